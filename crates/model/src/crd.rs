@@ -15,6 +15,11 @@ pub fn defined_kind(crd: &Object) -> GroupKind {
     GroupKind { group: text("/spec/group"), kind: text("/spec/names/kind") }
 }
 
+/// The group of the CRD with this name, which the API server holds to be `PLURAL.GROUP`.
+pub fn group_of(name: &str) -> Option<&str> {
+    name.split_once('.').map(|(_, group)| group)
+}
+
 pub fn is_namespaced(crd: &Object) -> bool {
     crd.text("/spec/scope") == Some("Namespaced")
 }

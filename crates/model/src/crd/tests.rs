@@ -208,3 +208,9 @@ fn real_upgrades_are_harmless_and_undoing_them_harms_only_what_uses_new_fields()
     }
     assert!(found.contains(&"spec.venafi.ngts would be dropped".into()), "{found:?}");
 }
+
+#[test]
+fn a_group_is_all_of_a_name_after_the_plural() {
+    assert_eq!(group_of("orders.shop.example.com"), Some("shop.example.com"));
+    assert_eq!(group_of("orders"), None);
+}

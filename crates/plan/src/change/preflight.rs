@@ -10,7 +10,7 @@ use stanchion_api::{
     snapshot::Snapshot,
     state::Task,
 };
-use stanchion_model::{ObjectId, enumerate};
+use stanchion_model::{ObjectId, crd, enumerate};
 
 use super::{Leg, itinerary, may_prepare, ownership};
 use crate::{
@@ -181,7 +181,7 @@ impl<'a> Deferral<'a> {
         match &finding.fact {
             // It is the data that stands in the way, and mending data is what migrations are for.
             Fact::UnsafeCrdChange(_) => {
-                let group = finding.id.name.split_once('.').map_or("", |(_, group)| group);
+                let group = crd::group_of(&finding.id.name).unwrap_or_default();
                 self.opaque
                     || targets.any(|target| target.api_version.split('/').next() == Some(group))
             }

@@ -8,7 +8,7 @@ use stanchion_api::{
     sight::{Fact, Finding, Health, Holder, Progress, Removal, Sight, Sighting},
     state::{Hop, Purpose, Record, Task},
 };
-use stanchion_model::{Digest, Manifest, ObjectId, Version};
+use stanchion_model::{Digest, Manifest, ObjectId, Version, crd};
 
 use super::Passage;
 use crate::{
@@ -98,12 +98,12 @@ impl Stage {
     }
 
     fn comes_earlier(&self, id: &ObjectId, refusal: &str) -> Option<&'static str> {
-        let mut groups = self.definitions.keys().filter_map(|name| name.split_once('.'));
+        let mut groups = self.definitions.keys().filter_map(|name| crd::group_of(name));
         let missing = |name: &String| {
             self.namespaces.contains(name)
                 && refusal.contains(&format!("namespaces \"{name}\" not found"))
         };
-        if groups.any(|(_, group)| group == id.kind.group) {
+        if groups.any(|group| group == id.kind.group) {
             return Some("CRD");
         }
         id.namespace.as_ref().is_some_and(missing).then_some("namespace")

@@ -157,7 +157,7 @@ fn uses(other: &Record, id: &ObjectId, defined: Option<&stanchion_model::GroupKi
         !vacates && (other.placement.namespace == id.name || objects.any(inside))
     } else {
         // Without the CRD at hand, any kind of its group may be the one that it defines.
-        let group = id.name.split_once('.').map(|(_, group)| group).filter(|_| id.kind.is_crd());
+        let group = crd::group_of(&id.name).filter(|_| id.kind.is_crd());
         objects.any(|object| {
             defined.map_or(Some(object.kind.group.as_str()) == group, |kind| object.kind == *kind)
         })

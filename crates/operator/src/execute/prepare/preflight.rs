@@ -7,7 +7,7 @@ use stanchion_api::{
     sight::{Fact, Finding},
 };
 use stanchion_cluster::{Error, Tenancy};
-use stanchion_model::{Manifest, Object, ObjectId, Redactor, abridge};
+use stanchion_model::{Manifest, Object, ObjectId, Redactor, abridge, crd::group_of};
 use stanchion_plan::Trial;
 
 use super::crd;
@@ -95,8 +95,7 @@ impl Executor {
 
 /// Goes by the group, which spares unpacking the CRDs and errs toward checking less.
 fn has_changing_crd(trial: &Trial, id: &ObjectId) -> bool {
-    let is_of_group =
-        |name: &str| name.split_once('.').is_some_and(|(_, group)| group == id.kind.group);
+    let is_of_group = |name: &str| group_of(name) == Some(&id.kind.group);
     id.kind.is_custom()
         && trial.changed.iter().any(|changed| changed.kind.is_crd() && is_of_group(&changed.name))
 }

@@ -35,9 +35,7 @@ pub(super) async fn scopes(
         all().map(|manifest| ((&manifest.id().kind, manifest.api_version()), manifest)).collect();
     let defines_some = |manifest: &&Manifest| {
         manifest.id().kind.is_crd()
-            && used.keys().any(|(kind, _)| {
-                manifest.id().name.split_once('.').is_some_and(|(_, group)| group == kind.group)
-            })
+            && used.keys().any(|(kind, _)| crd::group_of(&manifest.id().name) == Some(&kind.group))
     };
     let own: BTreeMap<GroupKind, (bool, Vec<String>)> = (foreseen.iter().chain(all()))
         .filter(defines_some)
