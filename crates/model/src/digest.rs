@@ -25,9 +25,9 @@ impl Digest {
     /// # Panics
     /// If the value has no JSON form, as with a map whose keys are not strings.
     pub fn of_json(value: &impl Serialize) -> Self {
-        let mut hasher = Hasher(Sha256::new());
+        let mut hasher = Hasher::default();
         serde_json::to_writer(&mut hasher, value).expect("fingerprinted values are JSON");
-        Self(hasher.0.finalize().into())
+        hasher.finish()
     }
 
     pub fn hex(&self) -> String {
@@ -42,7 +42,15 @@ impl Digest {
     }
 }
 
-struct Hasher(Sha256);
+/// Makes the digest of what is written to it.
+#[derive(Default)]
+pub struct Hasher(Sha256);
+
+impl Hasher {
+    pub fn finish(self) -> Digest {
+        Digest(self.0.finalize().into())
+    }
+}
 
 impl io::Write for Hasher {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

@@ -19,7 +19,7 @@ mod version;
 pub mod yaml;
 
 pub use constraint::{Constraint, InvalidConstraint};
-pub use digest::{Digest, InvalidDigest};
+pub use digest::{Digest, Hasher, InvalidDigest};
 pub use duration::{Duration, InvalidDuration};
 pub use id::{GroupKind, ObjectId};
 pub use object::{InvalidObject, Manifest, Object};

@@ -27,7 +27,7 @@ use stanchion_model::{
 };
 use tokio::sync::Semaphore;
 pub use workshop::Limits;
-use workshop::Workshop;
+use workshop::{Floor, Workshop};
 
 /// Two programs at their memory limit leave room for the operator in its pod.
 const AT_ONCE: usize = 2;
@@ -51,6 +51,7 @@ pub struct Renderer {
     with_programs: Arc<Semaphore>,
     /// Plain manifests do not queue behind charts that loop.
     without_programs: Arc<Semaphore>,
+    floor: Arc<Floor>,
 }
 
 impl Default for Renderer {
@@ -66,6 +67,7 @@ impl Renderer {
             limits: Limits::default(),
             with_programs: Arc::new(Semaphore::new(AT_ONCE)),
             without_programs: Arc::new(Semaphore::new(AT_ONCE)),
+            floor: Arc::default(),
         }
     }
 
@@ -79,11 +81,12 @@ impl Renderer {
             && request.inputs.patches.is_empty();
         let queue = if is_plain { &self.without_programs } else { &self.with_programs };
         let turn = queue.clone().acquire_owned().await.expect("the queue is never closed");
-        let (workshop, _wanted) = Workshop::open(self.limits);
+        let waiting = Arc::new(());
+        let (limits, floor, wanted) = (self.limits, self.floor.clone(), Arc::downgrade(&waiting));
         let work = tokio::task::spawn_blocking(move || {
             // The turn lasts until the subprocess is gone, even if the future goes sooner.
             let _turn = turn;
-            pipeline::render(&workshop, request)
+            pipeline::render(&Workshop::open(limits, &floor, wanted), request)
         });
         work.await.unwrap_or_else(|_| {
             Err(Reason::RenderFailed.lasting("the render was cut short; see the operator's log"))

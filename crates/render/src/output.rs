@@ -32,8 +32,9 @@ impl<'a> Output<'a> {
 
     /// Adds the objects in a text, which messages call `name`.
     pub fn read(&mut self, name: &str, text: &str) -> Result<(), Fault> {
-        for document in yaml::documents(text) {
-            self.workshop.check_time()?;
+        let workshop = self.workshop;
+        for document in yaml::documents(text).on_heavy(&|| workshop.go_on_alone()) {
+            workshop.check_time()?;
             let document = document.map_err(|error| refuse(format!("{name}, {error}")))?;
             let place = |line| format!("{name}, line {line}");
             for yaml::DuplicateKey { key, line } in &document.duplicates {
@@ -71,6 +72,7 @@ impl<'a> Output<'a> {
                 limits.objects
             )));
         }
+        self.workshop.make_room(self.bytes);
         self.objects.push(manifest);
         Ok(())
     }

@@ -35,7 +35,9 @@ pub fn render(workshop: &Workshop, mut request: Request) -> Result<Render, Fault
 fn run(workshop: &Workshop, mut request: Request, secrets: &mut Redactor) -> Result<Render, Fault> {
     let contract = match &request.provider {
         Some(of) => {
-            Some(provider::contract(of, request.package.metadata.as_deref(), &request.version)?)
+            let metadata = request.package.metadata.as_deref();
+            workshop.make_room_for_yaml(metadata.unwrap_or_default());
+            Some(provider::contract(of, metadata, &request.version)?)
         }
         None => None,
     };
@@ -49,7 +51,7 @@ fn run(workshop: &Workshop, mut request: Request, secrets: &mut Redactor) -> Res
     };
     let mut reader = Reader {
         output: Output::new(workshop),
-        substitution: variables.map(|values| Substitution::new(values, workshop.limits.bytes)),
+        substitution: variables.map(|values| Substitution::new(values, workshop)),
     };
 
     let read = reader.package(workshop, content, &request, secrets);
@@ -95,6 +97,7 @@ impl Reader<'_> {
     ) -> Result<(), Fault> {
         match content {
             Content::Manifests(files) => {
+                workshop.make_room(files.values().map(Vec::len).sum());
                 files.into_iter().try_for_each(|(name, bytes)| self.text(&name, &bytes))
             }
             Content::Kustomization { files, root } => {
@@ -104,11 +107,11 @@ impl Reader<'_> {
                 let mut rendered = helm::template(workshop, files, request)?;
                 rendered.warnings.drain(..).for_each(|warning| self.output.warn(warning));
                 for name in &rendered.crds {
-                    self.text(name, &rendered.read(name)?)?;
+                    self.text(name, &rendered.read(workshop, name)?)?;
                 }
                 self.output.mark_as_chart_crds();
                 for name in &rendered.templates {
-                    self.text(&format!("{name} as rendered"), &rendered.read(name)?)?;
+                    self.text(&format!("{name} as rendered"), &rendered.read(workshop, name)?)?;
                 }
                 Ok(())
             }

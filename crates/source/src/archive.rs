@@ -31,6 +31,9 @@ pub enum Unsafe {
     NotAFile(String),
     #[error("is a damaged or truncated archive; publish it again")]
     Damaged,
+    /// Not a refusal: it is unpacked again with a claim of that size.
+    #[error("needs {0} bytes of memory")]
+    NeedsRoom(u64),
 }
 
 // The tar library's messages quote the bytes that it met, so they are not passed on.
@@ -46,17 +49,28 @@ pub enum Unpacked {
 }
 
 /// What one source has unpacked so far, over all of its archives.
-#[derive(Default)]
 pub struct Budget {
+    /// The memory that it may take, and how much of that it has taken.
+    allowance: u64,
+    held: Cell<u64>,
     bytes: Cell<u64>,
     files: Cell<usize>,
 }
 
 impl Budget {
-    /// Undoes gzip and tar, where the content shows them.
-    pub fn unpack(&self, bytes: &[u8]) -> Result<Unpacked, Unsafe> {
-        self.inspect(bytes, None)?;
-        let (is_tar, mut stream) = open(bytes)?;
+    pub fn new(allowance: u64) -> Self {
+        Self { allowance, held: Cell::new(0), bytes: Cell::new(0), files: Cell::new(0) }
+    }
+
+    /// Undoes gzip and tar, where the content shows them. The input is read twice.
+    pub fn unpack<R: Read>(&self, input: impl Fn() -> R) -> Result<Unpacked, Unsafe> {
+        let before = self.bytes.get();
+        self.inspect(input(), None)?;
+        self.held.set(self.held.get() + self.bytes.get() - before);
+        if self.held.get() > self.allowance {
+            return Err(Unsafe::NeedsRoom(self.held.get()));
+        }
+        let (is_tar, mut stream) = open(input())?;
         if !is_tar {
             return Ok(Unpacked::File(read(&mut stream)?));
         }

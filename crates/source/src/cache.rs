@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -11,7 +11,11 @@ use std::{
 use stanchion_model::Digest;
 use tokio::task::spawn_blocking;
 
-use crate::{Access, Request, job::Blob, limits};
+use crate::{
+    Access, Request,
+    blob::{Blob, Spool},
+    limits,
+};
 
 /// Starts the name of every file here, whole or partial, so that no other is ever evicted.
 const PREFIX: &str = "blob-";
@@ -44,11 +48,11 @@ impl Cache {
         Scope { cache: self.clone(), key }
     }
 
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, path: &Path, blob: &Blob) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        self.evict_down_to(self.capacity.saturating_sub(on_disk(bytes.len() as u64)))?;
+        self.evict_down_to(self.capacity.saturating_sub(on_disk(blob.size())))?;
         let mut partial = tempfile::NamedTempFile::with_prefix_in(PREFIX, &self.folder)?;
-        partial.write_all(bytes)?;
+        io::copy(&mut blob.reader(), &mut partial)?;
         partial.persist(path)?;
         // Again, for what other fetches wrote meanwhile.
         self.evict_down_to(self.capacity)
@@ -89,14 +93,13 @@ impl Scope {
     pub async fn get(&self, digest: Option<Digest>) -> Option<Blob> {
         let digest = digest?;
         let path = self.path(digest);
-        let bytes = spawn_blocking(move || read(&path)).await.ok()?.ok()?;
-        Blob::hash(bytes).await.ok().filter(|blob| blob.digest() == digest)
+        spawn_blocking(move || read(&path)).await.ok()?.ok().filter(|blob| blob.digest() == digest)
     }
 
     /// Call only once the blob has passed every check, its signature too.
     pub async fn put(&self, blob: &Blob) {
         let (cache, path, blob) = (self.cache.clone(), self.path(blob.digest()), blob.clone());
-        if let Ok(Err(error)) = spawn_blocking(move || cache.write(&path, blob.bytes())).await {
+        if let Ok(Err(error)) = spawn_blocking(move || cache.write(&path, &blob)).await {
             tracing::warn!(%error, folder = %self.cache.folder.display(), "a download was not cached");
         }
     }
@@ -106,13 +109,13 @@ impl Scope {
     }
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+fn read(path: &Path) -> io::Result<Blob> {
     let file = File::open(path)?;
     // On a read-only disk the bytes are still good.
     file.set_modified(SystemTime::now()).ok();
-    let mut bytes = Vec::new();
-    file.take(limits::DOWNLOAD).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    let mut spool = Spool::default();
+    io::copy(&mut file.take(limits::DOWNLOAD), &mut spool)?;
+    Ok(spool.finish())
 }
 
 /// Counting whole blocks bounds the number of files as well.
@@ -135,7 +138,7 @@ mod tests {
             Scope { cache: Cache::new(folder.path().into(), 2 * 4096), key: Digest::of("") };
         let tick = || tokio::time::sleep(Duration::from_millis(20));
         for text in ["a", "b", "c"] {
-            scope.put(&Blob::hash(text.into()).await.unwrap()).await;
+            scope.put(&Blob::of(text)).await;
             tick().await;
             assert!(scope.get(Some(Digest::of("a"))).await.is_some());
             tick().await;

@@ -5,6 +5,7 @@ use stanchion_model::Digest;
 
 use crate::{
     Data,
+    blob::Blob,
     job::{Download, Job},
     tree::Part,
 };
@@ -27,6 +28,6 @@ pub fn read(job: &Job<'_>) -> Result<Download, Fault> {
     })?;
     let digest = digest_of_config_map(data);
     job.check_pin(digest)?;
-    let parts = data.iter().map(|(key, value)| Part::manifest(key, value.clone().into()));
+    let parts = data.iter().map(|(key, value)| Part::manifest(key, Blob::of(value.clone())));
     Ok(Download { digest, parts: parts.collect() })
 }

@@ -9,19 +9,18 @@ use std::{
     path::Path,
 };
 
-use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use stanchion_api::Mirror;
 use stanchion_model::{Digest, Version, yaml};
 use url::{Position, Url};
 
-use crate::{job::Blob, place::show};
+use crate::{blob::Blob, place::show};
 
 /// All that was downloaded for some sources.
 #[derive(Default)]
 pub struct Copy {
-    files: Vec<(String, Bytes)>,
+    files: Vec<(String, Blob)>,
     /// By the path of its index: a chart's name, and its entry.
     charts: Vec<(String, String, Value)>,
     /// Each scheme and host, with its folder.
@@ -29,16 +28,16 @@ pub struct Copy {
 }
 
 impl Copy {
-    pub(crate) fn file(&mut self, url: &Url, bytes: &Bytes) {
+    pub(crate) fn file(&mut self, url: &Url, blob: &Blob) {
         let path = self.path(url);
-        self.files.push((path, bytes.clone()));
+        self.files.push((path, blob.clone()));
     }
 
     /// `part` is what follows the repository's name, such as `manifests/1.0.0`.
     pub(crate) fn of_registry(&mut self, repository: &Url, part: &str, blob: &Blob) {
         let path = self.path(repository);
         let name = path.split_once(':').map_or(path.as_str(), |(name, _)| name);
-        self.files.push((format!("v2/{}/{part}", name.trim_matches('/')), blob.bytes().clone()));
+        self.files.push((format!("v2/{}/{part}", name.trim_matches('/')), blob.clone()));
     }
 
     /// The entry keeps the chart's own URL, to which the mirrors apply as to any other.
@@ -87,15 +86,15 @@ impl Copy {
 
     /// Adds to what `folder` holds already.
     pub fn save(&self, folder: &Path) -> io::Result<()> {
-        let mut files: BTreeMap<&str, Bytes> = BTreeMap::new();
-        for (path, bytes) in &self.files {
-            if files.insert(path, bytes.clone()).is_some_and(|other| other != bytes) {
+        let mut files = BTreeMap::new();
+        for (path, blob) in &self.files {
+            if files.insert(path, blob).is_some_and(|other| other.digest() != blob.digest()) {
                 return Err(io::Error::other(format!(
                     "two different files would lie at {path}; give each version its own path"
                 )));
             }
         }
-        files.iter().try_for_each(|(path, bytes)| write(folder, path, bytes))?;
+        files.iter().try_for_each(|(path, blob)| write(folder, path, blob.reader()))?;
         for (path, name, entry) in &self.charts {
             let index = listing(&folder.join(path), name, entry)?;
             write(folder, path, yaml::to_string(&index).map_err(io::Error::other)?.as_bytes())?;
@@ -118,14 +117,14 @@ fn listing(file: &Path, name: &str, entry: &Value) -> io::Result<Value> {
     Ok(json!({"apiVersion": "v1", "entries": charts}))
 }
 
-fn write(folder: &Path, path: &str, bytes: &[u8]) -> io::Result<()> {
+fn write(folder: &Path, path: &str, mut contents: impl io::Read) -> io::Result<()> {
     // An index chooses the URLs of its charts, and `%2F..` in one must not lead out of the folder.
     if path.starts_with('/') || path.split('/').any(|part| part == "..") {
         return Err(io::Error::other(format!("the path {path} leads out of the folder")));
     }
     let file = folder.join(path);
     fs::create_dir_all(file.parent().unwrap_or(folder))?;
-    fs::write(file, bytes)
+    io::copy(&mut contents, &mut fs::File::create(file)?).map(drop)
 }
 
 #[cfg(test)]
@@ -136,7 +135,7 @@ mod tests {
     fn no_url_leads_out_of_the_folder_or_over_another_file() {
         let refusal = |files: &[(&str, &'static str)]| {
             let (mut copy, folder) = (Copy::default(), tempfile::tempdir().unwrap());
-            files.iter().for_each(|(url, text)| copy.file(&url.parse().unwrap(), &(*text).into()));
+            files.iter().for_each(|(url, text)| copy.file(&url.parse().unwrap(), &Blob::of(*text)));
             copy.save(&folder.path().join("a/b")).unwrap_err().to_string()
         };
         assert!(refusal(&[("https://a.test/..%2F..%2Fx", "")]).contains("leads out"));

@@ -10,12 +10,7 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::Digest;
 use webpki::RawPublicKeyEntity;
 
-use crate::{
-    Request,
-    job::{Blob, blocking},
-    limits,
-    net::tls,
-};
+use crate::{Request, job::blocking, limits, net::tls};
 
 const IN_TOTO: &str = "application/vnd.in-toto+json";
 /// Tells a signature from an attestation, such as a failed scan, made with the same key.
@@ -78,10 +73,10 @@ impl Keys {
 
 impl Signature {
     /// From what `cosign sign-blob` writes: a bundle of either format, or a bare signature.
-    pub fn detached(text: &[u8], blob: &Blob) -> Vec<Self> {
+    pub fn detached(text: &[u8], file: Bytes, digest: Digest) -> Vec<Self> {
         let value = match serde_json::from_slice::<Value>(text) {
             Ok(bundle) if bundle["dsseEnvelope"].is_object() => {
-                return Self::in_bundle(text, blob.digest());
+                return Self::in_bundle(text, digest);
             }
             Ok(bundle) => decode(&bundle["messageSignature"]["signature"])
                 .or_else(|| decode(&bundle["base64Signature"])),
@@ -89,7 +84,7 @@ impl Signature {
                 BASE64_STANDARD.decode(text.trim_ascii()).ok().or_else(|| Some(text.to_vec()))
             }
         };
-        value.map(|value| Self { message: blob.bytes().clone(), value }).into_iter().collect()
+        value.map(|value| Self { message: file, value }).into_iter().collect()
     }
 
     /// From a layer of a `.sig` tag, if its payload names `subject`.

@@ -8,10 +8,11 @@ use stanchion_model::{
     Digest,
     package::{Content, Package},
 };
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 
 use crate::{
     Copy, Request,
+    archive::Unsafe,
     cache::Cache,
     config_map,
     cosign::Keys,
@@ -20,14 +21,15 @@ use crate::{
     limits,
     net::{Http, tls},
     oci, place,
-    tree::{Selection, Tree},
+    room::{Claim, Room},
+    tree::{Refusal, Selection, Tree},
 };
 
 /// Fetches sources. One serves a whole process; fetches share no connection and no token.
 pub struct Fetcher {
     cache: Cache,
     system_roots: OnceCell<RootCertStore>,
-    unpacking: Arc<Semaphore>,
+    room: Arc<Room>,
     deadline: Duration,
 }
 
@@ -37,13 +39,14 @@ impl Fetcher {
         Self {
             cache: Cache::new(cache_dir, limits::CACHE),
             system_roots: OnceCell::new(),
-            unpacking: Arc::new(Semaphore::new(limits::UNPACKING_AT_ONCE)),
+            room: Arc::default(),
             deadline: limits::FETCH,
         }
     }
 
+    /// Drop or render each package before waiting for the next, which may need its memory.
     pub async fn fetch(&self, request: &Request) -> Result<Package, Fault> {
-        self.in_time(&self.job(request).await?).await
+        self.package(&self.job(request).await?).await
     }
 
     /// Fetches and verifies a source, and gives its digest and all that was downloaded for it.
@@ -54,12 +57,16 @@ impl Fetcher {
         })?;
         let cache = Cache::new(empty.path().to_owned(), 0).scope(request);
         let job = Job { cache, copy: Some(Default::default()), ..self.job(request).await? };
-        let digest = self.in_time(&job).await?.digest;
+        let digest = self.package(&job).await?.digest;
         Ok((digest, job.copy.and_then(|copy| copy.into_inner().ok()).unwrap_or_default()))
     }
 
-    async fn in_time(&self, job: &Job<'_>) -> Result<Package, Fault> {
-        tokio::time::timeout(self.deadline, self.package(job)).await.unwrap_or_else(|_| {
+    async fn in_time<T>(
+        &self,
+        job: &Job<'_>,
+        download: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        tokio::time::timeout(self.deadline, download).await.unwrap_or_else(|_| {
             Err(Reason::SourceUnavailable.transient(format!(
                 "{} did not arrive within {} s; check the server, or use a mirror",
                 job.name,
@@ -70,9 +77,8 @@ impl Fetcher {
 
     async fn package(&self, job: &Job<'_>) -> Result<Package, Fault> {
         let request = job.request;
-        let download = download(job).await?;
-        let digest = download.digest;
-        let Selection { content, metadata } = self.unpack(job, download).await?;
+        let download = self.in_time(job, download(job)).await?;
+        let (Selection { mut content, metadata }, mut claim) = unpack(job, &download).await?;
         if request.source.helm.is_some() && !matches!(content, Content::Chart(_)) {
             return Err(Reason::SourceRefused.terminal(format!(
                 "{} has no Chart.yaml, so it is not a chart; use a `url` or `oci` source for it",
@@ -82,10 +88,16 @@ impl Fetcher {
         let metadata = match (metadata, &request.source.url) {
             _ if !request.with_metadata => None,
             (Some(metadata), _) => {
-                check_metadata(job, &metadata)?;
+                check_metadata(job, Digest::of(&metadata))?;
                 Some(metadata)
             }
-            (None, Some(url)) => Some(file::metadata(job, url).await?),
+            (None, Some(url)) => {
+                // Others must not wait for this memory while a server takes its time.
+                drop((content, claim));
+                let metadata = self.in_time(job, file::metadata(job, url)).await?;
+                (Selection { content, .. }, claim) = unpack(job, &download).await?;
+                Some(metadata)
+            }
             (None, None) => {
                 return Err(Reason::SourceRefused.terminal(format!(
                     "{} has no metadata.yaml; a provider needs one beside its components",
@@ -93,7 +105,7 @@ impl Fetcher {
                 )));
             }
         };
-        Ok(Package { digest, content, metadata })
+        Ok(Package { digest: download.digest, content, metadata, claim: Some(Box::new(claim)) })
     }
 
     async fn job<'a>(&self, request: &'a Request) -> Result<Job<'a>, Fault> {
@@ -104,23 +116,35 @@ impl Fetcher {
             name: place::describe(&request.source),
             http: Http::new(tls)?,
             cache: self.cache.scope(request),
+            room: self.room.clone(),
             keys: Keys::required_by(request)?,
             copy: None,
         })
     }
+}
 
-    async fn unpack(&self, job: &Job<'_>, download: Download) -> Result<Selection, Fault> {
+/// A claim is never added to, since two that waited for more could wait for each other. What
+/// outgrows its claim gives it back and starts again with a larger one.
+async fn unpack(job: &Job<'_>, download: &Download) -> Result<(Selection, Claim), Fault> {
+    let mut wanted = limits::FIRST_CLAIM;
+    loop {
         let (path, with_metadata) = (job.request.source.path.clone(), job.request.with_metadata);
-        let name = job.name.clone();
-        let turn = self.unpacking.clone().acquire_owned().await;
-        blocking(move || {
-            // Moved in, since the work goes on even if the fetch is cancelled.
-            let _turn = turn;
-            Tree::unpack(download.parts)
-                .and_then(|tree| tree.select(path.as_deref(), with_metadata))
-                .map_err(|refusal| Reason::SourceRefused.terminal(format!("{name} {refusal}")))
-        })
-        .await
+        let parts = download.parts.clone();
+        // Moved in, since the work goes on even if the fetch is cancelled.
+        let mut claim = job.room.claim(wanted).await;
+        let attempt = move || {
+            let tree = Tree::unpack(parts, claim.allowance())?;
+            let selection = tree.select(path.as_deref(), with_metadata)?;
+            claim.shrink_to(selection.size());
+            Ok((selection, claim))
+        };
+        match blocking(|| Ok(attempt())).await? {
+            Ok(unpacked) => return Ok(unpacked),
+            Err(Refusal::Unsafe(Unsafe::NeedsRoom(bytes))) => wanted = bytes.max(2 * wanted),
+            Err(refusal) => {
+                return Err(Reason::SourceRefused.terminal(format!("{} {refusal}", job.name)));
+            }
+        }
     }
 }
 

@@ -4,8 +4,9 @@ use reqwest::StatusCode;
 use stanchion_api::{Fault, Reason};
 
 use crate::{
+    blob::Blob,
     cosign::{Keys, Signature},
-    job::{Blob, Download, Job, check_metadata},
+    job::{Download, Job, check_metadata},
     limits,
     net::Get,
     place::Place,
@@ -31,25 +32,25 @@ pub async fn download(job: &Job<'_>, url: &str) -> Result<Download, Fault> {
         "" => "manifests.yaml",
         name => name,
     };
-    Ok(Download { digest: blob.digest(), parts: vec![Part::manifest(name, blob.bytes().clone())] })
+    Ok(Download { digest: blob.digest(), parts: vec![Part::manifest(name, blob)] })
 }
 
 /// The `metadata.yaml` beside a provider's components.
 pub async fn metadata(job: &Job<'_>, url: &str) -> Result<Vec<u8>, Fault> {
     if let Some(blob) = job.cache.attachments().get(job.request.metadata_digest).await {
-        return Ok(blob.bytes().to_vec());
+        return Ok(blob.load().await?.into());
     }
     let place = Place::of_source(url, job.request)?.beside(METADATA);
     let blob = get(job, &place, job.is_pinned(), limits::DOCUMENT).await?;
-    check_metadata(job, blob.bytes())?;
+    check_metadata(job, blob.digest())?;
     job.cache.attachments().put(&blob).await;
-    Ok(blob.bytes().to_vec())
+    Ok(blob.load().await?.into())
 }
 
 pub async fn get(job: &Job<'_>, place: &Place, pinned: bool, limit: u64) -> Result<Blob, Fault> {
     let reply = job.http.get(Get::of(place, pinned)).await?;
-    let blob = Blob::hash(reply.success()?.bytes(limit).await?).await?;
-    job.keep(|copy| copy.file(&place.url, blob.bytes()));
+    let blob = reply.success()?.blob(limit).await?;
+    job.keep(|copy| copy.file(&place.url, &blob));
     Ok(blob)
 }
 
@@ -66,8 +67,9 @@ pub async fn check_signature(job: &Job<'_>, place: &Place, blob: &Blob) -> Resul
         }
         found = true;
         let text = reply.success()?.bytes(limits::DOCUMENT).await?;
-        if keys.verify_any(Signature::detached(&text, blob)).await? {
-            job.keep(|copy| copy.file(&beside.url, &text.into()));
+        let _claim = job.room.claim(blob.size()).await;
+        if keys.verify_any(Signature::detached(&text, blob.load().await?, blob.digest())).await? {
+            job.keep(|copy| copy.file(&beside.url, &Blob::of(text)));
             return Ok(());
         }
     }

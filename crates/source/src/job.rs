@@ -1,12 +1,11 @@
 //! What every kind of source works with, and what it hands back.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use bytes::Bytes;
 use stanchion_api::{Fault, Reason};
 use stanchion_model::Digest;
 
-use crate::{Copy, Request, cache::Scope, cosign::Keys, net::Http, tree::Part};
+use crate::{Copy, Request, cache::Scope, cosign::Keys, net::Http, room::Room, tree::Part};
 
 /// One fetch.
 pub struct Job<'a> {
@@ -15,6 +14,7 @@ pub struct Job<'a> {
     pub name: String,
     pub http: Http,
     pub cache: Scope,
+    pub room: Arc<Room>,
     /// Present if a signature is required.
     pub keys: Option<Keys>,
     /// Present if what is downloaded is to be kept, for a mirror.
@@ -25,27 +25,6 @@ pub struct Job<'a> {
 pub struct Download {
     pub digest: Digest,
     pub parts: Vec<Part>,
-}
-
-/// Bytes, with the digest that they really have.
-#[derive(Clone)]
-pub struct Blob {
-    digest: Digest,
-    bytes: Bytes,
-}
-
-impl Blob {
-    pub async fn hash(bytes: Vec<u8>) -> Result<Self, Fault> {
-        blocking(|| Ok(Self { digest: Digest::of(&bytes), bytes: bytes.into() })).await
-    }
-
-    pub fn digest(&self) -> Digest {
-        self.digest
-    }
-
-    pub fn bytes(&self) -> &Bytes {
-        &self.bytes
-    }
 }
 
 impl Job<'_> {
@@ -72,8 +51,7 @@ impl Job<'_> {
     }
 }
 
-pub fn check_metadata(job: &Job<'_>, metadata: &[u8]) -> Result<(), Fault> {
-    let found = Digest::of(metadata);
+pub fn check_metadata(job: &Job<'_>, found: Digest) -> Result<(), Fault> {
     match job.request.metadata_digest {
         Some(pinned) if pinned != found => Err(Reason::DigestMismatch.terminal(format!(
             "the metadata.yaml of {} has the digest {found}, but was pinned to {pinned}; \

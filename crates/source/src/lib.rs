@@ -5,6 +5,7 @@
 //! release.
 
 mod archive;
+mod blob;
 mod cache;
 mod config_map;
 mod copy;
@@ -20,6 +21,7 @@ mod net;
 mod oci;
 mod place;
 mod request;
+mod room;
 mod tree;
 
 pub use config_map::digest_of_config_map;

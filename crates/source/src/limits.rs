@@ -18,8 +18,12 @@ pub const LAYERS: usize = 256;
 pub const SIGNATURES: usize = 64;
 pub const REDIRECTS: usize = 10;
 
-/// Unpacking is where memory goes, so only this many sources do it at once.
-pub const UNPACKING_AT_ONCE: usize = 2;
+/// A larger download goes to disk.
+pub const DOWNLOAD_IN_MEMORY: u64 = 64 << 10;
+/// All unpacked packages together, unless there is only one.
+pub const ROOM: u64 = 64 * MIB;
+/// Of that room, what a package takes until it has been measured.
+pub const FIRST_CLAIM: u64 = 8 * MIB;
 
 pub const CONNECT: Duration = Duration::from_secs(10);
 pub const SILENCE: Duration = Duration::from_secs(30);

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use bytes::Bytes;
 use stanchion_model::{
     enumerate,
     package::{Content, Files},
 };
 
-use crate::archive::{Budget, Unpacked, Unsafe, is_gzip, relative};
+use crate::{
+    archive::{Budget, Unpacked, Unsafe, is_gzip, relative},
+    blob::Blob,
+};
 
 pub const METADATA: &str = "metadata.yaml";
 /// The last is the key in the ConfigMaps that are made for the Cluster API operator.
@@ -18,21 +20,22 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 const EXTENSIONS: [&str; 3] = [".yaml", ".yml", ".json"];
 
 /// A file, key or layer as it arrived. It may be gzipped, or an archive.
+#[derive(Clone)]
 pub struct Part {
     name: String,
-    bytes: Bytes,
+    blob: Blob,
     is_manifest: bool,
 }
 
 impl Part {
     /// A part that is to be applied, whatever its name.
-    pub fn manifest(name: &str, bytes: Bytes) -> Self {
-        Self { name: name.to_owned(), bytes, is_manifest: true }
+    pub fn manifest(name: &str, blob: Blob) -> Self {
+        Self { name: name.to_owned(), blob, is_manifest: true }
     }
 
     /// A part that is applied only if it is named like YAML or JSON.
-    pub fn file(name: &str, bytes: Bytes) -> Self {
-        Self { name: name.to_owned(), bytes, is_manifest: false }
+    pub fn file(name: &str, blob: Blob) -> Self {
+        Self { name: name.to_owned(), blob, is_manifest: false }
     }
 }
 
@@ -53,7 +56,6 @@ pub enum Refusal {
     Ambiguous(String),
 }
 
-#[derive(Default)]
 pub struct Tree {
     files: Files,
     /// Files that are manifests whatever their names.
@@ -66,11 +68,26 @@ pub struct Selection {
     pub metadata: Option<Vec<u8>>,
 }
 
+impl Selection {
+    /// About the memory that it takes.
+    pub fn size(&self) -> u64 {
+        let (Content::Chart(files)
+        | Content::Manifests(files)
+        | Content::Kustomization { files, .. }) = &self.content;
+        let files = files.iter().map(|(path, bytes)| path.len() + bytes.len());
+        files.chain(self.metadata.as_ref().map(Vec::len)).sum::<usize>() as u64
+    }
+}
+
 impl Tree {
-    pub fn unpack(parts: Vec<Part>) -> Result<Self, Refusal> {
-        let mut tree = Self::default();
+    pub fn unpack(parts: Vec<Part>, allowance: u64) -> Result<Self, Refusal> {
+        let mut tree = Self {
+            files: Files::new(),
+            manifests: BTreeSet::new(),
+            budget: Budget::new(allowance),
+        };
         for part in parts {
-            let files = match tree.budget.unpack(&part.bytes)? {
+            let files = match tree.budget.unpack(|| part.blob.reader())? {
                 Unpacked::Archive(files) => files,
                 Unpacked::File(bytes) => {
                     let name = relative(&part.name)?;
@@ -128,7 +145,11 @@ impl Tree {
     }
 
     fn classify_file(self, path: String, bytes: Vec<u8>) -> Result<Content, Refusal> {
-        match if is_gzip(&bytes) { self.budget.unpack(&bytes)? } else { Unpacked::File(bytes) } {
+        match if is_gzip(&bytes) {
+            self.budget.unpack(|| &bytes[..])?
+        } else {
+            Unpacked::File(bytes)
+        } {
             Unpacked::File(bytes) => Ok(Content::Manifests(Files::from([(path, bytes)]))),
             Unpacked::Archive(files) => {
                 let inner = Self { files, manifests: BTreeSet::new(), budget: self.budget };
@@ -167,7 +188,7 @@ impl Tree {
             return Err(Refusal::Empty);
         }
         for bytes in files.values_mut().filter(|bytes| is_gzip(bytes)) {
-            if let Unpacked::File(plain) = self.budget.unpack(bytes)? {
+            if let Unpacked::File(plain) = self.budget.unpack(|| &bytes[..])? {
                 *bytes = plain;
             }
         }

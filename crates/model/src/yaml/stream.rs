@@ -52,7 +52,7 @@ fn unlist(pointer: String, mut value: Value, found: &mut Vec<(String, Value)>) {
 
 /// Reads YAML documents, or JSON objects one after another. Empty documents are passed over.
 pub fn documents(text: &str) -> Documents<'_> {
-    Documents { rest: text, section: "", line: 1, with_places: false }
+    Documents { rest: text, section: "", line: 1, with_places: false, on_heavy: &|| {} }
 }
 
 /// See [`documents`]. It ends after an error.
@@ -63,6 +63,7 @@ pub struct Documents<'a> {
     rest: &'a str,
     line: usize,
     with_places: bool,
+    on_heavy: &'a (dyn Fn() + Sync),
 }
 
 impl Iterator for Documents<'_> {
@@ -76,8 +77,8 @@ impl Iterator for Documents<'_> {
             let end = leading_json(self.section).unwrap_or(self.section.len());
             let (text, rest) = self.section.split_at(end);
             let document = match serde_json::from_str::<IgnoredAny>(text) {
-                Ok(_) => tree::read(&escape_json(text), self.line),
-                Err(_) => tree::read(text, self.line),
+                Ok(_) => tree::read(&escape_json(text), self.line, self.on_heavy),
+                Err(_) => tree::read(text, self.line, self.on_heavy),
             };
             let first_line = self.line;
             self.section = rest;
@@ -98,7 +99,12 @@ impl Iterator for Documents<'_> {
     }
 }
 
-impl Documents<'_> {
+impl<'a> Documents<'a> {
+    /// Calls `on_heavy` as a document grows past 16 MiB in memory, which a short text can do.
+    pub fn on_heavy(self, on_heavy: &'a (dyn Fn() + Sync)) -> Self {
+        Self { on_heavy, ..self }
+    }
+
     /// Also notes where each value is, which takes a second pass.
     pub fn with_places(self) -> Self {
         Self { with_places: true, ..self }

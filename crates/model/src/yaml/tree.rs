@@ -16,6 +16,8 @@ const MAX_DEPTH: usize = 100;
 const MAX_WEIGHT: usize = 128 << 20;
 /// The share of that which anchors and aliases may copy.
 const MAX_COPIED: usize = 16 << 20;
+/// Where a document starts to count as heavy.
+const HEAVY: usize = 16 << 20;
 const NODE_WEIGHT: usize = 64;
 /// The first node of a B-tree, which even a map of one entry allocates.
 const MAP_WEIGHT: usize = 640;
@@ -29,7 +31,11 @@ pub struct DuplicateKey {
 }
 
 /// Reads a text that holds at most one document and begins at `first_line` of its file.
-pub(super) fn read(text: &str, first_line: usize) -> Result<Option<Document>, Error> {
+pub(super) fn read(
+    text: &str,
+    first_line: usize,
+    on_heavy: &dyn Fn(),
+) -> Result<Option<Document>, Error> {
     let options = granit_parser::options! { emit_comments: false };
     let mut reader = Reader {
         parser: Parser::new_from_str_with_options(text, options),
@@ -40,6 +46,7 @@ pub(super) fn read(text: &str, first_line: usize) -> Result<Option<Document>, Er
         weight: 0,
         copied: 0,
         deepest: 0,
+        on_heavy: Some(on_heavy),
     };
     let Some(root) = reader.next_root()? else { return Ok(None) };
     let line = reader.line;
@@ -62,6 +69,7 @@ struct Reader<'a> {
     copied: usize,
     /// The greatest depth reached within the node being read.
     deepest: usize,
+    on_heavy: Option<&'a dyn Fn()>,
 }
 
 struct Anchored {
@@ -208,6 +216,9 @@ impl<'a> Reader<'a> {
             return Err(self.refuse(format!(
                 "the document takes over {limit} MiB once read; split it into several"
             )));
+        }
+        if let Some(tell) = self.on_heavy.take_if(|_| self.weight > HEAVY) {
+            tell();
         }
         Ok(())
     }

@@ -33,8 +33,8 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    pub fn read(&self, name: &str) -> Result<Vec<u8>, Fault> {
-        self.scratch.read(&format!("{RENDERED}/{name}"))
+    pub fn read(&self, workshop: &Workshop, name: &str) -> Result<Vec<u8>, Fault> {
+        workshop.collect(&self.scratch, &format!("{RENDERED}/{name}"))
     }
 }
 

@@ -34,6 +34,11 @@ impl Search<'_> {
     fn file(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<Option<String>, Fault> {
         if name.ends_with("values.schema.json") {
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+            let weight = weight(bytes);
+            if weight > self.workshop.limits.bytes {
+                return Err(refuse(format!("{name} is too large to read; trim it")));
+            }
+            self.workshop.make_room(weight);
             let schema = serde_json::from_slice(bytes).map_err(|error| {
                 refuse(format!("{name} is not JSON: {error}; correct the chart"))
             })?;
@@ -81,6 +86,16 @@ impl Search<'_> {
         }
         Ok(None)
     }
+}
+
+/// About the most memory that a JSON text takes once read.
+fn weight(json: &[u8]) -> usize {
+    let of = |byte: &u8| match byte {
+        b'{' => 640,
+        b'[' | b',' => 128,
+        _ => 1,
+    };
+    json.iter().map(of).sum()
 }
 
 fn reaches_out(schema: &Value) -> bool {

@@ -31,7 +31,7 @@ pub fn inspect(workshop: &Workshop, files: &Files, root: &str) -> Result<BTreeSe
         for name in names.filter(|name| files.contains_key(name)) {
             if reached.insert(name.clone()) {
                 let (reached, folders) = (&mut reached, &mut folders);
-                Inspection { files, folder: &folder, reached, folders }
+                Inspection { workshop, files, folder: &folder, reached, folders }
                     .kustomization(&files[&name])
                     .map_err(|cause| refuse(format!("{name}: {cause}")))?;
             }
@@ -42,6 +42,7 @@ pub fn inspect(workshop: &Workshop, files: &Files, root: &str) -> Result<BTreeSe
 
 /// The inspection of one kustomization file.
 struct Inspection<'a> {
+    workshop: &'a Workshop,
     files: &'a Files,
     folder: &'a str,
     reached: &'a mut BTreeSet<String>,
@@ -51,6 +52,7 @@ struct Inspection<'a> {
 
 impl Inspection<'_> {
     fn kustomization(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.workshop.make_room_for_yaml(bytes);
         let kustomization = yaml::decode(bytes)
             .and_then(|text| yaml::from_str(&text))
             .map_err(|error| error.to_string())?;
@@ -120,6 +122,7 @@ impl Inspection<'_> {
         let bytes = self.files.get(&name).ok_or_else(|| {
             format!("{entry} is a folder of plugin configurations; list its files instead")
         })?;
+        self.workshop.make_room_for_yaml(bytes);
         let text = yaml::decode(bytes).map_err(|error| format!("{entry}, {error}"))?;
         self.reached.insert(name);
         built_in_only(&text).map_err(|cause| format!("{entry}: {cause}"))
@@ -213,6 +216,8 @@ fn strings_under<'a>(value: &'a Value, keys: &[&str]) -> impl Iterator<Item = &'
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::Limits;
 
@@ -227,7 +232,8 @@ mod tests {
             ("unused/kustomization.yaml", "resources: [https://example.com/a.yaml]"),
         ];
         let files = files.map(|(name, text)| (name.to_owned(), text.into())).into();
-        let (workshop, _wanted) = Workshop::open(Limits::default());
+        let wanted = Arc::new(());
+        let workshop = Workshop::open(Limits::default(), &Arc::default(), Arc::downgrade(&wanted));
         inspect(&workshop, &files, "app").map_err(|fault| fault.message)
     }
 

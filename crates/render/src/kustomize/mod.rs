@@ -33,16 +33,19 @@ pub fn build(
     run(workshop, &scratch, root, "correct the kustomization").inspect_err(|_| {
         // kustomize quotes whole objects in its errors.
         for bytes in inspected.iter().flat_map(|name| scratch.read(&format!("{FOLDER}/{name}"))) {
-            note_secrets(&String::from_utf8_lossy(&bytes), secrets);
+            note_secrets(workshop, &String::from_utf8_lossy(&bytes), secrets);
         }
     })
 }
 
-fn note_secrets(text: &str, secrets: &mut Redactor) {
+fn note_secrets(workshop: &Workshop, text: &str, secrets: &mut Redactor) {
     if !text.contains("Secret") {
         return;
     }
-    for item in yaml::documents(text).flatten().flat_map(yaml::Document::into_items) {
+    let alone = || workshop.go_on_alone();
+    for item in
+        yaml::documents(text).on_heavy(&alone).flatten().flat_map(yaml::Document::into_items)
+    {
         if item["kind"] == "Secret" {
             secrets.add_values(&item["stringData"]);
             secrets.add_values(&item["data"]);

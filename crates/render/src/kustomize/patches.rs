@@ -23,7 +23,7 @@ pub fn patch(
         return Ok(());
     }
     // kustomize is slow and hungry on large CRDs, so it gets only the kinds that can match.
-    let kinds = kinds_in_reach(patches)?;
+    let kinds = kinds_in_reach(workshop, patches)?;
     let mut by_identity: BTreeMap<ObjectId, Vec<Manifest>> = BTreeMap::new();
     for manifest in output.take() {
         let mut id = manifest.id().clone();
@@ -78,10 +78,13 @@ fn apply<'a>(
 }
 
 /// The kinds that the patches can touch; `None` if that may be any.
-fn kinds_in_reach(patches: &[Patch]) -> Result<Option<BTreeSet<String>>, Fault> {
+fn kinds_in_reach(
+    workshop: &Workshop,
+    patches: &[Patch],
+) -> Result<Option<BTreeSet<String>>, Fault> {
     let mut kinds = Vec::new();
     for (index, Patch { patch, target }) in patches.iter().enumerate() {
-        for document in yaml::documents(patch) {
+        for document in yaml::documents(patch).on_heavy(&|| workshop.go_on_alone()) {
             let document =
                 document.map_err(|error| refuse(format!("patches[{index}], {error}")))?;
             if target.is_none() {

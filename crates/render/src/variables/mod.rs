@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use operation::{Operation, Place};
 use stanchion_api::Fault;
 
-use crate::refuse;
+use crate::{refuse, workshop::Workshop};
 
 const MAX_NESTING: usize = 16;
 
@@ -17,8 +17,9 @@ const MAX_NESTING: usize = 16;
 pub struct Substitution<'a> {
     values: &'a BTreeMap<String, String>,
     missing: BTreeSet<String>,
-    /// How many more bytes of values may be read or written.
-    budget: usize,
+    workshop: &'a Workshop,
+    /// How many bytes of values have been read or written.
+    spent: usize,
 }
 
 enum Flaw {
@@ -27,9 +28,8 @@ enum Flaw {
 }
 
 impl<'a> Substitution<'a> {
-    pub fn new(values: &'a BTreeMap<String, String>, budget: usize) -> Self {
-        // The text and the objects read from it are in memory together.
-        Self { values, missing: BTreeSet::new(), budget: budget / 4 }
+    pub fn new(values: &'a BTreeMap<String, String>, workshop: &'a Workshop) -> Self {
+        Self { values, missing: BTreeSet::new(), workshop, spent: 0 }
     }
 
     /// A variable that is missing counts as empty here, and fails [`Self::finish`].
@@ -122,7 +122,12 @@ impl<'a> Substitution<'a> {
         if known.is_none() && is_used && !matches!(operation, Operation::Default(_)) {
             self.missing.insert(name.to_owned());
         }
-        self.budget = self.budget.checked_sub(operation.cost(value)).ok_or(Flaw::TooLarge)?;
+        self.spent = self.spent.saturating_add(operation.cost(value));
+        // The text and the objects read from it are in memory together.
+        if self.spent > self.workshop.limits.bytes / 4 {
+            return Err(Flaw::TooLarge);
+        }
+        self.workshop.make_room(self.spent);
         Ok(operation.apply(value))
     }
 

@@ -3,7 +3,9 @@ use super::*;
 fn substitute(text: &str) -> Result<String, String> {
     let values = [("V", "foo.bar.baz"), ("UP", "ÉCHO"), ("EMPTY", ""), ("RAW", "${V} $$")];
     let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-    let mut substitution = Substitution::new(&values, 4000);
+    let limits = crate::Limits { bytes: 4000, ..Default::default() };
+    let workshop = Workshop::open(limits, &Default::default(), Default::default());
+    let mut substitution = Substitution::new(&values, &workshop);
     let text = substitution.apply("a.yaml", text).map_err(|fault| fault.message)?;
     substitution.finish().map(|()| text).map_err(|fault| fault.message)
 }

@@ -1,19 +1,25 @@
 //! The bounds within which one render works: its limits, its folders and its subprocesses.
 
+mod floor;
 mod process;
 mod scratch;
 mod usage;
 
 use std::{
-    sync::{Arc, Weak},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::{Duration, Instant},
 };
 
+pub use floor::Floor;
+use floor::Place;
 pub use process::{Failure, Invocation};
 pub use scratch::Scratch;
 use stanchion_api::{Fault, Reason};
 
 use crate::refuse;
+
+/// A render with more bytes than this in one text, or in all its objects, goes on alone.
+const SMALL: usize = 16 << 20;
 
 /// What one render may take.
 #[derive(Clone, Copy, Debug)]
@@ -43,16 +49,53 @@ impl Limits {
 
 pub struct Workshop {
     pub limits: Limits,
-    opened: Instant,
     wanted: Weak<()>,
+    standing: Mutex<Standing>,
+}
+
+struct Standing {
+    place: Place,
+    /// Moved on by the time spent waiting for other renders.
+    opened: Instant,
 }
 
 impl Workshop {
-    /// Work goes on only while the second value is held.
-    pub fn open(limits: Limits) -> (Self, Arc<()>) {
-        let wanted = Arc::new(());
-        let opened = Instant::now();
-        (Self { limits, opened, wanted: Arc::downgrade(&wanted) }, wanted)
+    /// Blocks until there is a place on the floor. Work goes on only while `wanted` is alive.
+    pub fn open(limits: Limits, floor: &Arc<Floor>, wanted: Weak<()>) -> Self {
+        let standing = Standing { place: floor.enter(), opened: Instant::now() };
+        Self { limits, wanted, standing: Mutex::new(standing) }
+    }
+
+    /// Call before taking that much memory. It may block until the other renders have ended.
+    pub fn make_room(&self, bytes: usize) {
+        if bytes > SMALL {
+            self.go_on_alone();
+        }
+    }
+
+    /// For a text that is seldom long. Aliases aside, a byte takes at most 256 once read.
+    pub fn make_room_for_yaml(&self, text: &[u8]) {
+        self.make_room(text.len().saturating_mul(256));
+    }
+
+    pub fn go_on_alone(&self) {
+        let (mut standing, since) = (self.standing(), Instant::now());
+        standing.place.clear_the_floor();
+        standing.opened += since.elapsed();
+    }
+
+    /// The contents of a file that a program wrote.
+    pub fn collect(&self, scratch: &Scratch, name: &str) -> Result<Vec<u8>, Fault> {
+        self.make_room(scratch.size(name) as usize);
+        scratch.read(name)
+    }
+
+    fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.standing().opened.elapsed()
     }
 
     /// Fails once the time is up, or nobody waits for the result.
@@ -60,7 +103,7 @@ impl Workshop {
         if self.wanted.strong_count() == 0 {
             return Err(Reason::RenderFailed.transient("the render was abandoned"));
         }
-        if self.opened.elapsed() > self.limits.time {
+        if self.elapsed() > self.limits.time {
             return Err(refuse(format!(
                 "the render did not finish within {} s and was stopped; \
                  look for an endless loop in the package, or split it",

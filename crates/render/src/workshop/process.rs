@@ -83,7 +83,7 @@ impl Workshop {
 
         let stderr = String::from_utf8_lossy(&scratch.read(STDERR)?).into_owned();
         match status.code() {
-            Some(0) => Ok(Finished { stdout: scratch.read(STDOUT)?, stderr }),
+            Some(0) => Ok(Finished { stdout: self.collect(scratch, STDOUT)?, stderr }),
             Some(_) => Err(Failure::Said(stderr)),
             None => Err(Failure::Stopped(Reason::RenderFailed.lasting(format!(
                 "{program} was ended from outside ({status}); check the operator's memory limit"
@@ -120,7 +120,7 @@ impl Workshop {
                     limits.memory >> 20
                 ))));
             }
-            if work_at_half_time.is_none() && self.opened.elapsed() > limits.time / 2 {
+            if work_at_half_time.is_none() && self.elapsed() > limits.time / 2 {
                 work_at_half_time = usage::processor_time(pid);
             }
             if let Err(fault) = self.check_time() {

@@ -44,6 +44,13 @@ async fn too_much_output_is_refused() {
 }
 
 #[tokio::test]
+async fn a_schema_that_would_fill_the_memory_is_refused_unread() {
+    let schema = format!("[{}0]", r#"{"a":0},"#.repeat(400_000));
+    let message = refusal(chart("", &[("values.schema.json", &schema)])).await;
+    assert_says(&message, "values.schema.json is too large");
+}
+
+#[tokio::test]
 async fn twenty_thousand_objects_are_the_most() {
     let many = |count| manifests(&config_map("a", "").repeat(count));
     assert_eq!(render(many(20_000)).await.objects.len(), 20_000);
@@ -91,4 +98,31 @@ async fn two_run_at_once_with_no_secret_in_sight_and_end_with_their_futures() {
 
     renders.shutdown().await;
     until("all is gone", || processes_of(&release).is_empty() && !scratch.exists()).await;
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_render_that_turns_out_large_waits_for_the_others_and_small_ones_pass_it() {
+    let megabyte = "x".repeat(1 << 20);
+    let long_text = manifests(&config_map("a", &format!("# {megabyte}\n").repeat(17)));
+    let heavy_document = manifests(&config_map("a", &format!("k: [{}]", "{},".repeat(30_000))));
+    let aliased = config_map("a", &format!("k: [&a {megabyte}{}]", ", *a".repeat(8)));
+    let mut substituted = manifests(&config_map("a", &"# ${V}\n".repeat(17)));
+    substituted.inputs.variables = Some([("V".into(), megabyte)].into());
+
+    for large in [long_text, heavy_document, manifests(&aliased.repeat(2)), substituted] {
+        let (renderer, release) = (Renderer::new(), format!("crowding-{}", std::process::id()));
+        let start = |request| {
+            let renderer = renderer.clone();
+            tokio::spawn(async move { renderer.render(request).await })
+        };
+        let endless = start(Request { release_name: release.clone(), ..chart(ENDLESS, &[]) });
+        until("it runs", || !processes_of(&release).is_empty()).await;
+        let large = start(large);
+        sleep(Duration::from_secs(2)).await;
+        renderer.render(manifests(&config_map("a", ""))).await.unwrap();
+        assert!(!large.is_finished() && !endless.is_finished());
+        endless.abort();
+        large.await.unwrap().unwrap();
+    }
 }

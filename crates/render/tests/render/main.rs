@@ -25,7 +25,7 @@ fn files(files: &[(&str, &str)]) -> Files {
 
 fn request(content: Content) -> Request {
     Request {
-        package: Package { digest: Digest::of(""), content, metadata: None },
+        package: Package { digest: Digest::of(""), content, metadata: None, claim: None },
         version: Version::new(1, 2, 3),
         namespace: "shop".into(),
         release_name: "front".into(),

@@ -7,8 +7,9 @@ use stanchion_api::{Fault, HelmSource, Reason};
 use stanchion_model::Digest;
 
 use crate::{
+    blob::Blob,
     file,
-    job::{Blob, Download, Job},
+    job::{Download, Job},
     limits,
     net::Get,
     oci,
@@ -28,7 +29,7 @@ pub async fn download(job: &Job<'_>, source: &HelmSource) -> Result<Download, Fa
             blob
         }
     };
-    Ok(Download { digest: blob.digest(), parts: vec![Part::file("chart", blob.bytes().clone())] })
+    Ok(Download { digest: blob.digest(), parts: vec![Part::file("chart", blob)] })
 }
 
 async fn from_repository(job: &Job<'_>, source: &HelmSource) -> Result<Blob, Fault> {

@@ -5,7 +5,10 @@ use reqwest::{Response, StatusCode, header::HeaderName};
 use stanchion_api::{Fault, Reason};
 
 use super::Failure;
-use crate::limits::MIB;
+use crate::{
+    blob::{Blob, Spool},
+    limits::MIB,
+};
 
 pub struct Reply {
     response: Response,
@@ -58,12 +61,16 @@ impl Reply {
         Ok(chunk)
     }
 
-    pub async fn bytes(mut self, limit: u64) -> Result<Vec<u8>, Fault> {
-        let mut body = Vec::new();
+    pub async fn bytes(self, limit: u64) -> Result<Bytes, Fault> {
+        self.blob(limit).await?.load().await
+    }
+
+    pub async fn blob(mut self, limit: u64) -> Result<Blob, Fault> {
+        let mut spool = Spool::default();
         while let Some(chunk) = self.chunk(limit).await? {
-            body.extend_from_slice(&chunk);
+            spool = spool.with(chunk).await?;
         }
-        Ok(body)
+        Ok(spool.finish())
     }
 
     fn check(&self, size: u64, limit: u64) -> Result<(), Fault> {

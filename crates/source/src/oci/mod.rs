@@ -10,7 +10,8 @@ use repository::Repository;
 use stanchion_api::{Fault, Reason};
 
 use crate::{
-    job::{Blob, Download, Job},
+    blob::Blob,
+    job::{Download, Job},
     limits,
     nearest::Nearest,
     place::Place,
@@ -36,14 +37,14 @@ pub async fn download(job: &Job<'_>, reference: &str) -> Result<Download, Fault>
             manifest
         }
     };
-    let artifact = artifact(job, &manifest)?;
+    let artifact = artifact(job, &manifest).await?;
     let mut parts = Vec::new();
     for (position, layer) in artifact.content().iter().enumerate() {
-        let bytes = cached_layer(job, &mut repository, layer).await?.bytes().clone();
+        let blob = cached_layer(job, &mut repository, layer).await?;
         parts.push(match layer.annotation(TITLE).filter(|title| !title.is_empty()) {
-            Some(title) if artifact.content().len() > 1 => Part::file(title, bytes),
-            Some(title) => Part::manifest(title, bytes),
-            None => Part::manifest(&format!("layer-{position:03}"), bytes),
+            Some(title) if artifact.content().len() > 1 => Part::file(title, blob),
+            Some(title) => Part::manifest(title, blob),
+            None => Part::manifest(&format!("layer-{position:03}"), blob),
         });
     }
     Ok(Download { digest: manifest.digest(), parts })
@@ -54,7 +55,7 @@ pub async fn chart_of_index(job: &Job<'_>, place: &Place) -> Result<Blob, Fault>
     let mut repository = Repository::open(job, place)?;
     let manifest = tagged(job, &mut repository).await?;
     signature::check(job, &mut repository, manifest.digest()).await?;
-    match artifact(job, &manifest)?.content() {
+    match artifact(job, &manifest).await?.content() {
         [chart] => repository.layer(chart, limits::DOWNLOAD).await,
         _ => Err(refused(job, "is an artifact but not a chart; use an `oci` source for it")),
     }
@@ -88,8 +89,8 @@ async fn tagged(job: &Job<'_>, repository: &mut Repository<'_>) -> Result<Blob, 
     Err(nearest.fault(&job.name))
 }
 
-fn artifact(job: &Job<'_>, manifest: &Blob) -> Result<Manifest, Fault> {
-    let artifact = Manifest::parse(manifest.bytes()).unwrap_or_default();
+async fn artifact(job: &Job<'_>, manifest: &Blob) -> Result<Manifest, Fault> {
+    let artifact = Manifest::parse(&manifest.load().await?).unwrap_or_default();
     let layers = artifact.content();
     let size = layers.iter().fold(0, |total: u64, layer| total.saturating_add(layer.size));
     if layers.is_empty() {
@@ -111,7 +112,7 @@ async fn cached_layer(
 ) -> Result<Blob, Fault> {
     // The sizes were added up against the limit, so a cached layer must have its listed size too.
     let cached = job.cache.attachments().get(Some(layer.digest)).await;
-    if let Some(blob) = cached.filter(|blob| blob.bytes().len() as u64 == layer.size) {
+    if let Some(blob) = cached.filter(|blob| blob.size() == layer.size) {
         return Ok(blob);
     }
     let blob = repository.layer(layer, limits::DOWNLOAD).await?;

@@ -8,8 +8,9 @@ use url::{Host, Position, Url};
 
 use super::{challenge, manifest::Descriptor};
 use crate::{
+    blob::Blob,
     credentials::Login,
-    job::{Blob, Job},
+    job::Job,
     limits,
     net::{Get, Reply},
     place::{Place, show},
@@ -99,12 +100,12 @@ impl<'a> Repository<'a> {
         let part = format!("blobs/{}", layer.digest);
         let reply = self.get(&part, true).await?;
         let blob = self.read(&part, reply, limit).await?;
-        if blob.digest() != layer.digest || blob.bytes().len() as u64 != layer.size {
+        if blob.digest() != layer.digest || blob.size() != layer.size {
             return Err(Reason::DigestMismatch.terminal(format!(
                 "a layer of {} is {} of {} bytes, but its manifest lists {} of {}; push it again",
                 self.job.name,
                 blob.digest(),
-                blob.bytes().len(),
+                blob.size(),
                 layer.digest,
                 layer.size
             )));
@@ -134,7 +135,7 @@ impl<'a> Repository<'a> {
     }
 
     async fn read(&self, part: &str, reply: Reply, limit: u64) -> Result<Blob, Fault> {
-        let blob = Blob::hash(reply.success()?.bytes(limit).await?).await?;
+        let blob = reply.success()?.blob(limit).await?;
         self.job.keep(|copy| copy.of_registry(&self.origin, part, &blob));
         Ok(blob)
     }

@@ -8,8 +8,9 @@ use super::{
     repository::Repository,
 };
 use crate::{
+    blob::Blob,
     cosign::{Keys, Signature},
-    job::{Blob, Job},
+    job::Job,
     limits,
 };
 
@@ -27,25 +28,26 @@ pub async fn check(
     let Some(keys) = &job.keys else { return Ok(()) };
     let mut found = false;
 
-    let tagged = parse(repository.manifest(&format!("sha256-{}.sig", subject.hex())).await?);
+    let tagged =
+        parse(repository.manifest(&format!("sha256-{}.sig", subject.hex())).await?).await?;
     for layer in newest_small(tagged.layers().iter()) {
         let Some(encoded) = layer.annotation(SIGNATURE_ANNOTATION) else { continue };
         found = true;
         let payload = repository.layer(layer, limits::DOCUMENT).await?;
-        let signature = Signature::simple(payload.bytes().clone(), encoded, subject);
+        let signature = Signature::simple(payload.load().await?, encoded, subject);
         if keys.verify_any(signature.into_iter().collect()).await? {
             return Ok(());
         }
     }
 
-    let referrers = parse(repository.referrers(subject).await?);
+    let referrers = parse(repository.referrers(subject).await?).await?;
     for referrer in newest_small(referrers.manifests().iter().filter(|each| may_be_bundle(each))) {
-        let manifest = parse(repository.manifest(&referrer.digest.to_string()).await?);
+        let manifest = parse(repository.manifest(&referrer.digest.to_string()).await?).await?;
         let bundles = manifest.layers().iter().filter(|layer| layer.media_type.starts_with(BUNDLE));
         let Some(layer) = newest_small(bundles).next() else { continue };
         found = true;
         let bundle = repository.layer(layer, limits::DOCUMENT).await?;
-        if keys.verify_any(Signature::in_bundle(bundle.bytes(), subject)).await? {
+        if keys.verify_any(Signature::in_bundle(&bundle.load().await?, subject)).await? {
             return Ok(());
         }
     }
@@ -60,8 +62,9 @@ pub async fn check(
     )))
 }
 
-fn parse(blob: Option<Blob>) -> Manifest {
-    blob.and_then(|blob| Manifest::parse(blob.bytes())).unwrap_or_default()
+async fn parse(blob: Option<Blob>) -> Result<Manifest, Fault> {
+    let Some(blob) = blob else { return Ok(Manifest::default()) };
+    Ok(Manifest::parse(&blob.load().await?).unwrap_or_default())
 }
 
 fn may_be_bundle(referrer: &Descriptor) -> bool {

@@ -19,12 +19,6 @@ async fn refusal(archive: &[u8]) -> String {
     refused(&serving(archive, None).await).await
 }
 
-/// An archive of one entry full of zeros. Gzip streams may be joined, so this takes no time.
-fn zeros(kind: EntryType, path: &str, mebibytes: usize) -> Vec<u8> {
-    let body = gzip(vec![0; 1 << 20]).repeat(mebibytes);
-    [gzip(header(kind, path, mebibytes << 20)), body, gzip([0; 1024])].concat()
-}
-
 #[tokio::test]
 async fn path_picks_a_file_or_folder_whose_content_says_what_it_is() {
     let archive = tgz(&[

@@ -7,6 +7,7 @@ mod config_maps;
 mod credentials;
 mod environment;
 mod indexes;
+mod memory;
 mod registries;
 mod signatures;
 mod support;

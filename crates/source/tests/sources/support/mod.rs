@@ -118,6 +118,12 @@ pub fn tgz(files: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
     gzip(tar)
 }
 
+/// An archive of one entry full of zeros. Gzip streams may be joined, so this takes no time.
+pub fn zeros(kind: tar::EntryType, path: &str, mebibytes: usize) -> Vec<u8> {
+    let body = gzip(vec![0; 1 << 20]).repeat(mebibytes);
+    [gzip(header(kind, path, mebibytes << 20)), body, gzip([0; 1024])].concat()
+}
+
 pub fn chart(version: &str) -> Vec<u8> {
     let definition = format!("{{apiVersion: v2, name: shop, version: {version}}}");
     tgz(&[("shop/Chart.yaml", definition.as_str()), ("shop/templates/a.yaml", YAML)])
