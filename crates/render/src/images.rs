@@ -60,12 +60,7 @@ fn rewrite(image: &str, mirrors: &[Mirror]) -> Option<String> {
         let rest = after(&full, &mirror.from).or_else(|| after(image, &mirror.from))?;
         Some((mirror, rest))
     });
-    let (mirror, rest) = matches.min_by_key(|(_, rest)| rest.len())?;
-    // A slash on only one of `from` and `to` must neither join two names nor double.
-    Some(match mirror.from.ends_with('/') || rest.starts_with('/') {
-        true => format!("{}/{}", mirror.to.trim_end_matches('/'), rest.trim_start_matches('/')),
-        false => format!("{}{rest}", mirror.to),
-    })
+    matches.min_by_key(|(_, rest)| rest.len()).map(|(mirror, rest)| mirror.followed_by(rest))
 }
 
 /// A prefix without a slash is a whole name: `quay.io` is no prefix of `quay.io.example.com`.

@@ -103,12 +103,7 @@ fn rewrite(text: &str, mirrors: &[Mirror]) -> Option<String> {
         let host_ends = mirror.from.ends_with('/') || rest.is_empty() || rest.starts_with('/');
         (has_path || host_ends).then_some((mirror, rest))
     });
-    let (Mirror { from, to }, rest) = matches.min_by_key(|(_, rest)| rest.len())?;
-    Some(if from.ends_with('/') || rest.starts_with('/') {
-        format!("{}/{}", to.trim_end_matches('/'), rest.trim_start_matches('/'))
-    } else {
-        format!("{to}{rest}")
-    })
+    matches.min_by_key(|(_, rest)| rest.len()).map(|(mirror, rest)| mirror.followed_by(rest))
 }
 
 /// Whether credentials meant for `from` may go to `to`: the same origin, or its upgrade to HTTPS.
