@@ -13,7 +13,8 @@ pub const CACHE: u64 = 256 * MIB;
 
 pub const FILES: usize = 100_000;
 pub const PATH_BYTES: usize = 1024;
-pub const SUBCHART_DEPTH: usize = 10;
+/// As many as a render will search for schemas.
+pub const SUBCHART_DEPTH: usize = 8;
 pub const LAYERS: usize = 256;
 pub const SIGNATURES: usize = 64;
 pub const REDIRECTS: usize = 10;

@@ -124,11 +124,8 @@ async fn subcharts_count_towards_one_limit_however_deep() {
 
     let nest = |inner| tgz(&[("c/Chart.yaml", Vec::new()), ("c/charts/c.tgz", inner)]);
     let nested = |depth| (0..depth).fold(chart("1.0.0"), |inner, _| nest(inner));
-    assert_eq!(
-        listing(&unpack(&nested(10), None).await.unwrap()),
-        "chart: Chart.yaml charts/c.tgz"
-    );
-    assert!(refusal(&nested(11)).await.contains("10 deep"));
+    assert_eq!(listing(&unpack(&nested(8), None).await.unwrap()), "chart: Chart.yaml charts/c.tgz");
+    assert!(refusal(&nested(9)).await.contains("8 deep"));
 }
 
 #[tokio::test]
