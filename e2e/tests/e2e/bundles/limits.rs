@@ -63,6 +63,26 @@ fn each_limit_gets_a_clear_refusal_in_bounded_memory() {
 }
 
 #[test]
+fn large_archives_that_arrive_together_are_not_in_memory_together() {
+    needs!(cluster);
+    let t = Test::new();
+    let padding = "#".repeat(MIB / 10);
+    let names = Vec::from_iter((0..1500).map(|n| format!("docs/{n}.txt")));
+    let mut files = Vec::from_iter(names.iter().map(|name| (name.as_str(), padding.as_str())));
+    let settings = config_map("${NAME}", "blue");
+    files.push(("settings.yaml", &settings));
+    let archive = tar_gz(&files);
+
+    let components = ["a", "b", "c"].map(|name| {
+        let digest = t.files.put(&format!("{name}-1.0.0.yaml"), &archive);
+        downloaded(name, "1.0.0", &digest).with(json!({"variables": {"NAME": name}}))
+    });
+    t.install(components).await_ready();
+    let peak = t.operator.peak_memory();
+    assert!(peak < MEMORY_MIB, "the operator took {peak} MiB, for archives of 150 each");
+}
+
+#[test]
 fn the_schema_refuses_too_many_components_and_too_long_an_expression() {
     needs!(cluster);
     let t = Test::new();
