@@ -31,7 +31,7 @@ impl Files {
         Self::start("http")
     }
 
-    /// Its certificate is signed by `ca.crt` in [`lab::folder`].
+    /// Its certificate is signed by [`lab::authority`].
     pub fn https() -> Self {
         Self::start("https")
     }

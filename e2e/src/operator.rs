@@ -49,7 +49,7 @@ impl Operator {
     }
 
     pub(crate) fn use_account(&self, server: &str, token: &str) {
-        let authority = lab::folder().join("ca.crt");
+        let authority = lab::authority();
         let cluster = serde_json::json!({
             "server": format!("https://{server}"),
             "certificate-authority": authority,

@@ -210,7 +210,7 @@ async fn forward(tls: TlsConnector, request: Request<Body>) -> Result<Response<I
 
 fn connector() -> Result<TlsConnector> {
     let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_file(lab::folder().join("ca.crt"))?)?;
+    roots.add(CertificateDer::from_pem_file(lab::authority())?)?;
     let config = rustls::ClientConfig::builder_with_provider(crate::api::crypto().into())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)

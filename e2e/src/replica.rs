@@ -31,7 +31,7 @@ impl Test {
     }
 
     /// Gives its token.
-    fn new_administrator(&self, name: &str) -> String {
+    pub(crate) fn new_administrator(&self, name: &str) -> String {
         self.create("$SYSTEM", &json!({"kind": "ServiceAccount", "metadata": {"name": name}}));
         let binding = json!({
             "kind": "ClusterRoleBinding",

@@ -73,20 +73,7 @@ impl Test {
             self.kubectl("apply --server-side --force-conflicts -f crds");
             self.kubectl("wait --for=condition=Established -f crds");
         });
-        let account =
-            json!({"kind": "ServiceAccount", "name": "stanchion", "namespace": "$SYSTEM"});
-        let binding = json!({
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": "$ID-stanchion"},
-            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [account],
-        });
-        self.create(
-            "$SYSTEM",
-            &json!({"kind": "ServiceAccount", "metadata": {"name": "stanchion"}}),
-        );
-        self.create("", &self.expand_json(&binding));
-        self.operator.use_account(server, &self.token("$SYSTEM", "stanchion"));
+        self.operator.use_account(server, &self.new_administrator("stanchion"));
         self.operator.start();
         self
     }

@@ -29,7 +29,7 @@ impl Webhook {
 
     /// The lab's certificate authority, in base64.
     pub fn ca_bundle() -> String {
-        BASE64_STANDARD.encode(std::fs::read(lab::folder().join("ca.crt")).expect("the authority"))
+        BASE64_STANDARD.encode(std::fs::read(lab::authority()).expect("the authority"))
     }
 }
 
