@@ -43,7 +43,8 @@ spec:
               clusterSelector:
                 description: |-
                   The labels of the kubeconfig Secrets of this namespace, one for each cluster. A cluster whose
-                  Secret vanishes or stops matching is orphaned, never uninstalled.
+                  Secret vanishes or stops matching is orphaned, never uninstalled. That waits for consent if
+                  an edit of this field is the cause, or if several clusters and over a quarter leave at once.
                 properties:
                   matchExpressions:
                     description: Tests that must all pass.
@@ -1179,6 +1180,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              departing:
+                description: The first 50 clusters that are no longer selected, and still have their Installations.
+                items:
+                  description: A cluster whose Secret is gone, or no longer matches.
+                  properties:
+                    cluster:
+                      description: The name of its kubeconfig Secret.
+                      type: string
+                    installation:
+                      description: The name of its Installation.
+                      type: string
+                    leavesAt:
+                      description: When it will be orphaned. Absent while that waits for consent, or the set is suspended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - cluster
+                  - installation
+                  type: object
+                type: array
               lagging:
                 description: The first 50 of the other clusters, failures first.
                 items:

@@ -195,7 +195,7 @@ impl Test {
     fn clean_up(&self) {
         let release = json!({"metadata": {"finalizers": null}});
         let held = |(namespace, _): (String, String)| {
-            ["virtualclusters", "installations"]
+            ["installationsets", "virtualclusters", "installations"]
                 .map(|kind| format!("/apis/stanchion.dev/v1alpha1/namespaces/{namespace}/{kind}"))
         };
         for path in self.owned("Namespace").into_iter().flat_map(held) {

@@ -15,7 +15,7 @@ pub const RUN: &str = "stanchion.dev/run";
 pub const KEEP: [&str; 2] = ["stanchion.dev/resource-policy", "helm.sh/resource-policy"];
 /// Label on an Installation: the name of the InstallationSet that keeps it.
 pub const SET: &str = "stanchion.dev/set";
-/// The finalizer on Installations.
+/// The finalizer on Installations, and on the resources that make them.
 pub const FINALIZER: &str = "stanchion.dev/uninstall";
 /// The field manager of all that Stanchion applies.
 pub const FIELD_MANAGER: &str = "stanchion";

@@ -46,6 +46,7 @@ pub enum Reason {
     RolledBack,
     RollbackFailed,
     RolloutHalted,
+    DepartureHeld,
     StateMissing,
     StateUnreadable,
     InternalError,

@@ -33,7 +33,8 @@ use crate::{Component, InstallationSpec, Reason, StatusCondition, schema::is_def
 #[serde(rename_all = "camelCase")]
 pub struct InstallationSetSpec {
     /// The labels of the kubeconfig Secrets of this namespace, one for each cluster. A cluster whose
-    /// Secret vanishes or stops matching is orphaned, never uninstalled.
+    /// Secret vanishes or stops matching is orphaned, never uninstalled. That waits for consent if
+    /// an edit of this field is the cause, or if several clusters and over a quarter leave at once.
     pub cluster_selector: LabelSelector,
     /// The spec of each cluster's Installation, without `target`.
     #[schemars(schema_with = "template")]
@@ -132,6 +133,23 @@ pub struct InstallationSetStatus {
     /// The first 50 of the other clusters, failures first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lagging: Vec<Laggard>,
+    /// The first 50 clusters that are no longer selected, and still have their Installations.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub departing: Vec<Departure>,
+}
+
+/// A cluster whose Secret is gone, or no longer matches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Departure {
+    /// The name of its kubeconfig Secret.
+    pub cluster: String,
+    /// The name of its Installation.
+    pub installation: String,
+    /// When it will be orphaned. Absent while that waits for consent, or the set is suspended.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leaves_at: Option<jiff::Timestamp>,
 }
 
 /// One version of one component.

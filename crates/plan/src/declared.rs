@@ -19,7 +19,7 @@ pub struct Declared {
     pub spec: InstallationSpec,
     pub annotations: BTreeMap<String, String>,
     pub deleting: bool,
-    /// The spec's, unless Stanchion itself is being removed.
+    /// The spec's, unless it leaves its set or Stanchion itself is being removed.
     pub policy: DeletionPolicy,
     pub target: Target,
     /// The version of the running operator, if this Installation may manage that: if it is in the

@@ -13,6 +13,8 @@ use stanchion_model::{ObjectId, crd};
 
 use crate::{Currency, change::preflight::Clearance, member::Member, turn::Turn, world};
 
+const UNTIL: &str = "until no spoke stores it: ";
+
 /// A Bundle without what presumes a running controller. Its route stays the same.
 pub(crate) fn definitions_of(bundle: &BundleSpec) -> BundleSpec {
     let mut bundle = bundle.clone();
@@ -66,11 +68,17 @@ pub(crate) fn await_followers(turn: &Turn, drop: &VersionDrop) -> Result<(), Fau
         });
     unread.chain(storing).next().map_or(Ok(()), |cause| {
         Err(Reason::DependencyNotReady.lasting(format!(
-            "waiting to drop {} of {} until no spoke stores it: {cause}",
+            "waiting to drop {} of {} {UNTIL}{cause}",
             drop.versions.join(", "),
             drop.crd
         )))
     })
+}
+
+/// Whether a refusal by [`await_followers`] is for a version that this Installation is known to store.
+pub(crate) fn is_awaiting(refusal: &str, installation: &str) -> bool {
+    let cause = refusal.split_once(&format!("{UNTIL}{installation}/"));
+    cause.is_some_and(|(_, cause)| cause.split(' ').nth(1) == Some("stores"))
 }
 
 /// What stands in the way on one follower.

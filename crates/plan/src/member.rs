@@ -70,9 +70,7 @@ impl<'a> Member<'a> {
 
     pub fn is_suspended(&self) -> bool {
         let own = self.declared.components.get(&self.owner.component);
-        // Whatever would have resumed it is being deleted too.
-        let abandoned = self.declared.policy != self.declared.spec.deletion_policy;
-        !abandoned && (self.declared.spec.suspend || own.is_some_and(|listed| listed.spec.suspend))
+        self.declared.spec.suspend || own.is_some_and(|listed| listed.spec.suspend)
     }
 
     pub fn is_operator(&self) -> bool {

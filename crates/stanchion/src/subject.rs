@@ -7,6 +7,7 @@ use serde_json::json;
 use stanchion_api::{API_VERSION, mark};
 use stanchion_cluster::Patch;
 use stanchion_model::{Object, ObjectId, enumerate};
+use stanchion_plan::virtual_cluster;
 
 use crate::globals::Connection;
 
@@ -80,8 +81,6 @@ pub fn is_observed(resource: &Object) -> bool {
 
 /// The kind and name of the resource that writes this Installation's spec, if one does.
 pub fn maker(installation: &Object) -> Option<(&str, &str)> {
-    let mut owners = installation.list("/metadata/ownerReferences").iter();
-    let set = owners.find(|owner| owner["kind"] == "InstallationSet");
-    let set = set.and_then(|owner| Some(("InstallationSet", owner["name"].as_str()?)));
-    set.or(installation.label("stanchion.dev/virtual-cluster").map(|name| ("VirtualCluster", name)))
+    let makers = [("InstallationSet", mark::SET), ("VirtualCluster", virtual_cluster::LABEL)];
+    makers.into_iter().find_map(|(kind, label)| Some((kind, installation.label(label)?)))
 }

@@ -92,7 +92,9 @@ async fn resolve(
     let deleting = installation.is_terminating();
     let uninstalled = deleting
         && (is_being_removed(context).await?
-            || crate::set::is_disbanded(&context.hub, installation).await?);
+            || crate::set::is_disbanded(context, installation).await?);
+    // Whatever would have resumed it is going too.
+    let spec = if uninstalled { resumed(spec) } else { spec };
     let policy = if uninstalled { DeletionPolicy::Orphan } else { spec.deletion_policy };
     let recorded = context.store.components(&key.namespace, &key.name).await?;
 
@@ -172,9 +174,12 @@ fn spec_of(installation: &Object) -> Result<InstallationSpec, Fault> {
 
 /// Suspending and resuming changes no plan.
 fn basis(spec: &InstallationSpec, references: &References) -> Digest {
-    let mut spec = InstallationSpec { suspend: false, ..spec.clone() };
+    Digest::of_json(&(resumed(spec.clone()), references.stamps()))
+}
+
+fn resumed(mut spec: InstallationSpec) -> InstallationSpec {
     spec.components.iter_mut().for_each(|component| component.suspend = false);
-    Digest::of_json(&(spec, references.stamps()))
+    InstallationSpec { suspend: false, ..spec }
 }
 
 pub(crate) async fn connect(

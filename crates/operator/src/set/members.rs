@@ -1,119 +1,92 @@
 //! Reads and writes a set's Installations.
 
-use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+use serde_json::json;
 use stanchion_api::{API_VERSION, Fault, Reason, mark};
 use stanchion_cluster::{Cluster, Error, Patch, Propagation};
 use stanchion_model::{Object, ObjectId};
-use stanchion_plan::rollout::Move;
+use stanchion_plan::rollout::{self, Move, note::RELEASED};
 
-use super::KIND;
+use crate::report::{self, Severity};
 
 /// Not from a cache: a plan must see every write of the plan before.
 pub(super) async fn list(home: &Cluster, set: &Object) -> Result<Vec<Object>, Fault> {
-    let selector = format!("{}={}", mark::SET, set.name());
-    let listed = home.list_all(API_VERSION, "Installation", set.namespace(), Some(&selector)).await;
-    listed.map_err(|error| error.fault(Reason::ApplyFailed, "listing the set's Installations"))
-}
-
-fn owner(set: &Object) -> Value {
-    json!({"apiVersion": API_VERSION, "kind": KIND, "name": set.name(), "uid": set.uid(), "controller": true})
-}
-
-fn owner_of(installation: &Object) -> Option<&Value> {
-    let mut owners = installation.list("/metadata/ownerReferences").iter();
-    owners.find(|owner| owner["apiVersion"] == API_VERSION && owner["kind"] == KIND)
-}
-
-/// Takes back the members that a restore or `--cascade=orphan` left with no owner.
-pub(super) async fn claim(home: &Cluster, set: &Object, members: &[Object]) -> Result<(), Fault> {
-    for member in members.iter().filter(|each| owner_of(each).is_none() && !each.is_terminating()) {
-        let owners = [member.list("/metadata/ownerReferences"), &[owner(set)]].concat();
-        let metadata =
-            json!({"resourceVersion": member.resource_version(), "ownerReferences": owners});
-        let claimed = home.amend(member, Patch::merge(json!({"metadata": metadata}))).await;
-        claimed.map_err(|error| failure(&error, member.name()))?;
+    match home.list_all(API_VERSION, "Installation", set.namespace(), Some(&selector(set))).await {
+        // Their CRD may be deleted before that of the sets.
+        Err(error) if error.is_absence() && set.is_terminating() => Ok(Vec::new()),
+        listed => listed
+            .map_err(|error| error.fault(Reason::ApplyFailed, "listing the set's Installations")),
     }
-    Ok(())
 }
 
-/// Whether an Installation has a set that is gone or going, which is no wish to uninstall.
-pub(crate) async fn is_disbanded(hub: &Cluster, installation: &Object) -> Result<bool, Fault> {
-    let Some(owner) = owner_of(installation) else { return Ok(false) };
-    let namespace = installation.namespace().unwrap_or_default();
-    let name = owner["name"].as_str().unwrap_or_default();
-    let is_intact = async |id: ObjectId, uid: Option<&Value>| {
-        let found = hub.find(&id).await.map_err(|error| {
-            error.fault(Reason::TargetUnreachable, format_args!("reading {id}"))
-        })?;
-        let same = found.filter(|object| uid.is_none_or(|uid| uid == object.uid()));
-        Ok::<_, Fault>(same.is_some_and(|object| !object.is_terminating()))
-    };
-    // A namespace's objects are deleted in no fixed order, so the set may be yet to go.
-    let set = ObjectId::new(API_VERSION, KIND, Some(namespace), name);
-    Ok(!is_intact(set, Some(&owner["uid"])).await?
-        || !is_intact(ObjectId::of_namespace(namespace), None).await?)
+pub(super) fn selector(set: &Object) -> String {
+    format!("{}={}", mark::SET, set.name())
 }
 
-/// Gives the reason and message of an Event, if the move deserves one.
+/// The Installations that the members wait for. One that cannot be read only makes the status
+/// say less.
+pub(super) async fn leaders(home: &Cluster, set: &Object, members: &[Object]) -> Vec<Object> {
+    let mut found = Vec::new();
+    for name in BTreeSet::from_iter(rollout::awaited(members).map(|(name, _)| name)) {
+        let id = ObjectId::new(API_VERSION, "Installation", set.namespace(), name);
+        found.extend(home.get(API_VERSION, &id).await.ok().flatten());
+    }
+    found
+}
+
+/// Publishes an Event too, if the move deserves one.
 pub(super) async fn carry_out(
+    hub: &Cluster,
     home: &Cluster,
     set: &Object,
     change: Move<'_>,
-) -> Result<Option<(&'static str, String)>, Fault> {
+) -> Result<(), Fault> {
     let amend = async |member: &Object, patch| {
         home.amend(member, patch).await.map_err(|error| failure(&error, member.name()))
     };
-    Ok(match change {
-        Move::Create { name, spec } => {
-            create(home, set, &name, spec).await?;
-            Some(("ClusterAdded", format!("created Installation {name}")))
+    let (reason, message) = match change {
+        Move::Create(member) => {
+            create(home, set, &member).await?;
+            ("ClusterAdded", format!("created Installation {}", member.name()))
         }
         Move::Update { member, spec } => {
             // A merge would keep what the template dropped, and drop its nulls.
-            amend(member, replacing(member, "/spec", spec)).await?;
-            Some(("ClusterUpdated", format!("changed Installation {}", member.name())))
+            let operations = json!([
+                {"op": "test", "path": "/metadata/uid", "value": member.uid()},
+                {"op": "add", "path": "/spec", "value": spec},
+            ]);
+            amend(member, Patch::json(operations)).await?;
+            ("ClusterUpdated", format!("changed Installation {}", member.name()))
         }
         Move::Note { member, key, value } => {
             let metadata = json!({"uid": member.uid(), "annotations": {key: value}});
-            amend(member, Patch::merge(json!({"metadata": metadata}))).await?;
-            None
+            return amend(member, Patch::merge(json!({"metadata": metadata}))).await.map(drop);
         }
         Move::Orphan(member) => {
             let name = member.name();
-            amend(member, replacing(member, "/spec/deletionPolicy", "Orphan".into())).await?;
+            let metadata = json!({"uid": member.uid(), "annotations": {RELEASED: "true"}});
+            let patch = json!({"metadata": metadata, "spec": {"deletionPolicy": "Orphan"}});
+            amend(member, Patch::merge(patch)).await?;
             let deleted = home.delete(member, Propagation::Background).await;
             deleted.map_err(|error| failure(&error, name))?;
-            let message = format!(
-                "deleted Installation {name}, whose Secret is gone or no longer matches; nothing is uninstalled"
-            );
-            Some(("ClusterOrphaned", message))
+            let message = format!("deleted Installation {name}; nothing is uninstalled");
+            ("ClusterOrphaned", message)
         }
-    })
+    };
+    report::event(hub, set, Severity::Normal, reason, &message).await;
+    Ok(())
 }
 
-fn replacing(member: &Object, path: &str, value: Value) -> Patch {
-    Patch::json(json!([
-        {"op": "test", "path": "/metadata/uid", "value": member.uid()},
-        {"op": "add", "path": path, "value": value},
-    ]))
-}
-
-async fn create(home: &Cluster, set: &Object, name: &str, spec: Value) -> Result<(), Fault> {
-    let metadata = json!({
-        "name": name,
-        "namespace": set.namespace(),
-        "labels": {mark::SET: set.name()},
-        "ownerReferences": [owner(set)],
-    });
-    let member = Object::new(API_VERSION, "Installation", metadata).with("spec", spec);
-    home.create(&member).await.map(drop).map_err(|error| match error.is_conflict() {
+async fn create(home: &Cluster, set: &Object, member: &Object) -> Result<(), Fault> {
+    home.create(member).await.map(drop).map_err(|error| match error.is_conflict() {
         true => Reason::OwnershipConflict.lasting(format!(
             "{} exists, and is not of this set; to hand it over, label it {}={}",
             member.id(),
             mark::SET,
             set.name()
         )),
-        false => failure(&error, name),
+        false => failure(&error, member.name()),
     })
 }
 

@@ -2,6 +2,8 @@
 
 mod members;
 mod secrets;
+mod status;
+mod teardown;
 
 use std::{
     sync::{
@@ -13,25 +15,20 @@ use std::{
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use stanchion_api::{
-    API_VERSION, Fault, InstallationSetSpec, InstallationSetStatus, Reason, Retry, mark,
-};
+use stanchion_api::{API_VERSION, Fault, InstallationSetSpec, Reason, Retry, mark};
 use stanchion_cluster::{
     Cluster,
     watch::{Depth, Event, Stub, Watch},
 };
 use stanchion_model::{GroupKind, Object};
-use stanchion_plan::{
-    rollout::{self, Candidate, Fleet},
-    status,
-};
+use stanchion_plan::rollout::{self, Candidate, Fleet, note::APPROVED_DEPARTURE};
 use tokio::{sync::Notify, time::sleep};
 
-pub(crate) use self::members::is_disbanded;
+pub(crate) use self::teardown::is_disbanded;
 use crate::{
     context::Context,
-    controller::{self, Latest},
-    report::{self, Severity},
+    controller::Latest,
+    read::finalizer,
     task::{Task, contained},
 };
 
@@ -47,10 +44,9 @@ const LATER: Duration = Duration::from_secs(10);
 pub(crate) async fn attend(context: Arc<Context>, mut latest: Latest) {
     loop {
         let set = latest.borrow_and_update().clone();
-        let generation = &set["metadata"]["generation"];
         tokio::select! {
             () = Attendant::new(&context, &set).run() => {}
-            changed = latest.wait_for(|now| now["metadata"]["generation"] != *generation) => {
+            changed = latest.wait_for(|now| orders(now) != orders(&set)) => {
                 if changed.is_err() {
                     return;
                 }
@@ -59,7 +55,13 @@ pub(crate) async fn attend(context: Arc<Context>, mut latest: Latest) {
     }
 }
 
-/// The work on one generation of a set.
+/// All that the user asks of a set.
+fn orders(set: &Object) -> impl PartialEq {
+    let annotations = (set.annotation(APPROVED_DEPARTURE), mark::is_kept(set));
+    (set["metadata"]["generation"].as_i64(), set.is_terminating(), annotations)
+}
+
+/// The work on a set, for as long as its orders stay the same.
 struct Attendant<'a> {
     context: &'a Context,
     set: &'a Object,
@@ -85,15 +87,14 @@ impl<'a> Attendant<'a> {
 
     async fn run(mut self) {
         let wish = wish(self.set);
-        let _watches = wish.as_ref().map(|(_, selector)| {
-            let members = format!("{}={}", mark::SET, self.set.name());
-            [
-                self.watch("v1", "Secret", selector, self.secrets_changed.clone()),
-                self.watch(API_VERSION, "Installation", &members, Arc::default()),
-            ]
+        let members = members::selector(self.set);
+        let _members = self.watch(API_VERSION, "Installation", &members, Arc::default());
+        let _secrets = (wish.as_ref()).map(|(_, selector)| {
+            self.watch("v1", "Secret", selector, self.secrets_changed.clone())
         });
         loop {
             let passed = match &wish {
+                _ if self.set.is_terminating() => contained(self.last_pass()).await,
                 Ok((spec, selector)) => contained(self.pass(spec, selector)).await,
                 Err(fault) => Err(fault.clone()),
             };
@@ -136,74 +137,42 @@ impl<'a> Attendant<'a> {
                 listed.inspect_err(|_| self.secrets_changed.store(true, Ordering::Release))?;
         }
         let members = members::list(&self.home, self.set).await?;
-        // After the list, so that members which a deletion has just let go are not taken back.
+        let leaders = members::leaders(&self.home, self.set, &members).await;
         let Some(set) = self.current().await? else { return Ok(None) };
-        let fleet = Fleet {
-            name: set.name(),
-            generation: self.generation(),
-            spec,
-            secrets: &self.secrets,
-            members: &members,
-        };
-        let plan = rollout::plan(&fleet, Timestamp::now())?;
-        members::claim(&self.home, &set, &members).await?;
+        let hub = &self.context.hub;
+        finalizer::add(hub, &set).await?;
+
+        let fleet =
+            Fleet { set: &set, spec, secrets: &self.secrets, members: &members, leaders: &leaders };
+        let now = Timestamp::now();
+        let plan = rollout::plan(&fleet, now)?;
         for change in plan.moves {
-            if let Some((reason, message)) = members::carry_out(&self.home, &set, change).await? {
-                report::event(&self.context.hub, &set, Severity::Normal, reason, &message).await;
-            }
+            members::carry_out(hub, &self.home, &set, change).await?;
         }
-        self.publish(&set, &plan.status).await?;
-        Ok(plan.wake)
+        status::publish(hub, &set, &plan.status).await?;
+        // No watch tells what becomes of the leaders.
+        let again = now.checked_add(LATER).ok().filter(|_| !leaders.is_empty());
+        Ok(plan.wake.into_iter().chain(again).min())
     }
 
-    fn generation(&self) -> i64 {
-        self.set["metadata"]["generation"].as_i64().unwrap_or_default()
+    async fn last_pass(&self) -> Result<Option<Timestamp>, Fault> {
+        let Some(set) = self.current().await? else { return Ok(None) };
+        teardown::disband(self.context, &self.home, &set).await.map(|()| None)
     }
 
-    /// The set as it is stored, unless it is going or no longer what this attends to.
+    /// The set as it is stored, unless that is no longer what this attends to.
     async fn current(&self) -> Result<Option<Object>, Fault> {
         let found = self.context.hub.get(API_VERSION, &self.set.id()).await;
         let found = found.map_err(|error| error.fault(Reason::InternalError, "reading the set"))?;
-        Ok(found.filter(|set| {
-            set.uid() == self.set.uid()
-                && set["metadata"]["generation"] == self.generation()
-                && !set.is_terminating()
-        }))
+        Ok(found.filter(|set| set.uid() == self.set.uid() && orders(set) == orders(self.set)))
     }
 
-    async fn publish(&self, set: &Object, status: &InstallationSetStatus) -> Result<(), Fault> {
-        let hub = &self.context.hub;
-        controller::publish(hub, set, status)
-            .await
-            .map_err(|error| error.fault(Reason::InternalError, "writing the status"))?;
-        let said = |reason: Reason| set["status"]["conditions"][0]["reason"] == reason.to_string();
-        let ready = status.conditions.first();
-        if let Some(news) = ready.filter(|ready| ready.reason.is_stalled() && !said(ready.reason)) {
-            report::event(hub, set, Severity::Warning, &news.reason.to_string(), &news.message)
-                .await;
-        }
-        Ok(())
-    }
-
-    /// Reports a fault, and gives the time to wait before the next try. What was said of the
-    /// clusters stays.
+    /// Reports a fault, and gives the time to wait before the next try.
     async fn complain(&self, fault: &Fault) -> Duration {
         tracing::debug!(set = %self.set.id(), %fault, "a pass failed");
         let report = async {
             let Some(set) = self.current().await? else { return Ok(()) };
-            let (generation, now) = (self.generation(), Timestamp::now());
-            let status = InstallationSetStatus {
-                observed_generation: generation,
-                conditions: status::conditions(
-                    false,
-                    fault.reason,
-                    &fault.message,
-                    generation,
-                    now,
-                ),
-                ..Deserialize::deserialize(&set["status"]).unwrap_or_default()
-            };
-            self.publish(&set, &status).await
+            status::publish(&self.context.hub, &set, &status::failed(&set, fault)).await
         };
         match fault.retry {
             Retry::Soon if fault.reason == Reason::Progressing => Duration::ZERO,

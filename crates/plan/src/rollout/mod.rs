@@ -1,8 +1,13 @@
 //! The planner of an InstallationSet: which clusters' Installations to make, change or let go now.
 //!
 //! All that a rollout remembers is on the Installations: their specs say who has been changed, and
-//! two annotations say since when one has been ready, or without its Secret.
+//! their [annotations](note) say the rest.
 
+mod blend;
+mod deadlock;
+mod departure;
+mod labels;
+pub mod note;
 mod report;
 mod seat;
 mod template;
@@ -11,28 +16,33 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::Value;
 use stanchion_api::{Fault, InstallationSetSpec, InstallationSetStatus, Reason};
 use stanchion_model::Object;
 
 use self::seat::{Seat, Standing};
-pub use self::template::selector;
-
-/// Annotation: the digest of a spec, and since when the Installation has been ready with it.
-const READY_SINCE: &str = "rollout.stanchion.dev/ready-since";
-/// Annotation: since when its Secret has been missing from the set.
-const ABSENT_SINCE: &str = "rollout.stanchion.dev/absent-since";
-/// Some tools rotate a Secret by deleting it and making it anew, which must not cost the record.
-const GRACE: SignedDuration = SignedDuration::from_secs(30);
+pub use self::{
+    blend::{Blend, blends},
+    deadlock::awaited,
+    labels::selector,
+    template::cluster_of,
+};
 
 pub struct Fleet<'a> {
-    pub name: &'a str,
-    pub generation: i64,
+    pub set: &'a Object,
     pub spec: &'a InstallationSetSpec,
     pub secrets: &'a [Candidate],
     /// The Installations that carry the set's label.
     pub members: &'a [Object],
+    /// The Installations that [`awaited`] names. They only go into the status.
+    pub leaders: &'a [Object],
+}
+
+impl Fleet<'_> {
+    fn is_suspended(&self) -> bool {
+        self.spec.template["suspend"] == true
+    }
 }
 
 /// A Secret that the set selects.
@@ -45,10 +55,7 @@ pub struct Candidate {
 
 #[derive(Debug, PartialEq)]
 pub enum Move<'a> {
-    Create {
-        name: String,
-        spec: Value,
-    },
+    Create(Object),
     Update {
         member: &'a Object,
         spec: Value,
@@ -59,7 +66,7 @@ pub enum Move<'a> {
         key: &'static str,
         value: Option<String>,
     },
-    /// Delete it with `deletionPolicy: Orphan`.
+    /// Delete it with `deletionPolicy: Orphan` and [`note::RELEASED`].
     Orphan(&'a Object),
 }
 
@@ -74,6 +81,8 @@ pub struct Plan<'a> {
 /// Why a cluster's turn has not come.
 enum Hold {
     Suspended,
+    /// A selector that lost the canaries would otherwise send a change straight to the rest.
+    Departure,
     /// The cluster that failed.
     Halted(String),
     /// The wave that is under way, from 0.
@@ -89,46 +98,51 @@ pub fn plan<'a>(fleet: &Fleet<'a>, now: Timestamp) -> Result<Plan<'a>, Fault> {
         // A member whose kubeconfig is broken has a fault to report, and has not left.
         let member = members.remove(secret.name());
         if *holds_kubeconfig || member.is_some() {
-            seats.push(Seat::new(fleet.name, &rules, secret, member, now));
+            seats.push(Seat::new(fleet.set.name(), &rules, secret, member, now));
         }
     }
     seats.sort_by_key(|seat| (seat.wave, seat.urgency(), seat.cluster));
 
-    let suspended = fleet.spec.template["suspend"] == true;
-    let hold = if suspended { Some(Hold::Suspended) } else { hold(&seats, now) };
+    let suspended = fleet.is_suspended();
+    let absent = members.values().filter(|member| !member.is_terminating());
+    let mut moves: Vec<_> = absent.filter_map(|it| follow_suspension(it, suspended)).collect();
+    let mut departures = departure::plan(fleet, members, &rules.selection, now);
+    moves.append(&mut departures.moves);
+
+    let hold = match departures.held {
+        _ if suspended => Some(Hold::Suspended),
+        Some(_) => Some(Hold::Departure),
+        None => hold(&seats, now),
+    };
     let starting = match hold {
         Some(Hold::Wave(wave)) => starters(&seats, wave, rules.wave(wave).max_concurrent),
         _ => Vec::new(),
     };
-    let mut moves = Vec::new();
     for (index, seat) in seats.iter().enumerate() {
         moves.extend(match starting.contains(&index) {
-            true => Some(seat.start()),
-            false => seat.follow_suspension(suspended),
+            true => Some(seat.start(fleet.set, &rules.selection)),
+            false => seat.member.and_then(|member| follow_suspension(member, suspended)),
         });
-        moves.extend(seat.notes());
+        moves.extend(seat.notes(&rules.selection));
     }
-    let mut wake = if let Some(Hold::Soak(_, end)) = hold { Some(end) } else { None };
-    for member in members.into_values().filter(|member| !suspended && !member.is_terminating()) {
-        let since = member.annotation(ABSENT_SINCE).and_then(|text| text.parse::<Timestamp>().ok());
-        match since.and_then(|since| since.checked_add(GRACE).ok()) {
-            Some(due) if due <= now => moves.push(Move::Orphan(member)),
-            Some(due) => wake = wake.into_iter().chain([due]).min(),
-            None => {
-                moves.push(Move::Note { member, key: ABSENT_SINCE, value: Some(now.to_string()) })
-            }
-        }
-    }
-    let status = report::status(&seats, hold.as_ref(), &starting, fleet.generation, now);
+    let soaked = if let Some(Hold::Soak(_, end)) = hold { Some(end) } else { None };
+    let wake = departures.listed.iter().filter_map(|each| each.leaves_at).chain(soaked).min();
+    let status = report::status(fleet, &seats, hold.as_ref(), &starting, departures, now);
     Ok(Plan { moves, wake, status })
+}
+
+/// `suspend` is a brake, so it reaches every cluster at once and brings no other change.
+fn follow_suspension(member: &Object, suspend: bool) -> Option<Move<'_>> {
+    let differs = (member["spec"]["suspend"] == true) != suspend;
+    let mut spec = member["spec"].as_object().filter(|_| differs)?.clone();
+    spec.insert("suspend".into(), suspend.into());
+    Some(Move::Update { member, spec: spec.into() })
 }
 
 fn by_cluster<'a>(fleet: &Fleet<'a>) -> Result<BTreeMap<&'a str, &'a Object>, Fault> {
     let mut members = BTreeMap::new();
     for member in fleet.members {
-        let cluster = member
-            .text("/spec/target/kubeconfigSecretRef/name")
-            .filter(|cluster| template::member_name(fleet.name, cluster) == member.name());
+        let cluster = cluster_of(fleet.set.name(), member);
         let stranger = || {
             Reason::OwnershipConflict.lasting(format!(
                 "{} has this set's label, but is not one of its own; remove the label",

@@ -3,24 +3,27 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use stanchion_api::{InstallationSetStatus, Laggard, Reason, VersionCount};
-use stanchion_model::abridge;
+use stanchion_api::{Departure, InstallationSetStatus, Laggard, Reason, VersionCount};
+use stanchion_model::{abridge, enumerate};
 
 use super::{
-    Hold,
+    Fleet, Hold, deadlock,
+    departure::Departures,
     seat::{Seat, Standing},
 };
 use crate::status::conditions;
 
-const LAGGARDS: usize = 50;
+/// The most clusters in one list.
+const LISTED: usize = 50;
 const MESSAGE_BYTES: usize = 500;
 
 /// `starting` are the indices of the seats that are being changed by this very plan.
 pub(super) fn status(
+    fleet: &Fleet,
     seats: &[Seat],
     hold: Option<&Hold>,
     starting: &[usize],
-    generation: i64,
+    departures: Departures,
     now: Timestamp,
 ) -> InstallationSetStatus {
     let mut lagging: Vec<_> = (seats.iter().enumerate())
@@ -33,27 +36,46 @@ pub(super) fn status(
         _ if laggard.reason == Reason::AwaitingWave => 2,
         _ => 1,
     });
-    let (reason, message) = match (lagging.first(), hold) {
-        (None, _) if seats.is_empty() => {
-            (Reason::Ready, "clusterSelector matches no kubeconfig Secret".to_owned())
-        }
-        (None, _) => (Reason::Ready, "every cluster is ready".to_owned()),
-        (Some(_), Some(Hold::Suspended)) => (Reason::Suspended, waiting(hold)),
-        (Some((_, first)), Some(Hold::Halted(_))) => (
+    let is_stuck = matches!(hold, Some(Hold::Wave(_))) && starting.is_empty();
+    let cycle = || Some((Reason::DependencyCycle, deadlock::explain(seats, fleet.leaders)?));
+    let (reason, message) = (departures.held.map(|why| (Reason::DepartureHeld, why)))
+        .or_else(|| is_stuck.then(cycle)?)
+        .or_else(|| Some(holdup(&lagging.first()?.1, hold)))
+        .unwrap_or_else(|| (Reason::Ready, all_is_well(seats, &departures.listed)));
+    let ready = lagging.is_empty() && reason == Reason::Ready;
+    let generation = fleet.set["metadata"]["generation"].as_i64().unwrap_or_default();
+    InstallationSetStatus {
+        observed_generation: generation,
+        conditions: conditions(ready, reason, &message, generation, now),
+        ready: format!("{}/{}", seats.len() - lagging.len(), seats.len()),
+        versions: versions(seats),
+        lagging: lagging.into_iter().map(|(_, laggard)| laggard).take(LISTED).collect(),
+        departing: departures.listed.into_iter().take(LISTED).collect(),
+    }
+}
+
+fn all_is_well(seats: &[Seat], departing: &[Departure]) -> String {
+    let state = match seats {
+        [] => "clusterSelector matches no kubeconfig Secret",
+        _ => "every cluster is ready",
+    };
+    match departing {
+        [] => state.to_owned(),
+        _ => format!("{state}; leaving: {}", enumerate(departing.iter().map(|it| &it.cluster))),
+    }
+}
+
+fn holdup(first: &Laggard, hold: Option<&Hold>) -> (Reason, String) {
+    match hold {
+        Some(Hold::Suspended) => (Reason::Suspended, waiting(hold)),
+        Some(Hold::Halted(_)) => (
             Reason::RolloutHalted,
             format!(
                 "no further cluster is changed until Installation {} is mended or asked for something else. {}: {}",
                 first.installation, first.reason, first.message
             ),
         ),
-        (Some((_, first)), _) => (first.reason, format!("{}: {}", first.cluster, first.message)),
-    };
-    InstallationSetStatus {
-        observed_generation: generation,
-        conditions: conditions(lagging.is_empty(), reason, &message, generation, now),
-        ready: format!("{}/{}", seats.len() - lagging.len(), seats.len()),
-        versions: versions(seats),
-        lagging: lagging.into_iter().map(|(_, laggard)| laggard).take(LAGGARDS).collect(),
+        _ => (first.reason, format!("{}: {}", first.cluster, first.message)),
     }
 }
 
@@ -78,6 +100,7 @@ fn laggard(seat: &Seat, hold: Option<&Hold>, starts: bool) -> Option<Laggard> {
 fn waiting(hold: Option<&Hold>) -> String {
     match hold {
         Some(Hold::Suspended) => "suspended; set template.suspend: false to resume".to_owned(),
+        Some(Hold::Departure) => "the rollout waits while a departure is held".to_owned(),
         Some(Hold::Halted(cluster)) => format!("the rollout is halted, since {cluster} failed"),
         Some(Hold::Soak(wave, end)) => format!("wave {} soaks until {end:.0}", wave + 1),
         Some(Hold::Wave(wave)) => format!("waiting for clusters of wave {}", wave + 1),

@@ -2,12 +2,15 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
-use serde_json::Value;
-use stanchion_api::{InstallationSpec, InstallationStatus, Reason, StatusCondition};
+use serde_json::{Value, json};
+use stanchion_api::{
+    API_VERSION, InstallationSpec, InstallationStatus, Reason, StatusCondition, mark,
+};
 use stanchion_model::{Digest, Object};
 
 use super::{
-    ABSENT_SINCE, Move, READY_SINCE,
+    Move,
+    note::{ABSENT_SINCE, HELD, READY_SINCE, RELEASED, SELECTED_BY},
     template::{Rules, member_name},
 };
 
@@ -17,7 +20,7 @@ pub(super) struct Seat<'a> {
     pub wave: usize,
     pub standing: Standing,
     pub status: InstallationStatus,
-    member: Option<&'a Object>,
+    pub member: Option<&'a Object>,
     wanted: Value,
     soak: SignedDuration,
 }
@@ -114,24 +117,24 @@ impl<'a> Seat<'a> {
         }
     }
 
-    pub fn start(&self) -> Move<'a> {
+    /// A new Installation is known by a label and has no owner reference: after a restore from
+    /// backup, the garbage collector would delete it, and so retire its records.
+    pub fn start(&self, set: &Object, selection: &str) -> Move<'a> {
         let spec = self.wanted.clone();
-        match self.member {
-            Some(member) => Move::Update { member, spec },
-            None => Move::Create { name: self.name.clone(), spec },
+        if let Some(member) = self.member {
+            return Move::Update { member, spec };
         }
-    }
-
-    /// `suspend` is a brake, so it reaches every cluster at once and brings no other change.
-    pub fn follow_suspension(&self, suspend: bool) -> Option<Move<'a>> {
-        let member = self.member.filter(|member| (member["spec"]["suspend"] == true) != suspend)?;
-        let mut spec = member["spec"].as_object()?.clone();
-        spec.insert("suspend".into(), suspend.into());
-        Some(Move::Update { member, spec: spec.into() })
+        let metadata = json!({
+            "name": self.name,
+            "namespace": set.namespace(),
+            "labels": {mark::SET: set.name()},
+            "annotations": {SELECTED_BY: selection},
+        });
+        Move::Create(Object::new(API_VERSION, "Installation", metadata).with("spec", spec))
     }
 
     /// Brings its Installation's annotations in line with its standing.
-    pub fn notes(&self) -> Vec<Move<'a>> {
+    pub fn notes(&self, selection: &str) -> Vec<Move<'a>> {
         let Some(member) = self.member.filter(|member| !member.is_terminating()) else {
             return Vec::new();
         };
@@ -146,7 +149,8 @@ impl<'a> Seat<'a> {
         };
         let notes = ready_since.map(|value| (READY_SINCE, value)).into_iter();
         notes
-            .chain([(ABSENT_SINCE, None)])
+            .chain([(SELECTED_BY, Some(selection.to_owned()))])
+            .chain([ABSENT_SINCE, HELD, RELEASED].map(|key| (key, None)))
             .filter(|(key, value)| member.annotation(key) != value.as_deref())
             .map(|(key, value)| Move::Note { member, key, value })
             .collect()

@@ -28,6 +28,13 @@ impl Converter {
         BufReader::new(output).read_line(&mut address).expect("its address");
         Self { process, url: format!("https://{}", address.trim()) }
     }
+
+    /// The spokes' component.
+    fn follower(&self) -> Value {
+        let webhook = json!({"url": self.url, "caSecretRef": {"name": "ca"}});
+        let fields = json!({"only": "CustomResourceDefinitions", "conversionWebhook": webhook});
+        bundled("shop", "1.0.0").with(fields).with(after("platform/shop"))
+    }
 }
 
 impl Drop for Converter {
@@ -35,6 +42,11 @@ impl Drop for Converter {
         self.process.kill().ok();
         self.process.wait().ok();
     }
+}
+
+fn publish_authority(t: &Test, file: &str) {
+    let pem = fs::read_to_string(lab::folder().join(file)).expect("a file of the lab");
+    t.apply(&manifest("v1", "Secret", "ca", json!({"stringData": {"ca.crt": pem}})));
 }
 
 /// 1.0.0 has `v1alpha1`, 2.0.0 has `v1beta1` too and stores that, and 3.0.0 has only `v1beta1`.
@@ -69,15 +81,8 @@ fn a_spoke_converts_on_the_hub_never_runs_ahead_and_holds_back_the_drop_of_what_
     publish_shop(&t);
     register(&t, "$SYSTEM", "edge", &spoke.kubeconfig(), json!({}));
     let platform = t.install([bundled("shop", "1.0.0")]);
-    let follower = json!({
-        "only": "CustomResourceDefinitions",
-        "conversionWebhook": {"url": converter.url, "caSecretRef": {"name": "ca"}},
-    });
-    let follower = bundled("shop", "1.0.0").with(follower).with(after("platform/shop"));
-    let authority = |file: &str| {
-        let pem = fs::read_to_string(lab::folder().join(file)).expect("a file of the lab");
-        t.apply(&manifest("v1", "Secret", "ca", json!({"stringData": {"ca.crt": pem}})));
-    };
+    let follower = converter.follower();
+    let authority = |file| publish_authority(&t, file);
     authority("api.key");
     let edge = install_on(&t, "edge", "edge", follower);
     assert_contains(&edge.await_reason("shop", "InvalidSpec"), &["no private key"]);
@@ -133,4 +138,35 @@ fn a_spoke_converts_on_the_hub_never_runs_ahead_and_holds_back_the_drop_of_what_
     let repaint = order("v1beta1", "first", json!({"color": "blue"}));
     spoke.kubectl(&t, "apply --server-side --force-conflicts -f -", &repaint);
     assert_eq!(spoke.value(&t, "controller"), Value::Null);
+}
+
+#[test]
+fn a_set_whose_waves_and_hub_wait_for_each_other_says_so_and_its_advice_works() {
+    needs!(cluster);
+    let (t, spokes) = (Test::new(), Spoke::shared());
+    let converter = Converter::start(&t);
+    publish_shop(&t);
+    publish_authority(&t, "ca.crt");
+    for (name, spoke) in ["canary", "main"].into_iter().zip(&*spokes) {
+        register(&t, "$SYSTEM", name, &spoke.kubeconfig(), ring(name));
+    }
+    let platform = t.install([bundled("shop", "1.0.0")]);
+    let spec = json!({
+        "template": {"components": [converter.follower()]},
+        "rollout": {"waves": [{"selector": {"matchLabels": {"ring": "canary"}}}]},
+    });
+    let set = apply_set(&t, "$SYSTEM", spec);
+    await_ready_reason(&set, "Ready");
+
+    platform.ask_for("shop", "3.0.0");
+    ask_for(&set, "3.0.0");
+    assert_contains(
+        &await_ready_reason(&set, "DependencyCycle"),
+        &["canary waits for platform/shop", "edge-main/shop stores v1alpha1", "set for 2.0.0"],
+    );
+    for version in ["2.0.0", "3.0.0"] {
+        ask_for(&set, version);
+        await_ready_reason(&set, "Ready");
+    }
+    platform.await_version("shop", "3.0.0");
 }

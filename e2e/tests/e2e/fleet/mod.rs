@@ -1,8 +1,10 @@
 //! One hub and several clusters.
 
 mod definitions;
+mod leaving;
 mod sets;
 mod spokes;
+mod tenants;
 
 use stanchion_e2e::*;
 
@@ -30,4 +32,29 @@ fn await_ready_reason(resource: &Object, reason: &str) -> String {
         ready["reason"] == reason && ready["observedGeneration"] == object["metadata"]["generation"]
     });
     found["status"]["conditions"][0]["message"].as_str().unwrap_or_default().to_owned()
+}
+
+fn apply_set<'t>(t: &'t Test, namespace: &str, spec: Value) -> Object<'t> {
+    let spec = json!({"clusterSelector": {"matchLabels": {"fleet": "edge"}}}).with(spec);
+    let fields = json!({"metadata": {"name": "edge", "namespace": namespace}, "spec": spec});
+    t.apply(&manifest("stanchion.dev/v1alpha1", "InstallationSet", "edge", fields));
+    t.object_in(namespace, "InstallationSet.stanchion.dev", "edge")
+}
+
+fn ring(name: &str) -> Value {
+    json!({"fleet": "edge", "ring": name})
+}
+
+fn ask_for(set: &Object, version: &str) {
+    set.edit(
+        json!([{"op": "add", "path": "/spec/template/components/0/version", "value": version}]),
+    );
+}
+
+fn annotate(object: &Object, key: &str, value: &str) {
+    object.edit(json!({"metadata": {"annotations": {key: value}}}));
+}
+
+fn count_events(installation: &Installation, reason: &str) -> usize {
+    installation.events().iter().filter(|(why, _)| why == reason).count()
 }

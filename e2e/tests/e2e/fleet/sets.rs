@@ -1,26 +1,9 @@
-//! InstallationSets.
+//! The rollouts of InstallationSets.
 
 use super::*;
 
-fn apply_set<'t>(t: &'t Test, namespace: &str, spec: Value) -> Object<'t> {
-    let spec = json!({"clusterSelector": {"matchLabels": {"fleet": "edge"}}}).with(spec);
-    let fields = json!({"metadata": {"name": "edge", "namespace": namespace}, "spec": spec});
-    t.apply(&manifest("stanchion.dev/v1alpha1", "InstallationSet", "edge", fields));
-    t.object_in(namespace, "InstallationSet.stanchion.dev", "edge")
-}
-
-fn ring(name: &str) -> Value {
-    json!({"fleet": "edge", "ring": name})
-}
-
-fn ask_for(set: &Object, version: &str) {
-    set.edit(
-        json!([{"op": "add", "path": "/spec/template/components/0/version", "value": version}]),
-    );
-}
-
 #[test]
-fn a_set_rolls_out_in_waves_stops_at_a_failure_and_orphans_what_leaves() {
+fn a_set_rolls_out_in_waves_and_stops_at_a_failure() {
     needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let [canary, north] = &*spokes;
@@ -95,64 +78,4 @@ fn a_set_rolls_out_in_waves_stops_at_a_failure_and_orphans_what_leaves() {
     let unrelated = json!({"kind": "Secret", "metadata": {"name": "unrelated"}});
     t.create("$SYSTEM", &unrelated);
     stays(2, "nothing is written or listed", || is_quiet(&audit));
-
-    t.object_in("$SYSTEM", "Secret", "canary").delete();
-    t.object_in("$SYSTEM", "Secret", "north").edit(json!({"metadata": {"labels": null}}));
-    for name in ["edge-canary", "edge-north"] {
-        let (member, note) =
-            (t.installation("$SYSTEM", name), "rollout.stanchion.dev/absent-since");
-        member
-            .await_that("is missed", |member| member["metadata"]["annotations"][note].is_string());
-        member.edit(json!({"metadata": {"annotations": {note: "2020-01-01T00:00:00Z"}}}));
-        member.await_gone();
-    }
-    set.await_field("/status/ready", "1/1");
-    set.delete();
-    last.await_gone();
-    assert_eq!(everywhere("app"), ["2.0.1"; 3]);
-}
-
-#[test]
-fn a_tenants_set_has_only_the_rights_of_its_service_account() {
-    needs!(cluster);
-    let (t, spokes) = (Test::new(), Spoke::shared());
-    t.tenant();
-    register(&t, "$TENANT", "one", &spokes[0].kubeconfig(), ring("one"));
-    register(&t, "$SYSTEM", "other", &spokes[1].kubeconfig(), ring("other"));
-    t.source_in("$TENANT", "app", "1.0.0", &config_map("app", "1.0.0"));
-    let audit = t.audit();
-    let set =
-        apply_set(&t, "$TENANT", json!({"template": {"components": [inline("app", "1.0.0")]}}));
-    assert_contains(&await_ready_reason(&set, "Forbidden"), &["Secrets", "-tenant:default"]);
-
-    let squatter = t.install_in("$TENANT", "edge-one", json!({"components": []}));
-    set.edit(json!({"spec": {"template": {"serviceAccountName": "deployer"}}}));
-    assert_contains(&await_ready_reason(&set, "OwnershipConflict"), &["edge-one"]);
-    squatter.delete();
-    await_ready_reason(&set, "Ready");
-    assert_eq!(
-        spokes.each_ref().map(|spoke| spoke.value(&t, "app")),
-        [json!("1.0.0"), Value::Null]
-    );
-    let created = audit.writes().only(|w| w.verb == "create" && w.resource == "installations");
-    let deployer = t.expand("system:serviceaccount:$TENANT:deployer");
-    assert!(!created.is_empty() && created.iter().all(|write| write.impersonated == deployer));
-
-    let member = t.installation("$TENANT", "edge-one");
-    member.edit(json!({"metadata": {"ownerReferences": null}, "spec": {"approval": "Manual"}}));
-    member.await_field("/metadata/ownerReferences/0/uid", set.uid());
-    member.await_field("/spec/approval", Value::Null);
-
-    for (spec, complaint) in [
-        (json!({"clusterSelector": {"matchLabels": null}}), "at least one label"),
-        (json!({"rollout": {"waves": [{"maxConcurrent": 0}]}}), "maxConcurrent"),
-    ] {
-        let patch =
-            format!("-n $TENANT patch stset edge --type=merge -p {}", json!({"spec": spec}));
-        assert_contains(&t.try_kubectl(&patch, "").expect_err("a refusal"), &[complaint]);
-    }
-
-    t.object("Namespace", "$TENANT").delete();
-    member.await_gone();
-    assert_eq!(spokes[0].value(&t, "app"), "1.0.0", "deleting the namespace orphans too");
 }

@@ -70,6 +70,35 @@ fn a_spoke_is_installed_repaired_and_uninstalled_while_its_kubeconfig_rotates() 
 }
 
 #[test]
+fn a_new_token_does_not_retry_a_failed_hop() {
+    needs!(cluster);
+    let (t, spokes) = (Test::new(), Spoke::shared());
+    let spoke = &spokes[0];
+    let publish =
+        |user| register(&t, "$SYSTEM", "edge", &kubeconfig(&spoke.address(), user), json!({}));
+    publish(certified(&t));
+    t.source("app", "1.0.0", &config_map("app", "1.0.0"));
+    // Nothing on a spoke of the lab runs a Deployment.
+    t.source(
+        "app",
+        "2.0.0",
+        &(config_map("app", "2.0.0") + &deployment("app", json!({}), json!({}))),
+    );
+    let edge = install_on(&t, "edge", "edge", inline("app", "1.0.0"));
+    edge.await_ready();
+    edge.set([inline("app", "2.0.0").with(json!({"timeout": "2s"}))]);
+    edge.await_reason("app", "RolledBack");
+
+    publish(json!({"token": "expired-token"}));
+    await_ready_reason(&edge, "TargetUnreachable");
+    publish(json!({"token": lab::admin_token()}));
+    await_ready_reason(&edge, "RolledBack");
+    spoke.kubectl(&t, "-n $APP delete configmap app", "");
+    spoke.await_value(&t, "app", "1.0.0");
+    assert_eq!(count_events(&edge, "UpgradeStarted"), 1);
+}
+
+#[test]
 fn a_silent_spoke_slows_nobody_and_orphan_releases_its_installation() {
     needs!(cluster);
     let (t, spoke) = (Test::new(), Spoke::start());
@@ -119,7 +148,7 @@ fn a_recreated_spoke_is_installed_afresh_and_a_restored_one_carries_on() {
     t.bundle("app", json!({"migrations": [{"name": "note", "version": "2.0.0", "steps": steps}]}));
     let edge = install_on(&t, "edge", "edge", bundled("app", "1.0.0"));
     edge.await_ready();
-    let count = |reason: &str| edge.events().iter().filter(|(why, _)| why == reason).count();
+    let count = |reason: &str| count_events(&edge, reason);
 
     spoke.replace();
     edge.await_event("NewCluster", "app");
