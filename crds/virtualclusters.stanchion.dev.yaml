@@ -491,6 +491,46 @@ spec:
                 nullable: true
                 pattern: ^sha256:[0-9a-fA-F]{64}$
                 type: string
+              mirrors:
+                description: Prefix rewrites for an air gap, of its own chart and of its components.
+                properties:
+                  images:
+                    description: Rewrites of the images in pod templates. The longest matching prefix wins.
+                    items:
+                      description: One prefix rewrite.
+                      properties:
+                        from:
+                          description: The prefix to replace.
+                          minLength: 1
+                          type: string
+                        to:
+                          description: What replaces it.
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                  sources:
+                    description: Rewrites of the URLs that sources are fetched from. The longest matching prefix wins.
+                    items:
+                      description: One prefix rewrite.
+                      properties:
+                        from:
+                          description: The prefix to replace.
+                          minLength: 1
+                          type: string
+                        to:
+                          description: What replaces it.
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                type: object
               namespace:
                 description: |-
                   The namespace that it runs in, on its host. Default: `vc-NAME`, but this namespace for one

@@ -1612,7 +1612,8 @@ spec:
               clusterSelector:
                 description: |-
                   The labels of the kubeconfig Secrets of this namespace, one for each cluster. A cluster whose
-                  Secret vanishes or stops matching is orphaned, never uninstalled.
+                  Secret vanishes or stops matching is orphaned, never uninstalled. That waits for consent if
+                  an edit of this field is the cause, or if several clusters and over a quarter leave at once.
                 properties:
                   matchExpressions:
                     description: Tests that must all pass.
@@ -2835,6 +2836,29 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              departing:
+                description: The first 50 clusters that are no longer selected, and
+                  still have their Installations.
+                items:
+                  description: A cluster whose Secret is gone, or no longer matches.
+                  properties:
+                    cluster:
+                      description: The name of its kubeconfig Secret.
+                      type: string
+                    installation:
+                      description: The name of its Installation.
+                      type: string
+                    leavesAt:
+                      description: When it will be orphaned. Absent while that waits
+                        for consent, or the set is suspended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - cluster
+                  - installation
+                  type: object
+                type: array
               lagging:
                 description: The first 50 of the other clusters, failures first.
                 items:
@@ -3512,6 +3536,49 @@ spec:
                 nullable: true
                 pattern: ^sha256:[0-9a-fA-F]{64}$
                 type: string
+              mirrors:
+                description: Prefix rewrites for an air gap, of its own chart and
+                  of its components.
+                properties:
+                  images:
+                    description: Rewrites of the images in pod templates. The longest
+                      matching prefix wins.
+                    items:
+                      description: One prefix rewrite.
+                      properties:
+                        from:
+                          description: The prefix to replace.
+                          minLength: 1
+                          type: string
+                        to:
+                          description: What replaces it.
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                  sources:
+                    description: Rewrites of the URLs that sources are fetched from.
+                      The longest matching prefix wins.
+                    items:
+                      description: One prefix rewrite.
+                      properties:
+                        from:
+                          description: The prefix to replace.
+                          minLength: 1
+                          type: string
+                        to:
+                          description: What replaces it.
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                type: object
               namespace:
                 description: |-
                   The namespace that it runs in, on its host. Default: `vc-NAME`, but this namespace for one

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, Version};
 
 use crate::{
-    ClusterTarget, Component, DeletionPolicy, Json, Name, StatusCondition, schema::is_default,
+    ClusterTarget, Component, DeletionPolicy, Json, Mirrors, Name, StatusCondition,
+    schema::is_default,
 };
 
 /// A virtual cluster, and the components inside it.
@@ -78,6 +79,9 @@ pub struct VirtualClusterSpec {
     #[schemars(length(max = 500), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub components: Vec<Component>,
+    /// Prefix rewrites for an air gap, of its own chart and of its components.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mirrors: Mirrors,
     /// The ServiceAccount of this namespace to act as. Default: `default`, except in the operator's
     /// namespace, where the default is the operator's own rights.
     #[serde(default, skip_serializing_if = "is_default")]

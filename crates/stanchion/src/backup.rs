@@ -1,13 +1,10 @@
 //! `stanchion backup`
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use stanchion_api::mark::Owner;
 use stanchion_model::{Object, yaml};
 
-use crate::{
-    globals::{Connection, Globals},
-    output,
-};
+use crate::{globals::Globals, history, output};
 
 /// What ties a saved object to the one that was, and would keep it from being applied.
 const IDENTITY: [&str; 8] = [
@@ -34,12 +31,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let Connection { namespace, store, .. } = globals.connect().await?;
-    let owner = Owner::new(&namespace, &args.installation, &args.component);
-    let record = store
-        .recall(&owner)
-        .await?
-        .with_context(|| format!("{owner} has no record in {}", globals.operator_namespace))?;
+    let connection = globals.connect().await?;
+    let owner = Owner::new(&connection.namespace, &args.installation, &args.component);
+    let record = history::recall(&owner, &connection, globals).await?;
     let mut saved: Vec<_> =
         record.ledger.0.iter().filter_map(|entry| Some((&entry.key, entry.backup?))).collect();
     saved.retain(|(key, _)| args.migration.as_ref().is_none_or(|name| *name == key.migration));
@@ -49,7 +43,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     for (_, digest) in
         saved.iter().filter(|(key, _)| Some((&key.version, &key.migration)) == latest)
     {
-        for mut object in store.load::<Vec<Object>>(&owner, *digest).await? {
+        for mut object in connection.store.load::<Vec<Object>>(&owner, *digest).await? {
             IDENTITY.iter().for_each(|pointer| drop(object.remove(pointer)));
             output::verbatim(format!("---\n{}", yaml::to_string(&object)?))?;
         }

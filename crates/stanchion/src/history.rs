@@ -74,8 +74,22 @@ pub async fn run(Args { subject, output }: Args, globals: &Globals) -> anyhow::R
     }
 }
 
+/// A component's record, or an error that says why it has none.
+pub async fn recall(
+    owner: &Owner,
+    connection: &Connection,
+    globals: &Globals,
+) -> anyhow::Result<Record> {
+    if let Some(record) = connection.store.recall(owner).await? {
+        return Ok(record);
+    }
+    let Owner { installation, component, .. } = owner.clone();
+    Err(unrecorded(&Subject { installation, component: Some(component) }, connection, globals)
+        .await)
+}
+
 /// Says why there is no record: a wrong name, or else what is left.
-pub async fn unrecorded(
+async fn unrecorded(
     subject: &Subject,
     connection: &Connection,
     globals: &Globals,

@@ -4,6 +4,7 @@ use anyhow::{Context, bail};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use stanchion_api::API_VERSION;
 use stanchion_model::ObjectId;
+use stanchion_plan::virtual_cluster::secret_name;
 
 use crate::{
     globals::{Connection, Globals},
@@ -19,7 +20,7 @@ pub struct Args {
 
 pub async fn run(Args { name }: Args, globals: &Globals) -> anyhow::Result<()> {
     let Connection { cluster, namespace, .. } = globals.connect().await?;
-    let id = ObjectId::new("v1", "Secret", Some(&namespace), &format!("{name}-kubeconfig"));
+    let id = ObjectId::new("v1", "Secret", Some(&namespace), &secret_name(&name));
     let Some(secret) = cluster.get("v1", &id).await? else {
         let owner = ObjectId::new(API_VERSION, "VirtualCluster", Some(&namespace), &name);
         match cluster.get(API_VERSION, &owner).await? {

@@ -10,7 +10,6 @@ use crate::{
     globals::Globals,
     history,
     output::{BOLD, inert, outln},
-    subject::Subject,
 };
 
 /// Print what a component's migration steps reported; for a Job, the end of its log
@@ -28,14 +27,11 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let connection = globals.connect().await?;
     let owner = Owner::new(&connection.namespace, &args.installation, &args.component);
-    let subject = Subject { installation: args.installation, component: Some(args.component) };
-    let Some(record) = connection.store.recall(&owner).await? else {
-        return Err(history::unrecorded(&subject, &connection, globals).await);
-    };
+    let record = history::recall(&owner, &connection, globals).await?;
     let mut entries = record.ledger.0;
     entries.retain(|entry| args.migration.iter().all(|name| *name == entry.key.migration));
     let name = args.migration.map(|name| format!(" {name}")).unwrap_or_default();
-    ensure!(!entries.is_empty(), "{subject} has run no migration{name}");
+    ensure!(!entries.is_empty(), "{} has run no migration{name}", owner.component);
 
     let task = record.hop.as_ref().and_then(|hop| hop.task());
     for entry in entries {

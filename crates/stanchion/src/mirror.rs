@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use serde_json::json;
 use stanchion_api::{Action, Mirror, Mirrors};
-use stanchion_model::{Object, Version};
+use stanchion_model::{Digest, Object, Version};
 use stanchion_operator::preview::{Preview, Resolved};
 use stanchion_plan::Desired;
 use stanchion_render::images_in;
@@ -14,7 +14,7 @@ use stanchion_source::Copy;
 use crate::{
     files::{self, Reach},
     globals::Globals,
-    output::{self, Format, Progress, YELLOW},
+    output::{self, Format, Progress, count, warn},
     routes,
 };
 
@@ -22,8 +22,6 @@ use crate::{
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    #[command(flatten)]
-    files: files::Args,
     #[command(flatten)]
     reach: Reach,
     /// The folder to add the sources to, and to write images.txt in
@@ -50,31 +48,31 @@ fn start(text: &str) -> anyhow::Result<(String, Version)> {
 struct Cargo {
     sources: Copy,
     images: BTreeSet<String>,
+    /// The stops that are loaded, by namespace and goal: the forms of a set share most of theirs.
+    stops: BTreeSet<(String, Digest, Version)>,
     /// Some render failed, so images are missing.
     incomplete: bool,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let (files, preview) = args.reach.open(&args.files, globals).await?;
-    let installations = files.installations();
-    ensure!(!installations.is_empty(), "the files hold no Installation");
-    for (name, _) in &args.from {
-        let mut all = installations.iter().flat_map(|(_, each)| each.list("/spec/components"));
-        ensure!(all.any(|each| each["name"] == **name), "the files list no component {name}");
-    }
+    let (files, preview) = args.reach.open(globals).await?;
+    let installations = files.possible_installations()?;
+    files::ensure_listed(&installations, args.from.iter().map(|(name, _)| name))?;
 
     let mut cargo = Cargo::default();
-    for (_, mut installation) in installations {
+    let mut missed = BTreeSet::new();
+    for mut installation in installations {
         // They are inside the gap, and this runs outside it.
         installation.remove("/spec/mirrors");
         let has = |kind: &str, name: &str| {
-            let found = files.of_kind(kind).any(|entry| entry.object.name() == name);
-            if !(found || args.reach.cluster) {
-                warn(&format!(
+            let found =
+                args.reach.cluster || files.of_kind(kind).any(|it| it.object.name() == name);
+            if !found && missed.insert(format!("{kind} {name}")) {
+                warn(format_args!(
                     "{kind} {name} is not in the files; an image that it sets is missed"
                 ));
             }
-            found || args.reach.cluster
+            found
         };
         cargo.load(&preview, &files::without_inputs(&installation, has), &args.from).await?;
     }
@@ -85,7 +83,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     saved
         .and_then(|()| std::fs::write(&list, lines))
         .with_context(|| format!("writing to {}", args.to.display()))?;
-    let images = crate::plan::count(cargo.images.len(), "image");
+    let images = count(cargo.images.len(), "image");
     output::note(format_args!("{} lists {images} to copy.", list.display()));
 
     let registries = BTreeSet::from_iter(cargo.images.iter().filter_map(|it| it.split('/').next()));
@@ -120,6 +118,8 @@ impl Cargo {
             let mut stops =
                 BTreeSet::from_iter(stops.map_err(|why| anyhow!(why)).with_context(what)?);
             stops.insert(desired.version.clone());
+            let namespace = &read.key.namespace;
+            stops.retain(|stop| self.stops.insert((namespace.clone(), desired.goal, stop.clone())));
             for version in &stops {
                 let _progress = Progress::new(format_args!("fetching {name} {version}..."));
                 self.stop(preview, &read, name, desired, version).await.with_context(what)?;
@@ -162,7 +162,7 @@ impl Cargo {
                 // Many charts refuse to upgrade what `lookup` cannot find.
                 Err(_) if is_upgrade => {}
                 Err(fault) => {
-                    warn(&format!(
+                    warn(format_args!(
                         "the images of {name} {version} are not listed: {}",
                         fault.message
                     ));
@@ -172,8 +172,4 @@ impl Cargo {
         }
         Ok(())
     }
-}
-
-fn warn(message: &str) {
-    output::note(format_args!("{YELLOW}warning:{YELLOW:#} {message}"));
 }

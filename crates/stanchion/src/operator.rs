@@ -14,9 +14,9 @@ use crate::globals::{Globals, OPERATOR_NAMESPACE};
 #[derive(clap::Args)]
 pub struct Args {
     /// The operator's namespace: it holds the state, and its Installations have the operator's rights
-    #[arg(long, env = "POD_NAMESPACE", default_value = "stanchion-system")]
+    #[arg(long, env = "POD_NAMESPACE", default_value = OPERATOR_NAMESPACE)]
     namespace: String,
-    /// Serve only the Installations of these namespaces [default: all]
+    /// Serve only the resources of these namespaces [default: all]
     #[arg(long, value_delimiter = ',', value_name = "NAMESPACES")]
     watch_namespaces: Vec<String>,
     /// Serve /healthz, /readyz and /metrics at this address

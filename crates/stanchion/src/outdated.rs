@@ -9,7 +9,7 @@ use stanchion_operator::preview::{Preview, Resolved};
 use crate::{
     files::{self, Reach},
     globals::Globals,
-    output::{self, Format, YELLOW, outln},
+    output::{self, Format, outln},
     routes,
 };
 
@@ -23,8 +23,6 @@ pub struct Args {
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "filename")]
     all_namespaces: bool,
-    #[command(flatten)]
-    files: files::Args,
     #[command(flatten)]
     reach: Reach,
     /// Print the list as data
@@ -45,7 +43,7 @@ struct Row {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let (mut installations, preview) = if args.files.is_empty() {
+    let (mut installations, preview) = if args.reach.files.is_empty() {
         let connection = globals.connect().await?;
         let namespace = (!args.all_namespaces).then_some(connection.namespace.as_str());
         let live = connection.cluster.list_all(API_VERSION, "Installation", namespace, None).await;
@@ -53,7 +51,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             Preview::of_cluster(connection.cluster, Vec::new(), &globals.operator_namespace);
         (live.context("listing the Installations")?, preview.await?)
     } else {
-        let (files, preview) = args.reach.open(&args.files, globals).await?;
+        let (files, preview) = args.reach.open(globals).await?;
         (files.installations().into_iter().map(|(_, each)| each).collect(), preview)
     };
     installations.retain(|each| args.installation.as_ref().is_none_or(|name| each.name() == name));
@@ -75,7 +73,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             Err(fault) => unread.push(format!("{}: {}", installation.id(), fault.message)),
         }
     }
-    unread.iter().for_each(|why| output::note(format_args!("{YELLOW}warning:{YELLOW:#} {why}")));
+    unread.iter().for_each(output::warn);
     match args.output {
         Some(format) => format.print(&rows)?,
         None if rows.is_empty() && unread.is_empty() => {

@@ -62,6 +62,15 @@ pub fn note(text: impl fmt::Display) {
     drop(writeln!(anstream::stderr(), "{text}"));
 }
 
+pub fn warn(text: impl fmt::Display) {
+    note(format_args!("{YELLOW}warning:{YELLOW:#} {text}"));
+}
+
+/// `1 step`, `2 steps`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// Text from the cluster, such as a Job's log, with nothing left that a terminal would obey.
 pub fn inert(text: &str) -> String {
     let text = anstream::adapter::strip_str(text).to_string();

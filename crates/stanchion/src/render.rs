@@ -1,21 +1,19 @@
 //! `stanchion render`
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use serde_json::{Value, json};
 use stanchion_model::{Manifest, Object, Redactor};
 
 use crate::{
     files::{self, Reach},
     globals::Globals,
-    output::{self, Format, YELLOW},
+    output::{self, Format},
 };
 
 /// Print the objects that a first install of the files' components would apply
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    #[command(flatten)]
-    files: files::Args,
     #[command(flatten)]
     reach: Reach,
     /// Only these components [default: all]
@@ -30,16 +28,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let (files, preview) = args.reach.open(&args.files, globals).await?;
-    let installations = files.installations();
-    ensure!(!installations.is_empty(), "the files hold no Installation");
-    for name in &args.component {
-        let mut all = installations.iter().flat_map(|(_, each)| each.list("/spec/components"));
-        ensure!(all.any(|each| each["name"] == **name), "the files list no component {name}");
-    }
+    let (files, preview) = args.reach.open(globals).await?;
+    let installations = Vec::from_iter(files.installations().into_iter().map(|(_, each)| each));
+    files::ensure_listed(&installations, &args.component)?;
 
     let mut objects = Vec::new();
-    for (_, installation) in installations {
+    for installation in installations {
         let read = preview.resolve(&installation).await?;
         let mut definitions: Vec<Manifest> = Vec::new();
         let wanted = |name: &&str| {
@@ -56,7 +50,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
                 rendered.await.with_context(|| format!("rendering {name} of {}", read.key))?;
             let snapshot = rendered.snapshot.content;
             for warning in &snapshot.render.warnings {
-                output::note(format_args!("{YELLOW}warning:{YELLOW:#} {name}: {warning}"));
+                output::warn(format_args!("{name}: {warning}"));
             }
             let secrets = (!args.show_secrets).then(|| snapshot.secrets());
             objects

@@ -19,7 +19,7 @@ use stanchion_model::{Object, Version};
 pub use self::{
     access::Access,
     family::{Family, Member},
-    parts::{LABEL, Part, secret_name},
+    parts::{LABEL, Part, chart_of, secret_name},
 };
 use crate::status;
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use stanchion_api::{
     API_VERSION, ClusterTarget, Component, Fault, InstallationSpec, InstallationStatus, Json,
-    KubeconfigReference, Reason,
+    KubeconfigReference, Reason, VirtualClusterSpec,
 };
 use stanchion_model::{Object, Version, values};
 
@@ -41,6 +41,19 @@ impl Part {
 
 pub fn secret_name(cluster: &str) -> String {
     format!("{cluster}-kubeconfig")
+}
+
+/// The component of the control plane, but for what depends on where it runs.
+pub fn chart_of(cluster: &str, spec: &VirtualClusterSpec) -> Component {
+    Component {
+        name: CHART.into(),
+        bundle: spec.bundle.clone(),
+        version: Some(spec.version.clone()),
+        digest: spec.digest,
+        release_name: Some(cluster.to_owned()),
+        values: spec.values.clone(),
+        ..Component::default()
+    }
 }
 
 pub(super) fn target_of(cluster: &str) -> ClusterTarget {
@@ -83,14 +96,9 @@ impl Member<'_> {
 
     pub(super) fn control_plane(self) -> Result<InstallationSpec, Fault> {
         let chart = Component {
-            name: CHART.into(),
-            bundle: self.spec.bundle.clone(),
-            version: Some(self.spec.version.clone()),
-            digest: self.spec.digest,
             namespace: Some(self.host_namespace().as_str().into()),
-            release_name: Some(self.name().to_owned()),
             values: Some(Json(self.values()?)),
-            ..Component::default()
+            ..chart_of(self.name(), self.spec)
         };
         Ok(self.installation_spec(vec![chart], self.host()))
     }
@@ -109,6 +117,7 @@ impl Member<'_> {
             target,
             service_account_name: self.spec.service_account_name.clone(),
             deletion_policy: self.spec.deletion_policy,
+            mirrors: self.spec.mirrors.clone(),
             ..InstallationSpec::default()
         }
     }

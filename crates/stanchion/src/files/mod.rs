@@ -1,7 +1,9 @@
 //! Reads `-f` and `-k`: files as people save them, each value with the line that it is on.
 
 mod check;
+mod installations;
 mod problem;
+mod reach;
 mod schema;
 
 use std::{
@@ -12,13 +14,12 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+pub use installations::{ensure_listed, without_inputs};
 pub use problem::{Problem, Severity, did_you_mean};
-use serde_json::{Value, json};
-use stanchion_api::API_VERSION;
+pub use reach::Reach;
 use stanchion_model::{Object, yaml};
-use stanchion_operator::preview::Preview;
 
-use crate::{globals::Globals, output};
+use crate::output;
 
 /// As for a download.
 const LARGEST: u64 = 64 << 20;
@@ -148,12 +149,6 @@ impl Files {
     pub fn objects(&self) -> Vec<Object> {
         self.entries.iter().map(|entry| entry.object.clone()).collect()
     }
-
-    /// Every list of components, each as an Installation.
-    pub fn installations(&self) -> Vec<(&Entry, Object)> {
-        let all = self.entries.iter().filter_map(|entry| Some((entry, entry.installation()?)));
-        all.collect()
-    }
 }
 
 impl Entry {
@@ -165,72 +160,4 @@ impl Entry {
         let line = self.places.line(&format!("{}{pointer}", self.within));
         Problem { file: self.file.name.clone(), line, severity, message }
     }
-
-    /// The pointer of the map that holds its `components`, if it installs any.
-    pub fn installs_at(&self) -> Option<&'static str> {
-        let holds = |at: &&str| self.object.json().pointer(&format!("{at}/components")).is_some();
-        ["/spec", "/spec/template"]
-            .into_iter()
-            .find(holds)
-            .filter(|_| self.object.kind() != "Stack")
-    }
-
-    fn installation(&self) -> Option<Object> {
-        let spec = self.object.json().pointer(self.installs_at()?)?;
-        if self.object.kind() == "Installation" {
-            return Some(self.object.clone());
-        }
-        let shared =
-            ["components", "stack", "mirrors", "windows", "serviceAccountName"].into_iter();
-        let spec: Value = shared.filter_map(|key| Some((key, spec.get(key)?.clone()))).collect();
-        let installation =
-            Object::new(API_VERSION, "Installation", self.object["metadata"].clone());
-        Some(installation.with("spec", spec))
-    }
-}
-
-/// For the commands that need no cluster, and can use one.
-#[derive(clap::Args)]
-pub struct Reach {
-    /// Read the Bundles, Stacks, ConfigMaps and Secrets that the files lack from the cluster
-    #[arg(long)]
-    pub cluster: bool,
-}
-
-impl Reach {
-    pub async fn open(&self, args: &Args, globals: &Globals) -> anyhow::Result<(Files, Preview)> {
-        let operator = &globals.operator_namespace;
-        if !self.cluster {
-            let files = args.read_sound(globals.namespace.as_ref().unwrap_or(operator))?;
-            let preview = Preview::of_files(files.objects(), operator)?;
-            return Ok((files, preview));
-        }
-        let connection = globals.connect().await?;
-        let files = args.read_sound(&connection.namespace)?;
-        let preview = Preview::of_cluster(connection.cluster, files.objects(), operator).await?;
-        Ok((files, preview))
-    }
-}
-
-/// An Installation without the values and variables that come from objects which `has` denies.
-pub fn without_inputs(installation: &Object, has: impl Fn(&str, &str) -> bool) -> Object {
-    let mut bare = installation.clone();
-    let components = bare.json_mut().pointer_mut("/spec/components").and_then(Value::as_array_mut);
-    for component in components.into_iter().flatten() {
-        let substitutes = component["variablesFrom"].as_array().is_some_and(|all| !all.is_empty());
-        if substitutes && component["variables"].as_object().is_none_or(|own| own.is_empty()) {
-            // Substitution is on only while there is some variable.
-            component["variables"] = json!({"_": ""});
-        }
-        for field in ["valuesFrom", "variablesFrom"] {
-            let Some(sources) = component.get_mut(field).and_then(Value::as_array_mut) else {
-                continue;
-            };
-            sources.retain(|from| match from["secretRef"]["name"].as_str() {
-                Some(name) => has("Secret", name),
-                None => has("ConfigMap", from["configMapRef"]["name"].as_str().unwrap_or_default()),
-            });
-        }
-    }
-    bare
 }

@@ -83,10 +83,12 @@ impl Checker {
             (Some("array"), Value::Array(items)) => self.list(schema, items, at),
             (Some("string"), Value::String(text)) => self.text(schema, text, at),
             (Some("integer"), Value::Number(number)) if !number.is_f64() => {
-                if let Some(least) =
-                    schema["minimum"].as_f64().filter(|m| number.as_f64() < Some(*m))
-                {
+                let bound = |key: &str| schema[key].as_f64().zip(number.as_f64());
+                if let Some((least, _)) = bound("minimum").filter(|(least, it)| it < least) {
                     self.refuse(at, format!("it must be at least {least}"));
+                }
+                if let Some((most, _)) = bound("maximum").filter(|(most, it)| it > most) {
+                    self.refuse(at, format!("it must be at most {most}"));
                 }
             }
             (Some("boolean"), Value::Bool(_)) | (Some("number"), Value::Number(_)) | (None, _) => {}

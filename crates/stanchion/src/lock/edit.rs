@@ -13,7 +13,7 @@ use crate::files::Entry;
 
 pub struct Edit {
     digest: Digest,
-    /// Of the old digest, or else of the version that the new one follows.
+    /// Of the old digest, or else of the field that the new one follows.
     place: Place,
     replaces: bool,
 }
@@ -21,8 +21,10 @@ pub struct Edit {
 impl Edit {
     pub fn new(entry: &Entry, pointer: &str, digest: Digest) -> Result<Self, String> {
         let old = entry.place(&format!("{pointer}/digest"));
-        let place = old.or(entry.place(&format!("{pointer}/version"))).ok_or_else(|| {
-            format!("its version comes from an alias; write `digest: {digest}` by hand")
+        let has_version = entry.object.text(&format!("{pointer}/version")).is_some();
+        let neighbour = if has_version { "version" } else { "name" };
+        let place = old.or(entry.place(&format!("{pointer}/{neighbour}"))).ok_or_else(|| {
+            format!("its {neighbour} comes from an alias; write `digest: {digest}` by hand")
         })?;
         Ok(Self { digest, place: *place, replaces: old.is_some() })
     }

@@ -1,18 +1,19 @@
 //! `stanchion lock`
 
 mod edit;
+mod pins;
 
 use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, bail};
-use serde_json::{Value, json};
-use stanchion_api::{API_VERSION, Fault, Reason};
-use stanchion_model::{Digest, Object};
+use serde_json::Value;
+use stanchion_api::{Fault, Reason};
+use stanchion_model::Digest;
 use stanchion_operator::preview::Preview;
 
-use self::edit::Edit;
+use self::{edit::Edit, pins::Pin};
 use crate::{
-    files::{self, Entry, Reach, Severity},
+    files::{Entry, Reach, Severity},
     globals::Globals,
     output::{self, Progress, outln},
 };
@@ -22,27 +23,18 @@ use crate::{
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    files: files::Args,
-    #[command(flatten)]
     reach: Reach,
     /// Replace digests that no longer match, as after a change of version
     #[arg(long)]
     update: bool,
 }
 
-/// A place where a version is written: a component, an entry of a Stack, or a Bundle's release.
-struct Pin<'a> {
-    entry: &'a Entry,
-    pointer: String,
-    /// A component that installs that version, and has no other inputs.
-    component: Value,
-}
-
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let (files, preview) = args.reach.open(&args.files, globals).await?;
+    let (files, preview) = args.reach.open(globals).await?;
     // What has no path cannot be written to, and is there to be referred to.
     let writable = files.entries.iter().filter(|entry| entry.file.path.is_some());
-    let pins: Vec<Pin> = writable.flat_map(pins).collect();
+    let pins = writable.map(pins::of).collect::<anyhow::Result<Vec<_>>>()?;
+    let pins: Vec<Pin> = pins.into_iter().flatten().collect();
     anyhow::ensure!(
         !pins.is_empty(),
         "no file that can be written gives a version; pass one with -f"
@@ -50,11 +42,11 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
 
     let mut edits: BTreeMap<&Path, (&Entry, Vec<Edit>)> = BTreeMap::new();
     let (mut done, mut failed) = (Vec::new(), false);
-    for Pin { entry, pointer, component } in &pins {
+    for pin @ Pin { entry, pointer, component, .. } in &pins {
         let text = |field: &str| component[field].as_str().unwrap_or_default();
         let what = format!("{} {}", text("name"), text("version"));
         let progress = Progress::new(format_args!("fetching {what}..."));
-        let edit = match digest(&preview, entry, component, args.update).await {
+        let edit = match common_digest(&preview, pin, args.update).await {
             Ok(found) if text("digest") == found.to_string() => continue,
             Ok(found) => Edit::new(entry, pointer, found).map(|edit| (edit, found)),
             Err(fault) if fault.reason == Reason::DigestMismatch && !args.update => {
@@ -87,32 +79,22 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         replace(path, &bytes).with_context(|| format!("writing {}", path.display()))?;
     }
     match done.is_empty() {
-        true => outln!(
-            "Every digest is in place, and matches. A set's overrides and a VirtualCluster's own chart are not looked at."
-        ),
+        true => outln!("Every digest is in place, and matches."),
         false => outln!("{}", done.join("\n")),
     }
 }
 
-fn pins(entry: &Entry) -> Vec<Pin<'_>> {
-    let is_bundle = entry.object.kind() == "Bundle";
-    let list = match entry.installs_at() {
-        Some(spec) => format!("{spec}/components"),
-        None if is_bundle => "/spec/releases".to_owned(),
-        None => "/spec/components".to_owned(),
-    };
-    let items = entry.object.list(&list).iter().enumerate();
-    let wanted = items.filter(|(_, item)| item["version"].is_string() && item["blocked"].is_null());
-    let pin = |(index, item): (usize, &Value)| {
-        let fields = ["name", "bundle", "source", "version", "digest"].into_iter();
-        let mut component: Value =
-            fields.filter_map(|key| Some((key, item.get(key)?.clone()))).collect();
-        if is_bundle {
-            component["name"] = entry.object.name().into();
+/// The digest that fits all that a pin stands for.
+async fn common_digest(preview: &Preview, pin: &Pin<'_>, update: bool) -> Result<Digest, Fault> {
+    let found = digest(preview, pin.entry, &pin.component, update).await?;
+    for other in &pin.alternatives {
+        if digest(preview, pin.entry, other, update).await? != found {
+            return Err(Reason::InvalidSpec.terminal(
+                "an earlier override can change its version or source, and no one digest fits both; give both in this override, or make the selectors exclude each other",
+            ));
         }
-        Pin { entry, pointer: format!("{list}/{index}"), component }
-    };
-    wanted.map(pin).collect()
+    }
+    Ok(found)
 }
 
 async fn digest(
@@ -121,12 +103,7 @@ async fn digest(
     component: &Value,
     update: bool,
 ) -> Result<Digest, Fault> {
-    let own = entry.installs_at().and_then(|at| entry.object.json().pointer(at));
-    let shared = ["mirrors", "serviceAccountName"].into_iter();
-    let mut spec: Value = shared.filter_map(|key| Some((key, own?.get(key)?.clone()))).collect();
-    spec["components"] = json!([component]);
-    let installation = Object::new(API_VERSION, "Installation", entry.object["metadata"].clone());
-    let read = preview.resolve(&installation.with("spec", spec)).await?;
+    let read = preview.resolve(&entry.installing(component.clone())).await?;
     let listed = &read.declared.components[component["name"].as_str().unwrap_or_default()];
     let desired = listed.desired.as_ref().map_err(Clone::clone)?;
 

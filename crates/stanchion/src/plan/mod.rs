@@ -10,13 +10,12 @@ use stanchion_api::API_VERSION;
 use stanchion_cluster::Cluster;
 use stanchion_model::{Object, ObjectId};
 use stanchion_operator::preview::Preview;
-pub use text::count;
 
 use self::report::Report;
 use crate::{
-    files,
+    files::{self, Entry},
     globals::Globals,
-    output::{Format, Progress, outln},
+    output::{self, Format, Progress, outln},
 };
 
 /// Show what the operator would do, and change nothing. Exits 0 for no change, 2 for changes, 1 for an error
@@ -34,23 +33,6 @@ pub struct Args {
     /// Print the plans as data
     #[arg(short, long)]
     output: Option<Format>,
-}
-
-/// Whether the files change a resource that makes Installations. That is a change, though its plan
-/// cannot be shown.
-async fn unplanned_changes(cluster: &Cluster, files: &files::Files) -> anyhow::Result<bool> {
-    let mut changed = false;
-    for entry in files.of_kind("InstallationSet").chain(files.of_kind("VirtualCluster")) {
-        let id = entry.object.id();
-        let live = cluster.get(API_VERSION, &id).await.with_context(|| format!("reading {id}"))?;
-        if live.is_none_or(|live| live["spec"] != entry.object["spec"]) {
-            eprintln!(
-                "warning: {id} changes, but is not planned; plan its Installations once it is applied"
-            );
-            changed = true;
-        }
-    }
-    Ok(changed)
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
@@ -73,9 +55,14 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
             wanted.push(live.with_context(|| format!("there is no {id}; check the name and -n"))?);
         }
     }
-    ensure!(!wanted.is_empty(), "the files hold no Installation; add one, or name the cluster's");
+    let makers = files.of_kind("InstallationSet").chain(files.of_kind("VirtualCluster"));
+    let makers = Vec::from_iter(makers);
+    ensure!(
+        !(wanted.is_empty() && makers.is_empty()),
+        "the files hold no Installation; add one, or name the cluster's"
+    );
 
-    let unplanned = unplanned_changes(&connection.cluster, &files).await?;
+    let unplanned = any_changes(&connection.cluster, &makers).await?;
     let progress = Progress::new("rendering and checking...");
     let operator = &globals.operator_namespace;
     let preview = Preview::of_cluster(connection.cluster, files.objects(), operator).await?;
@@ -92,6 +79,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
 
     match args.output {
         Some(format) => format.print(&reports)?,
+        None if reports.is_empty() && unplanned => {}
+        None if reports.is_empty() => outln!("No set or virtual cluster changes.")?,
         None => {
             let texts: Vec<_> = reports.iter().map(|report| text::of(report, args.full)).collect();
             outln!("{}", texts.join("\n\n"))?;
@@ -104,4 +93,20 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     } else {
         ExitCode::SUCCESS
     })
+}
+
+/// Whether one of these resources, which make Installations, changes. Its plan cannot be shown.
+async fn any_changes(cluster: &Cluster, makers: &[&Entry]) -> anyhow::Result<bool> {
+    let mut changed = false;
+    for entry in makers {
+        let id = entry.object.id();
+        let live = cluster.get(API_VERSION, &id).await.with_context(|| format!("reading {id}"))?;
+        if live.is_none_or(|live| live["spec"] != entry.object["spec"]) {
+            output::warn(format_args!(
+                "{id} changes, but is not planned; plan its Installations once it is applied"
+            ));
+            changed = true;
+        }
+    }
+    Ok(changed)
 }

@@ -8,6 +8,8 @@ use stanchion_model::{ObjectId, enumerate};
 use stanchion_operator::preview::Outlook;
 use stanchion_plan::forecast::{Difference, Passage};
 
+use crate::output::count;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -109,7 +111,7 @@ fn describe(task: &Task) -> Option<String> {
         Task::ScaleDown { .. } => "the provider's old pods are stopped".to_owned(),
         Task::Apply { irreversible: Some(why), .. } => format!("no rollback from here on: {why}"),
         Task::Verify { rules } => {
-            format!("the Bundle's {}", super::count(rules.len(), "health rule"))
+            format!("the Bundle's {}", count(rules.len(), "health rule"))
         }
         _ => return None,
     })

@@ -10,17 +10,12 @@ use stanchion_plan::forecast::{Difference, Effect, Field};
 use super::report::{Report, Step};
 use crate::{
     cli::program,
-    output::{BOLD, DIM, GREEN, RED, YELLOW, inert},
+    output::{BOLD, DIM, GREEN, RED, YELLOW, count, inert},
 };
 
 /// How many new objects of a step, and lines of an object, are shown without `--full`.
 const SHOWN: usize = 12;
 const WIDEST_VALUE: usize = 120;
-
-/// `1 step`, `2 steps`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 pub fn of(report: &Report, full: bool) -> String {
     let Report { namespace, name, .. } = report;

@@ -231,3 +231,31 @@ fn outdated_gives_the_route_to_what_the_catalog_lists() {
     write("1.2.0");
     assert_eq!(run("outdated -f p.yaml -o json").json(0), json!([]));
 }
+
+#[test]
+fn validate_finds_a_sets_bad_selector_and_mistyped_override() {
+    let set = "\
+apiVersion: stanchion.dev/v1alpha1
+kind: InstallationSet
+metadata: {name: edge}
+spec:
+  clusterSelector: {matchLabels: {-fleet: edge}}
+  template: {components: [{name: cert-manager, version: 1.21.1}]}
+  overrides:
+    - selector: {matchExpressions: [{key: size, operator: In}]}
+      components: [{name: certmanager, values: {replicaCount: 3}}]
+";
+    let folder = tempfile::tempdir().unwrap();
+    let refusal = |text: &str| {
+        std::fs::write(folder.path().join("set.yaml"), text).unwrap();
+        offline(folder.path(), "validate -f set.yaml").refusal()
+    };
+    let told = [
+        "set.yaml:5: error: clusterSelector: `-fleet=edge` is not a label selector",
+        "set.yaml:8: error: selector: In needs values for size",
+        "set.yaml:9: error: certmanager is not in the template, and has no version; did you mean cert-manager?",
+    ];
+    assert_contains(&refusal(set), &told);
+    let wide = format!("{set}  rollout: {{waves: [{{maxConcurrent: 100001}}]}}");
+    assert_contains(&refusal(&wide), &["set.yaml:10", "at most 100000"]);
+}

@@ -66,3 +66,54 @@ fn lock_adds_digests_and_keeps_every_other_byte() {
         serde_json::from_slice(&fs::read(t.path("platform.json")).unwrap()).unwrap();
     assert_eq!(written["spec"]["components"][0]["digest"], two);
 }
+
+/// `@N` stands for the digest of the Nth source.
+const MAKERS: &str = "\
+apiVersion: stanchion.dev/v1alpha1
+kind: InstallationSet
+metadata: {name: edge}
+spec:
+  clusterSelector: {matchLabels: {fleet: edge}}
+  template:
+    components: [{name: app, version: 1.0.0@0}]
+  overrides:
+    - selector: {matchLabels: {ring: canary}}
+      components: [{name: app, version: 2.0.0@1}]
+    - selector: {matchLabels: {ring: special}}
+      components: [{name: app@2, source: {url: 'URL/fork-{version}.yaml'}}]
+    - selector: {matchLabels: {size: large}}
+      components: [{name: app, variables: {SIZE: large}}]
+---
+apiVersion: stanchion.dev/v1alpha1
+kind: VirtualCluster
+metadata: {name: world}
+spec: {bundle: app, version: 2.0.0@1}
+---
+apiVersion: stanchion.dev/v1alpha1
+kind: Bundle
+metadata: {name: app}
+spec: {source: {url: 'URL/app-{version}.yaml'}}
+";
+
+#[test]
+fn lock_pins_a_sets_overrides_and_a_virtual_clusters_chart() {
+    needs!(cluster);
+    let (t, server) = (Test::bare(), Files::https());
+    let (mut bare, mut locked) =
+        (MAKERS.replace("URL", &server.url()), MAKERS.replace("URL", &server.url()));
+    for (number, name) in ["app-1.0.0", "app-2.0.0", "fork-1.0.0", "fork-2.0.0"].iter().enumerate()
+    {
+        let digest = server.put(&format!("{name}.yaml"), config_map("app", name));
+        bare = bare.replace(&format!("@{number}"), "");
+        locked = locked.replace(&format!("@{number}"), &format!(", digest: \"{digest}\""));
+    }
+    let path = t.write("fleet.yaml", &bare);
+    online(&t, "lock -f fleet.yaml").exits(0);
+    assert_eq!(fs::read_to_string(&path).unwrap(), locked);
+    assert_contains(&online(&t, "lock -f fleet.yaml").exits(0), &["Every digest is in place"]);
+
+    // Now a canary can have the fork too, at another version.
+    t.write("fleet.yaml", &bare.replace("ring: special", "kind: special"));
+    let refusal = online(&t, "lock -f fleet.yaml").refusal();
+    assert_contains(&refusal, &["fleet.yaml:12", "no one digest fits"]);
+}

@@ -76,3 +76,49 @@ fn the_operator_upgrades_from_a_mirror_with_the_sources_gone() {
     let image = t.object("Deployment", "shop").field("/spec/template/spec/containers/0/image");
     assert_eq!(image, "images.test/lab.test/shop:1.2.0");
 }
+
+#[test]
+fn a_mirror_has_what_overrides_ask_for_and_serves_a_virtual_cluster() {
+    needs!(cluster);
+    let (t, mirror) = (Test::new(), Files::https());
+    t.operator.start_trusting(&lab::authority());
+    let image = json!({"image": "lab.test/{{ .Values.image }}:{{ .Chart.Version }}"});
+    let manifests = paused_deployment("shop", image, json!({"replicas": 0}));
+    let files = [("templates/a.yaml", &*manifests), ("values.yaml", "image: shop")];
+    let release = |version| json!({"version": version, "digest": t.chart("shop", version, &files)});
+    let source = json!({"helm": {"repository": "$FILES/charts", "chart": "shop"}});
+    let releases = ["1.0.0", "1.1.0", "3.0.0"].map(release);
+    let bundle = resource("Bundle", "shop", json!({"source": source, "releases": releases}));
+    let over = |key: &str, fields: Value| {
+        let component = json!({"name": "shop"}).with(fields);
+        json!({"selector": {"matchLabels": {key: "yes"}}, "components": [component]})
+    };
+    let set = json!({
+        "clusterSelector": {"matchLabels": {"fleet": "edge"}},
+        "template": {"components": [bundled("shop", "1.0.0")]},
+        "overrides": [
+            over("canary", json!({"version": "1.1.0"})),
+            over("arm", json!({"values": {"image": "arm"}})),
+        ],
+    });
+    let cluster = json!({"bundle": "shop", "version": "3.0.0", "namespace": "$APP", "values": {"image": "plane"}});
+    let both = resource("InstallationSet", "edge", set)
+        + &resource("VirtualCluster", "world", cluster.clone());
+    t.write("fleet.yaml", &(both + &bundle));
+
+    let flags = format!("--to out --url {} --registry images.test", mirror.url());
+    let printed = online(&t, &format!("mirror -f fleet.yaml {flags}")).exits(0);
+    let images = ["arm:1.0.0", "arm:1.1.0", "plane:3.0.0", "shop:1.0.0", "shop:1.1.0"];
+    let images = images.map(|image| format!("lab.test/{image}\n")).concat();
+    assert_eq!(fs::read_to_string(t.path("out/images.txt")).unwrap(), images);
+    serve(&mirror, &t.path("out"), &t.path("out"));
+    t.files.go_away();
+
+    let fields = cluster.as_object().unwrap().iter().map(|(key, value)| format!("{key}: {value}"));
+    let spec: String =
+        fields.chain(printed.lines().map(String::from)).map(|line| format!("  {line}\n")).collect();
+    let head = "apiVersion: stanchion.dev/v1alpha1\nkind: VirtualCluster\nmetadata: {name: world}";
+    t.apply(&format!("{head}\nspec:\n{spec}{bundle}"));
+    let image = "/spec/template/spec/containers/0/image";
+    t.object("Deployment", "shop").await_field(image, "images.test/lab.test/plane:3.0.0");
+}

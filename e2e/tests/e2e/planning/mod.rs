@@ -4,6 +4,7 @@ mod files;
 mod lock;
 mod mirror;
 mod plan;
+mod plan_settings;
 
 use std::{path::Path, process::Command};
 
