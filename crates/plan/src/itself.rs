@@ -4,10 +4,13 @@
 //! runs, such as its version, may go into a fingerprint: the second would take the first's failure
 //! for another attempt's, and try again.
 
-use jiff::Timestamp;
-use stanchion_api::{Fault, Phase, Reason, snapshot::Snapshot};
-use stanchion_model::{ObjectId, Version};
+mod lockout;
 
+use jiff::Timestamp;
+use stanchion_api::{Phase, Reason};
+use stanchion_model::ObjectId;
+
+pub(crate) use self::lockout::{irreplaceable, lockout};
 use crate::{Currency, Decision, component, member::Member, outline, scope::Scope, turn::Turn};
 
 /// The name that a component must have to be the operator.
@@ -41,47 +44,16 @@ pub(crate) fn mover(scope: &Scope, now: Timestamp) -> Option<usize> {
     })
 }
 
-/// Refuses a render that would leave no operator to roll it back.
-pub(crate) fn lockout(me: &Member, version: &Version, snapshot: &Snapshot) -> Option<Fault> {
-    if !me.is_operator() {
-        return None;
-    }
-    let id = deployment(me);
-    let why = match snapshot.get(&id).map(|manifest| manifest.unpack()) {
-        None => "is not in it",
-        Some(object) if object["spec"]["replicas"] == 0 => "has no replicas",
-        Some(object) if object["spec"]["strategy"]["type"] == "Recreate" => {
-            "stops the old pod before the new one is ready"
-        }
-        Some(object)
-            if object["spec"]["strategy"]["rollingUpdate"]
-                .get("maxUnavailable")
-                .is_some_and(|most| most != 0 && most != "0%") =>
-        {
-            "has a maxUnavailable above 0"
-        }
-        Some(object)
-            if object
-                .list("/spec/template/spec/containers")
-                .iter()
-                .any(|each| each["name"] == "operator" && each["readinessProbe"].is_null()) =>
-        {
-            "has no readiness probe"
-        }
-        Some(_) => return None,
-    };
-    Some(Reason::PreflightFailed.terminal(format!(
-        "{version} could leave no operator running, as {id} {why}; use a release's install.yaml, and check the patches"
-    )))
-}
-
 /// Whether an object is the operator's Deployment, and something else is asked for than was last
 /// applied. A person may have just put it back by hand, and a repair would end the very process
 /// that is to carry out the rest.
 pub(crate) fn may_be_rescued(me: &Member, id: &ObjectId) -> bool {
-    me.is_operator() && !me.is_current() && me.standing_failure().is_none() && *id == deployment(me)
+    me.is_operator()
+        && !me.is_current()
+        && me.standing_failure().is_none()
+        && *id == deployment(&me.owner.namespace)
 }
 
-fn deployment(me: &Member) -> ObjectId {
-    ObjectId::new("apps/v1", "Deployment", Some(&me.owner.namespace), NAME)
+fn deployment(home: &str) -> ObjectId {
+    ObjectId::new("apps/v1", "Deployment", Some(home), NAME)
 }

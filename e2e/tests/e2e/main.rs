@@ -14,6 +14,7 @@ mod harness;
 mod health;
 mod identity;
 mod leadership;
+mod lockout;
 mod migrations;
 mod observability;
 mod order;

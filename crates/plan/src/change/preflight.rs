@@ -49,7 +49,7 @@ pub(super) fn run(
     candidate: Option<&Candidate>,
 ) -> Verdict {
     let snapshot = &rendered.snapshot;
-    let refusal = itself::lockout(turn.me, leg.version, &snapshot.content)
+    let refusal = itself::lockout(turn.me, leg, &snapshot.content)
         .or_else(|| changed_immutable_value(turn, leg))
         .or_else(|| broken_contract(turn, &snapshot.content));
     if let Some(fault) = refusal {
@@ -152,7 +152,9 @@ pub(crate) fn refusal(me: &Member, Finding { id, fact }: &Finding) -> Option<Fau
     };
     match fact {
         Fact::Rejected(fault) => Some(fault.clone()),
-        Fact::Immutable(cause) => unless(Risk::Recreate, cause),
+        Fact::Immutable(cause) => {
+            itself::irreplaceable(me, id, cause).or_else(|| unless(Risk::Recreate, cause))
+        }
         Fact::UnsafeCrdChange(cause) => unless(Risk::UnsafeCrdChange, cause),
         _ => None,
     }

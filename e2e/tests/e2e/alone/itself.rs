@@ -21,7 +21,6 @@ struct Story<'t> {
 
 pub(super) fn from_adoption_to_removal(t: &Test) {
     let story = Story::adopts_what_kubectl_applied(t);
-    story.refuses_a_release_that_would_stop_it();
     story.rolls_back_an_image_that_never_starts_and_then_lets_the_others_move();
     story.rolls_back_an_image_that_crashes();
     story.hands_an_upgrade_over_to_the_new_pod();
@@ -101,20 +100,15 @@ impl<'t> Story<'t> {
         Self { t, own, deployment, install, shop: pods(t, "$APP") }
     }
 
-    /// Publishes install.yaml with another spec for its Deployment.
-    fn release(&self, version: &str, change: impl Fn(&mut Value)) {
+    /// Publishes install.yaml with other fields for the operator's container.
+    fn release_running(&self, version: &str, fields: Value) {
         let mut objects = self.install.clone();
-        let deployments = objects.iter_mut().filter(|object| object["kind"] == "Deployment");
-        deployments.for_each(|deployment| change(&mut deployment["spec"]));
+        for deployment in objects.iter_mut().filter(|object| object["kind"] == "Deployment") {
+            let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
+            *container = container.take().with(fields.clone());
+        }
         let manifests: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
         self.t.source_in(HOME, "stanchion", version, &manifests);
-    }
-
-    fn release_running(&self, version: &str, fields: Value) {
-        self.release(version, |spec| {
-            let container = &mut spec["template"]["spec"]["containers"][0];
-            *container = container.take().with(fields.clone());
-        });
     }
 
     fn image(&self) -> Value {
@@ -134,19 +128,6 @@ impl<'t> Story<'t> {
         assert!(self.t.object("Deployment", "shop").is_intact());
         assert_eq!((pods(self.t, "$APP"), self.t.runs("shop")), (self.shop.clone(), 1));
         assert_eq!(self.shop.len(), 1);
-    }
-
-    fn refuses_a_release_that_would_stop_it(&self) {
-        self.release("80.0.0", |spec| spec["strategy"] = json!({"type": "Recreate"}));
-        self.own.ask_for("stanchion", "80.0.0");
-        let message = self.own.await_reason("stanchion", "PreflightFailed");
-        assert_contains(&message, &["could leave no operator running"]);
-
-        self.release("80.0.1", |spec| {
-            spec["strategy"]["rollingUpdate"]["maxUnavailable"] = json!(1)
-        });
-        self.own.ask_for("stanchion", "80.0.1");
-        self.own.await_message("stanchion", "maxUnavailable above 0");
     }
 
     /// Lets a bad release time out, and checks that the pod which was there before undoes it.
