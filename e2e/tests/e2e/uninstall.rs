@@ -166,3 +166,98 @@ fn an_object_that_moves_between_components_is_handed_over() {
     platform.await_ready();
     assert_eq!((moves.uid(), t.value("moves")), (uid, json!("b")));
 }
+
+/// Makes the hub a target too, and gives the `target` of an Installation.
+fn hub_as_spoke(t: &Test) -> Value {
+    let data = json!({"value": t.kubeconfig_of_new_account("spoke")});
+    t.apply(&manifest("v1", "Secret", "spoke", json!({"stringData": data})));
+    json!({"kubeconfigSecretRef": {"name": "spoke"}})
+}
+
+#[test]
+fn a_spokes_operator_is_orphaned_even_under_purge() {
+    needs!(cluster);
+    let t = Test::new();
+    let components = ["stanchion", "app"].map(|name| {
+        t.source(name, "1.0.0", &config_map(name, "installed"));
+        inline(name, "1.0.0")
+    });
+    let spec =
+        json!({"target": hub_as_spoke(&t), "deletionPolicy": "Purge", "components": components});
+    let edge = t.install_in("$SYSTEM", "edge", spec);
+    edge.await_ready();
+
+    edge.delete();
+    edge.await_gone();
+    assert_eq!((t.value("stanchion"), t.value("app")), (json!("installed"), Value::Null));
+    assert_eq!(t.object("ConfigMap", "stanchion").field("/metadata/labels"), Value::Null);
+}
+
+#[test]
+fn purge_waits_for_an_installation_that_has_not_been_read() {
+    needs!(cluster);
+    let t = Test::new();
+    t.source("app", "1.0.0", &claim("data"));
+    let target = hub_as_spoke(&t);
+    let components = [inline("app", "1.0.0").with(no_wait())];
+    let spec = json!({"target": target, "deletionPolicy": "Purge", "components": components});
+    let platform = t.install_in("$SYSTEM", "platform", spec);
+    platform.await_ready();
+    // That account may not read the kubeconfig.
+    let spec = json!({"target": target, "serviceAccountName": "nobody", "components": []});
+    let unread = t.install_in("$SYSTEM", "unread", spec);
+    assert_eq!(unread.await_condition("Stalled")["reason"], "Forbidden");
+
+    platform.delete();
+    let message = platform.await_reason("app", "DeletionBlocked");
+    assert_contains(&message, &["unread cannot be read yet"]);
+    let data = t.object("PersistentVolumeClaim", "data");
+    assert!(data.is_intact());
+
+    unread.set_spec(json!({"serviceAccountName": null}));
+    platform.await_gone();
+    data.await_gone();
+}
+
+#[test]
+fn nothing_is_made_while_the_finalizer_is_refused_and_the_status_says_why() {
+    needs!(cluster);
+    let t = Test::new();
+    let rule = json!({
+        "apiGroups": ["stanchion.dev"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"],
+        "resources": ["installations", "virtualclusters"],
+    });
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": "$SYSTEM"}});
+    let policy = json!({"spec": {
+        "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
+        "validations": [{"expression": "!has(object.metadata.finalizers)", "message": "not here"}],
+    }});
+    let binding = json!({"spec": {"policyName": "$ID", "validationActions": ["Deny"]}});
+    let admission = "admissionregistration.k8s.io/v1";
+    let both = manifest(admission, "ValidatingAdmissionPolicy", "$ID", policy)
+        + &manifest(admission, "ValidatingAdmissionPolicyBinding", "$ID", binding);
+    t.apply(&both);
+    let own = |kind, fields| manifest("stanchion.dev/v1alpha1", kind, "dev", fields);
+    let metadata = json!({"name": "trial", "finalizers": ["example.com/trial"]});
+    let trial = own("Installation", json!({"metadata": metadata, "spec": {"components": []}}));
+    eventually("the policy is in force", || {
+        t.try_kubectl("create --dry-run=server -f -", &trial)
+            .is_err_and(|it| it.contains("not here"))
+    });
+
+    t.source("app", "1.0.0", &config_map("settings", "blue"));
+    let platform = t.install([inline("app", "1.0.0")]);
+    t.apply(&own("VirtualCluster", json!({"spec": {"version": "0.1.0", "bundle": "none"}})));
+    let cluster = t.object_in("$SYSTEM", "VirtualCluster.stanchion.dev", "dev");
+    for resource in [&platform, &cluster] {
+        resource.await_field("/status/conditions/0/reason", "Forbidden");
+        let message = resource.field("/status/conditions/0/message").to_string();
+        assert_contains(&message, &["stanchion.dev/uninstall", "not here"]);
+    }
+    let control_plane = t.installation("$SYSTEM", "dev-control-plane");
+    assert!(t.value("settings").is_null() && !control_plane.exists());
+
+    t.try_kubectl("delete -f -", &both).unwrap();
+    platform.await_ready();
+    control_plane.await_exists();
+}
