@@ -477,7 +477,8 @@ spec:
               deletionPolicy:
                 description: |-
                   What deleting it does. `Delete` (default) keeps its volumes and its namespace; `Orphan` leaves
-                  it running; `Purge` deletes its data too.
+                  it running; `Purge` deletes its data too. It waits while a child's policy forbids that. A
+                  component that is removed from the list is uninstalled by this policy as well.
                 enum:
                 - Delete
                 - Orphan
@@ -556,8 +557,11 @@ spec:
               serviceAccountName:
                 description: |-
                   The ServiceAccount of this namespace to act as. Default: `default`, except in the operator's
-                  namespace, where the default is the operator's own rights.
+                  namespace, where the default is the operator's own rights. Whoever may write a VirtualCluster
+                  may name any ServiceAccount of its namespace.
+                maxLength: 253
                 nullable: true
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               suspend:
                 description: "Touch nothing: no install, upgrade, repair or deletion."

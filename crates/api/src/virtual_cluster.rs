@@ -83,14 +83,17 @@ pub struct VirtualClusterSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub mirrors: Mirrors,
     /// The ServiceAccount of this namespace to act as. Default: `default`, except in the operator's
-    /// namespace, where the default is the operator's own rights.
+    /// namespace, where the default is the operator's own rights. Whoever may write a VirtualCluster
+    /// may name any ServiceAccount of its namespace.
+    #[schemars(length(max = 253), pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub service_account_name: Option<String>,
     /// Touch nothing: no install, upgrade, repair or deletion.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// What deleting it does. `Delete` (default) keeps its volumes and its namespace; `Orphan` leaves
-    /// it running; `Purge` deletes its data too.
+    /// it running; `Purge` deletes its data too. It waits while a child's policy forbids that. A
+    /// component that is removed from the list is uninstalled by this policy as well.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: DeletionPolicy,
 }

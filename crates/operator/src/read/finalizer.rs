@@ -6,7 +6,7 @@ use stanchion_cluster::{Cluster, Patch};
 use stanchion_model::Object;
 
 use super::key_of;
-use crate::context::Context;
+use crate::{context::Context, virtual_cluster::surroundings};
 
 pub(crate) fn is_on(installation: &Object) -> bool {
     installation.list("/metadata/finalizers").iter().any(|name| name == FINALIZER)
@@ -21,6 +21,9 @@ pub(crate) async fn add(hub: &Cluster, installation: &Object) -> Result<(), Faul
 
 /// Retires whatever state is left, and lets the Installation go.
 pub(crate) async fn release(context: &Context, installation: &Object) -> Result<(), Fault> {
+    if surroundings::is_made_again(context, installation).await? {
+        return set(&context.hub, installation, false).await;
+    }
     let key = key_of(installation);
     for component in context.store.components(&key.namespace, &key.name).await? {
         let owner = key.owner(&component);

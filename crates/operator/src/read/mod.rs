@@ -23,7 +23,7 @@ pub(crate) use self::{
     references::{References, data},
     unaided::unaided,
 };
-use crate::{context::Context, site::Site};
+use crate::{context::Context, site::Site, virtual_cluster::surroundings};
 
 /// An Installation as read, with the means to act for it.
 pub(crate) struct Session {
@@ -41,7 +41,8 @@ pub(crate) struct Session {
 pub(crate) enum Verdict {
     /// With the names of the components that have a record.
     Read(Session, Vec<String>),
-    /// It is being deleted with `Orphan` and its cluster is out of reach: only its records can go.
+    /// It is being deleted with `Orphan` and its objects are left untouched: its cluster is out
+    /// of reach, or its VirtualCluster makes it again.
     Abandoned,
 }
 
@@ -89,6 +90,9 @@ async fn resolve(
     references: &mut References<'_>,
 ) -> Result<Verdict, Fault> {
     let spec = spec_of(installation)?;
+    if surroundings::is_made_again(context, installation).await? {
+        return Ok(Verdict::Abandoned);
+    }
     let deleting = installation.is_terminating();
     let uninstalled = deleting
         && (is_being_removed(context).await?

@@ -3,6 +3,8 @@
 mod act;
 pub(crate) mod news;
 mod observe;
+mod silence;
+pub(crate) mod surroundings;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +18,7 @@ use stanchion_plan::{
 };
 use tokio::time::{sleep, timeout};
 
-use self::observe::Connections;
+use self::observe::Memory;
 use crate::{
     context::Context,
     controller::{self, Latest},
@@ -40,11 +42,11 @@ pub(crate) fn start(context: &Arc<Context>, watched: &[String]) -> Vec<Task> {
 
 async fn attend(context: Arc<Context>, mut latest: Latest) {
     let mut news = context.virtual_clusters.subscribe();
-    let mut connections = Connections::default();
+    let mut memory = Memory::default();
     let mut pause = SOON;
     loop {
         let cluster = latest.borrow_and_update().clone();
-        if pass(&context, &cluster, &mut connections).await {
+        if pass(&context, &cluster, &mut memory).await {
             pause = AT_REST;
         }
         sleep(PACE).await;
@@ -62,7 +64,7 @@ async fn attend(context: Arc<Context>, mut latest: Latest) {
 }
 
 /// Tells whether the cluster is ready.
-async fn pass(context: &Context, cluster: &Object, connections: &mut Connections) -> bool {
+async fn pass(context: &Context, cluster: &Object, memory: &mut Memory) -> bool {
     // Listed, as relatives that a cache had not heard of yet would change its values.
     let all = match context.hub.list_all(API_VERSION, KIND, cluster.namespace(), None).await {
         Ok(all) => all,
@@ -75,7 +77,7 @@ async fn pass(context: &Context, cluster: &Object, connections: &mut Connections
         return false;
     };
     let family = Family::new(all, cluster.namespace() != Some(&context.namespace));
-    let status = match contained(reconcile(context, &cluster, &family, connections)).await {
+    let status = match contained(reconcile(context, &cluster, &family, memory)).await {
         Ok(Some(status)) => status,
         Ok(None) => return false,
         Err(fault) => failed(&cluster, &fault),
@@ -94,11 +96,12 @@ async fn reconcile(
     context: &Context,
     cluster: &Object,
     family: &Family,
-    connections: &mut Connections,
+    memory: &mut Memory,
 ) -> Result<Option<VirtualClusterStatus>, Fault> {
     let me = family.member(cluster.name())?;
+    let (seen, hands) = observe::observe(context, me, memory).await?;
+    // Not sooner: one whose account may read nothing has made nothing, and must be free to go.
     finalizer::add(&context.hub, cluster).await?;
-    let (seen, hands) = observe::observe(context, me, connections).await?;
     let plan = virtual_cluster::plan(me, &seen, Timestamp::now());
     for action in &plan.actions {
         if !hands.carry_out(context, cluster, action).await? {

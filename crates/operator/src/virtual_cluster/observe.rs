@@ -1,22 +1,27 @@
 //! Reads what the planner needs to know of one VirtualCluster, as the identity that it acts as.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use stanchion_api::{API_VERSION, Fault, Reason};
 use stanchion_cluster::Cluster;
 use stanchion_model::{Object, ObjectId, Version};
 use stanchion_plan::virtual_cluster::{Access, Member, Part, Seen, Surroundings, secret_name};
 
-use super::act::Hands;
+use super::{act::Hands, silence::Silence, surroundings};
 use crate::{
     context::Context,
     read::{self, References},
     site::Site,
 };
 
-/// Held from one pass to the next, since a site lasts only as long as someone holds it.
+/// What is kept from one pass to the next.
 #[derive(Default)]
-pub(super) struct Connections {
+pub(super) struct Memory {
+    silence: Silence,
+    /// A site lasts only as long as someone holds it.
     host: Option<Arc<Site>>,
     inside: Option<Arc<Site>>,
 }
@@ -24,9 +29,9 @@ pub(super) struct Connections {
 pub(super) async fn observe(
     context: &Context,
     me: Member<'_>,
-    connections: &mut Connections,
+    memory: &mut Memory,
 ) -> Result<(Seen, Hands), Fault> {
-    let surroundings = surroundings(context, me.object).await?;
+    let surroundings = surroundings::of(context, me.object).await?;
     let is_intact = surroundings == Surroundings::Intact;
     // The ServiceAccount goes with its namespace, and all that is left to do then is to let go.
     let (namespace, account) = (me.object.namespace(), me.spec.service_account_name.as_deref());
@@ -48,8 +53,10 @@ pub(super) async fn observe(
         parent_secret: None,
         settled_rival: None,
         access: Err(not_yet),
-        claims: Ok(Vec::new()),
         surroundings,
+        silence: Duration::ZERO,
+        claims: Ok(Vec::new()),
+        has_stray_record: false,
     };
     if !is_intact {
         return Ok((seen, Hands { home, host: None }));
@@ -66,46 +73,50 @@ pub(super) async fn observe(
         }
     }
 
-    let is_installed = me.installed(seen.control_plane.as_ref()).is_some();
-    if !is_installed && !me.object.is_terminating() {
-        return Ok((seen, Hands { home, host: None }));
-    }
-    let host = host(context, me, &home, connections).await;
-    if is_installed {
-        seen.access = async { probe(context, me, &host.clone()?, connections).await }.await;
-    }
-    if me.object.is_terminating() {
-        seen.claims = async { claims(&host.clone()?, &me.host_namespace()).await }.await;
-    }
-    Ok((seen, Hands { home, host: host.ok() }))
+    let host = if me.object.is_terminating() {
+        observe_remains(context, me, &home, memory, &mut seen).await?
+    } else if me.installed(seen.control_plane.as_ref()).is_some() {
+        let host = host(context, me, &home, memory).await;
+        seen.access = probe(context, me, host, memory).await;
+        None
+    } else {
+        None
+    };
+    Ok((seen, Hands { home, host }))
 }
 
-async fn surroundings(context: &Context, cluster: &Object) -> Result<Surroundings, Fault> {
-    let namespace = ObjectId::of_namespace(cluster.namespace().unwrap_or_default());
-    let definition = ObjectId::of_crd("virtualclusters.stanchion.dev");
-    Ok(if !cluster.is_terminating() {
-        Surroundings::Intact
-    } else if read::is_being_removed(context).await?
-        || read::is_terminating(context, &definition).await?
-    {
-        Surroundings::StanchionGoing
-    } else if read::is_terminating(context, &namespace).await? {
-        Surroundings::NamespaceGoing
-    } else {
-        Surroundings::Intact
-    })
+/// Reads what a teardown needs, and gives the host if that answers.
+async fn observe_remains(
+    context: &Context,
+    me: Member<'_>,
+    home: &Cluster,
+    memory: &mut Memory,
+    seen: &mut Seen,
+) -> Result<Option<Cluster>, Fault> {
+    if seen.control_plane.is_none() {
+        let namespace = me.object.namespace().unwrap_or_default();
+        let name = Part::ControlPlane.name(me.name());
+        seen.has_stray_record = !context.store.components(namespace, &name).await?.is_empty();
+    }
+    let host = host(context, me, home, memory).await;
+    if me.has_run(seen) {
+        seen.access = probe(context, me, host.clone(), memory).await;
+    }
+    seen.silence = memory.silence.after(seen.access.is_ok(), Instant::now());
+    seen.claims = claims(host.clone(), &me.host_namespace()).await;
+    Ok(host.ok())
 }
 
 async fn host(
     context: &Context,
     me: Member<'_>,
     home: &Cluster,
-    connections: &mut Connections,
+    memory: &mut Memory,
 ) -> Result<Cluster, Fault> {
     let Some(target) = me.host() else { return Ok(home.clone()) };
     let namespace = me.object.namespace().unwrap_or_default().to_owned();
     let mut references = References::new(context, home.clone(), namespace);
-    let site = connections.host.insert(read::connect(context, &target, &mut references).await?);
+    let site = memory.host.insert(read::connect(context, &target, &mut references).await?);
     // This gives up sooner than a read would.
     let answer = site.cluster.version().await;
     answer.map_err(|error| error.fault(Reason::TargetUnreachable, "reaching its host"))?;
@@ -116,9 +127,10 @@ async fn host(
 async fn probe(
     context: &Context,
     me: Member<'_>,
-    host: &Cluster,
-    connections: &mut Connections,
+    host: Result<Cluster, Fault>,
+    memory: &mut Memory,
 ) -> Result<(Access, Version), Fault> {
+    let host = &host?;
     let export = get(host, "v1", &me.export_id()).await?;
     let service = get(host, "v1", &me.service_id()).await?;
     let access = me.access(export.as_ref(), service.as_ref())?;
@@ -126,19 +138,23 @@ async fn probe(
         let id = me.export_id();
         Reason::InvalidSpec.lasting(format!("the kubeconfig in {id} is refused: {why}"))
     })?;
-    match connections.inside.insert(site).identify().await {
+    match memory.inside.insert(site).identify().await {
         Ok(target) => Ok((access, target.version)),
         Err(fault) => Err(me.unanswered(&access, &fault.message)),
     }
 }
 
-async fn claims(host: &Cluster, namespace: &str) -> Result<Vec<Object>, Fault> {
-    host.list_all("v1", "PersistentVolumeClaim", Some(namespace), None).await.map_err(|error| {
+async fn claims(host: Result<Cluster, Fault>, namespace: &str) -> Result<Vec<Object>, Fault> {
+    host?.list_all("v1", "PersistentVolumeClaim", Some(namespace), None).await.map_err(|error| {
         error.fault(Reason::DeletionBlocked, format_args!("listing the claims in {namespace}"))
     })
 }
 
-async fn get(cluster: &Cluster, api_version: &str, id: &ObjectId) -> Result<Option<Object>, Fault> {
+pub(super) async fn get(
+    cluster: &Cluster,
+    api_version: &str,
+    id: &ObjectId,
+) -> Result<Option<Object>, Fault> {
     let found = cluster.get(api_version, id).await;
     found.map_err(|error| error.fault(Reason::TargetUnreachable, format_args!("reading {id}")))
 }

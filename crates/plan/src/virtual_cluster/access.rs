@@ -58,6 +58,12 @@ impl Member<'_> {
 
         let mut cluster = json!({"certificate-authority-data": authority});
         let endpoint = match exported["server"].as_str().filter(|server| !is_local(server)) {
+            // The endpoint is shown in the status, to those who may not read the Secret too.
+            Some(chosen) if chosen.contains(['@', '?', '#']) => {
+                return Err(Reason::InvalidSpec.lasting(format!(
+                    "the server in {id} has a user, a query or a fragment; make exportKubeConfig.server a plain URL"
+                )));
+            }
             Some(chosen) => chosen.to_owned(),
             None => {
                 // The certificate always has this name, whichever address leads to the Service.

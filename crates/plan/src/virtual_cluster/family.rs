@@ -87,6 +87,10 @@ impl<'a> Member<'a> {
         Ok(lineage)
     }
 
+    pub(super) fn ancestors(self) -> impl Iterator<Item = Self> {
+        self.lineage().into_iter().flatten().skip(1)
+    }
+
     /// Whether its pods run on another cluster than the hub.
     pub(super) fn is_remote(self) -> bool {
         self.lineage().is_ok_and(|all| all.iter().any(|member| member.spec.target.is_some()))
@@ -113,7 +117,7 @@ impl<'a> Member<'a> {
     /// Whether some cluster inside it, at any depth, chooses nodes.
     pub(super) fn has_selective_descendant(self) -> bool {
         let selective = self.family.all().filter(|other| !other.spec.node_selector.is_empty());
-        let mut ancestors = selective.flat_map(|other| other.lineage().into_iter().flatten());
+        let mut ancestors = selective.flat_map(|other| other.ancestors());
         ancestors.any(|ancestor| ancestor.name() == self.name())
     }
 

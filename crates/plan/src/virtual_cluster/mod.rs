@@ -5,12 +5,17 @@
 //! of each child. Routes, repairs and rollbacks are the engine's, as for any Installation.
 
 mod access;
+mod children;
+mod claims;
 mod family;
 mod parts;
 mod teardown;
 #[cfg(test)]
 mod tests;
 mod upkeep;
+mod values;
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use stanchion_api::{Fault, InstallationSpec, Reason, VirtualClusterStatus};
@@ -19,7 +24,7 @@ use stanchion_model::{Object, Version};
 pub use self::{
     access::Access,
     family::{Family, Member},
-    parts::{LABEL, Part, chart_of, secret_name},
+    parts::{LABEL, Part, bereft_by, chart_of, secret_name},
 };
 use crate::status;
 
@@ -35,9 +40,14 @@ pub struct Seen {
     pub settled_rival: Option<String>,
     /// A kubeconfig with which its API has just answered, and the version that it gave.
     pub access: Result<(Access, Version), Fault>,
-    /// The claims in its namespace on the host. Read only while it is being deleted.
-    pub claims: Result<Vec<Object>, Fault>,
     pub surroundings: Surroundings,
+    // The rest is read only while it is being deleted.
+    /// How long its API has gone without answering since then.
+    pub silence: Duration,
+    /// The claims in its namespace on the host.
+    pub claims: Result<Vec<Object>, Fault>,
+    /// The Installation of its control plane has gone, and has left its record.
+    pub has_stray_record: bool,
 }
 
 /// What else is being deleted along with a VirtualCluster.

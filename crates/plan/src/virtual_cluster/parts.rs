@@ -9,12 +9,12 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stanchion_api::{
-    API_VERSION, ClusterTarget, Component, Fault, InstallationSpec, InstallationStatus, Json,
-    KubeconfigReference, Reason, VirtualClusterSpec,
+    API_VERSION, ClusterTarget, Component, DeletionPolicy, Fault, InstallationSpec,
+    InstallationStatus, Json, KubeconfigReference, Reason, VirtualClusterSpec,
 };
-use stanchion_model::{Object, Version, values};
+use stanchion_model::{Object, Version};
 
-use super::{Access, Holdup, Member};
+use super::{Access, Action, Holdup, Member, Seen, values};
 
 /// Label on each part: the name of its VirtualCluster.
 pub const LABEL: &str = "stanchion.dev/virtual-cluster";
@@ -65,6 +65,28 @@ pub(super) fn spec_of(installation: &Object) -> Option<InstallationSpec> {
     InstallationSpec::deserialize(&installation["spec"]).ok()
 }
 
+/// Changes some of an Installation's spec.
+pub(super) fn adjust(
+    live: &Object,
+    actions: &mut Vec<Action>,
+    change: impl FnOnce(&mut InstallationSpec),
+) {
+    let Some(before) = spec_of(live) else { return };
+    let mut after = before.clone();
+    change(&mut after);
+    if after != before {
+        actions.push(Action::Respecify(live.clone(), Box::new(after)));
+    }
+}
+
+/// The VirtualCluster whose control plane this is, if it is going and is to leave all in place.
+pub fn bereft_by(installation: &Object) -> Option<&str> {
+    let cluster = installation.label(LABEL).filter(|_| installation.is_terminating())?;
+    let spec = spec_of(installation)?;
+    let leaves_all = spec.deletion_policy == DeletionPolicy::Orphan && !spec.suspend;
+    (leaves_all && installation.name() == Part::ControlPlane.name(cluster)).then_some(cluster)
+}
+
 /// What an Installation says of its current spec, if that is anything but ready.
 pub(super) fn holdup_of(installation: &Object) -> Result<(), Holdup> {
     let status = InstallationStatus::deserialize(&installation["status"]).unwrap_or_default();
@@ -88,6 +110,18 @@ impl Member<'_> {
         found.filter(|object| object.label(LABEL) == Some(self.name()))
     }
 
+    /// Those of its two Installations that exist.
+    pub(super) fn installations(self, seen: &Seen) -> Vec<&Object> {
+        let both = [&seen.control_plane, &seen.components];
+        both.into_iter().filter_map(|found| self.own(found.as_ref())).collect()
+    }
+
+    /// Whether something shows that what runs under its name on the host is its own.
+    pub fn has_run(self, seen: &Seen) -> bool {
+        self.installed(seen.control_plane.as_ref()).is_some()
+            || self.own(seen.secret.as_ref()).is_some()
+    }
+
     /// The version of the chart that last became healthy. Until there is one, what runs under its
     /// name on the host may be someone else's.
     pub fn installed(self, control_plane: Option<&Object>) -> Option<Version> {
@@ -97,52 +131,30 @@ impl Member<'_> {
     pub(super) fn control_plane(self) -> Result<InstallationSpec, Fault> {
         let chart = Component {
             namespace: Some(self.host_namespace().as_str().into()),
-            values: Some(Json(self.values()?)),
+            values: Some(Json(values::of(self)?)),
             ..chart_of(self.name(), self.spec)
         };
-        Ok(self.installation_spec(vec![chart], self.host()))
+        Ok(self.on_host(vec![chart]))
     }
 
-    pub(super) fn components(self) -> InstallationSpec {
-        self.installation_spec(self.spec.components.clone(), Some(target_of(self.name())))
-    }
-
-    fn installation_spec(
-        self,
-        components: Vec<Component>,
-        target: Option<ClusterTarget>,
-    ) -> InstallationSpec {
+    /// The policy is `Orphan` until the teardown, which alone spares the claims of the workloads.
+    pub(super) fn on_host(self, components: Vec<Component>) -> InstallationSpec {
         InstallationSpec {
             components,
-            target,
+            target: self.host(),
             service_account_name: self.spec.service_account_name.clone(),
-            deletion_policy: self.spec.deletion_policy,
+            deletion_policy: DeletionPolicy::Orphan,
             mirrors: self.spec.mirrors.clone(),
             ..InstallationSpec::default()
         }
     }
 
-    /// The user's values, over the switch that placement needs and under the placement itself.
-    fn values(self) -> Result<Value, Fault> {
-        let selector = self.node_selector()?;
-        let mut all = json!({});
-        // Otherwise vcluster makes up nodes, which lack the labels.
-        if !selector.is_empty() || self.has_selective_descendant() {
-            all = json!({"sync": {"fromHost": {"nodes": {"enabled": true}}}});
+    pub(super) fn components(self) -> InstallationSpec {
+        InstallationSpec {
+            target: Some(target_of(self.name())),
+            deletion_policy: self.spec.deletion_policy,
+            ..self.on_host(self.spec.components.clone())
         }
-        if let Some(Json(given)) = &self.spec.values {
-            values::merge(&mut all, given.clone());
-        }
-        if !selector.is_empty() {
-            let pods = json!({"scheduling": {"nodeSelector": selector}});
-            let store = json!({"etcd": {"deploy": {"statefulSet": pods}}});
-            let placement = json!({
-                "controlPlane": {"statefulSet": pods, "backingStore": store},
-                "sync": {"fromHost": {"nodes": {"selector": {"labels": selector}}}},
-            });
-            values::merge(&mut all, placement);
-        }
-        Ok(all)
     }
 
     pub(super) fn installation(self, part: Part, spec: &InstallationSpec) -> Object {

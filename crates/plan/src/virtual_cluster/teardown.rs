@@ -1,14 +1,19 @@
 //! Deletes a VirtualCluster from the inside out: children, components, control plane, kubeconfig.
 
-use serde_json::Value;
-use stanchion_api::{DeletionPolicy, Reason};
-use stanchion_model::{Object, enumerate};
+use std::time::Duration;
+
+use serde_json::json;
+use stanchion_api::{DeletionPolicy, InstallationSpec, Reason, mark::FINALIZER};
+use stanchion_model::Object;
 
 use super::{
-    Action, Holdup, Member, Seen, Surroundings,
-    parts::holdup_of,
-    upkeep::{adjust, suspend},
+    Action, Holdup, Member, Part, Seen, Surroundings, children, claims,
+    parts::{adjust, holdup_of, spec_of},
+    upkeep::{publish, suspend},
 };
+
+/// How long an API may be silent before its components are given up. It outlasts a restart.
+pub(super) const GRACE: Duration = Duration::from_secs(120);
 
 pub(super) fn plan(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Holdup {
     let done = match seen.surroundings {
@@ -27,60 +32,66 @@ pub(super) fn plan(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Holdup
 }
 
 fn take_apart(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
-    let policy = me.spec.deletion_policy;
-    delete_children(me, actions)?;
-    if let Some(components) = me.own(seen.components.as_ref()) {
-        // What cannot be reached goes down with the cluster, and must not hold that up.
-        let policy = if seen.access.is_ok() { policy } else { DeletionPolicy::Orphan };
-        return Err(uninstall(components, policy, actions));
-    }
-    // With no kubeconfig ever published, the volumes under its name may be someone else's.
     let secret = me.own(seen.secret.as_ref());
-    let claims = match &seen.claims {
-        // Sparing a claim is safe whoever it belongs to, and the Secret may just have been deleted.
-        Ok(claims) if policy == DeletionPolicy::Delete => claims,
-        _ if secret.is_none() || policy == DeletionPolicy::Orphan => &[][..],
-        Ok(claims) => claims,
-        Err(fault) => {
-            let message = format!("{}; deletionPolicy: Orphan lets it go", fault.message);
-            return Err(Holdup::new(fault.reason, message));
-        }
-    };
-    if let Some(control_plane) = me.own(seen.control_plane.as_ref()) {
-        if policy == DeletionPolicy::Delete {
-            let spared = claims.iter().filter_map(|claim| disowned(me, claim));
-            actions.extend(spared.map(Action::ReplaceOnHost));
-        }
-        return Err(uninstall(control_plane, policy, actions));
+    let is_inhabited = !me.children().is_empty() || me.own(seen.components.as_ref()).is_some();
+    if is_inhabited && secret == seen.secret.as_ref() {
+        // What is inside is uninstalled through the kubeconfig.
+        publish(me, seen, actions).ok();
     }
-    if policy == DeletionPolicy::Purge {
-        let own = claims.iter().filter(|claim| is_backing_store(me, claim));
-        actions.extend(own.cloned().map(Action::DeleteOnHost));
-    }
+    children::await_consent(me)?;
+    children::delete(me, actions)?;
+    remove_components(me, seen, actions)?;
+    remove_control_plane(me, seen, actions)?;
+    claims::purge(me, seen, actions)?;
     actions.extend(secret.cloned().map(Action::Delete));
     Ok(())
 }
 
-fn delete_children(me: Member, actions: &mut Vec<Action>) -> Result<(), Holdup> {
-    let children = me.children();
-    if children.is_empty() {
-        return Ok(());
-    }
-    let orphans = |member: Member| member.spec.deletion_policy == DeletionPolicy::Orphan;
-    let intact = children.iter().filter(|child| !child.object.is_terminating());
-    // `Orphan` promises that nothing stops running.
-    let (spared, going): (Vec<Member>, Vec<Member>) =
-        intact.partition(|child| orphans(me) && !orphans(**child));
-    actions.extend(going.iter().map(|child| Action::Delete(child.object.clone())));
-    let names = |members: &[Member]| enumerate(members.iter().map(|member| member.name()));
-    let message = match spared.is_empty() {
-        true => format!("waiting for its children to be deleted: {}", names(&children)),
-        false => format!(
-            "deletionPolicy: Orphan does not uninstall its children; delete them, or give them that policy too: {}",
-            names(&spared)
+fn remove_components(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
+    let Some(live) = me.own(seen.components.as_ref()) else { return Ok(()) };
+    // What stays out of reach goes down with the cluster, and must not hold that up for ever.
+    let is_lost = seen.access.is_err() && seen.silence >= GRACE;
+    let policy = if is_lost { DeletionPolicy::Orphan } else { me.spec.deletion_policy };
+    let waiting = uninstall(live, policy, actions);
+    Err(match &seen.access {
+        Err(fault) if policy != DeletionPolicy::Orphan => Holdup::new(
+            Reason::TargetUnreachable,
+            format!(
+                "{}. After {} seconds of this, its components are left inside it",
+                fault.message,
+                GRACE.as_secs()
+            ),
         ),
+        _ => waiting,
+    })
+}
+
+fn remove_control_plane(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
+    let Some(live) = me.own(seen.control_plane.as_ref()) else {
+        if !seen.has_stray_record {
+            return Ok(());
+        }
+        let stand_in = stand_in(me);
+        let waiting = format!("waiting for Installation {}", stand_in.name());
+        actions.push(Action::Create(stand_in));
+        return Err(Holdup::new(Reason::Progressing, waiting));
     };
-    Err(Holdup::new(Reason::DeletionBlocked, message))
+    // One that someone else deleted may be let go at any moment, so nothing is begun with it.
+    let orphans = spec_of(live).is_some_and(|spec| spec.deletion_policy == DeletionPolicy::Orphan);
+    if live.is_terminating() && orphans {
+        return Err(uninstall(live, DeletionPolicy::Orphan, actions));
+    }
+    claims::spare(me, seen, actions)?;
+    Err(uninstall(live, me.spec.deletion_policy, actions))
+}
+
+/// Takes up the record of a control plane whose Installation was deleted, only to uninstall it. It
+/// has its finalizer from the start, as it is deleted next.
+fn stand_in(me: Member) -> Object {
+    let spec = InstallationSpec { suspend: true, ..me.on_host(Vec::new()) };
+    let mut installation = me.installation(Part::ControlPlane, &spec);
+    installation.json_mut()["metadata"]["finalizers"] = json!([FINALIZER]);
+    installation
 }
 
 fn uninstall(live: &Object, policy: DeletionPolicy, actions: &mut Vec<Action>) -> Holdup {
@@ -93,29 +104,12 @@ fn uninstall(live: &Object, policy: DeletionPolicy, actions: &mut Vec<Action>) -
     obstacle.unwrap_or_else(|| Holdup::new(Reason::Progressing, waiting))
 }
 
-/// Kubernetes deletes the parts itself, in any order. Those that reach their cluster through one of
-/// the kubeconfigs would then wait for it for ever.
+/// Kubernetes deletes the parts itself, in any order. One that reaches its cluster through a
+/// kubeconfig would then wait for that for ever, and no right is left to spare a claim with.
 fn abandon(me: Member, seen: &Seen, actions: &mut Vec<Action>) {
-    let nested = seen.control_plane.as_ref().filter(|_| me.spec.parent.is_some());
-    for live in [seen.components.as_ref(), nested].into_iter().filter_map(|live| me.own(live)) {
-        adjust(live, actions, |spec| spec.deletion_policy = DeletionPolicy::Orphan);
+    for live in me.installations(seen) {
+        adjust(live, actions, |spec| {
+            (spec.deletion_policy, spec.suspend) = (DeletionPolicy::Orphan, false);
+        });
     }
-}
-
-/// vcluster makes its Service the owner of all that it copies to the host, so the claims of the
-/// workloads inside would be collected with it. This is such a claim without that owner.
-fn disowned(me: Member, claim: &Object) -> Option<Object> {
-    let owners = claim.list("/metadata/ownerReferences");
-    let is_service = |owner: &&Value| owner["kind"] == "Service" && owner["name"] == me.name();
-    owners.iter().find(is_service)?;
-    let mut claim = claim.clone();
-    claim.json_mut()["metadata"]["ownerReferences"] =
-        owners.iter().filter(|owner| !is_service(owner)).cloned().collect();
-    Some(claim)
-}
-
-/// A StatefulSet's claims are in no inventory, and its namespace may be one that stays.
-fn is_backing_store(me: Member, claim: &Object) -> bool {
-    claim.label("release") == Some(me.name())
-        && matches!(claim.label("app"), Some("vcluster" | "vcluster-etcd"))
 }

@@ -5,7 +5,7 @@ use stanchion_model::Object;
 
 use super::{
     Action, Holdup, LABEL, Member, Part, Seen,
-    parts::{holdup_of, spec_of},
+    parts::{adjust, holdup_of, spec_of},
 };
 
 pub(super) fn plan(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
@@ -34,26 +34,10 @@ pub(super) fn plan(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result
 
 /// Passes on the suspension, and nothing else.
 pub(super) fn suspend(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Holdup {
-    for live in [&seen.control_plane, &seen.components] {
-        if let Some(live) = me.own(live.as_ref()) {
-            adjust(live, actions, |spec| spec.suspend = true);
-        }
+    for live in me.installations(seen) {
+        adjust(live, actions, |spec| spec.suspend = true);
     }
     Holdup::new(Reason::Suspended, "suspended; set suspend: false to resume")
-}
-
-/// Changes some of an Installation's spec.
-pub(super) fn adjust(
-    live: &Object,
-    actions: &mut Vec<Action>,
-    change: impl FnOnce(&mut InstallationSpec),
-) {
-    let Some(before) = spec_of(live) else { return };
-    let mut after = before.clone();
-    change(&mut after);
-    if after != before {
-        actions.push(Action::Respecify(live.clone(), Box::new(after)));
-    }
 }
 
 fn control_plane(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
@@ -107,7 +91,7 @@ fn declare(
 }
 
 /// Only a kubeconfig that has worked is published, and it stays while the API is away.
-fn publish(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
+pub(super) fn publish(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
     let (access, _) = seen.access.as_ref().map_err(Clone::clone)?;
     let secret = me.secret(access, seen.secret.as_ref());
     match &seen.secret {

@@ -74,12 +74,7 @@ fn a_tenants_cluster_is_filled_upgraded_guarded_and_deleted_with_its_data_kept_u
     dev.edit(json!({"spec": {"values": null}}));
     await_reason(&dev, "Ready");
 
-    // vcluster makes its Service the owner of the claims that it copies to the host.
-    let copied = beside("PersistentVolumeClaim", "copied");
-    t.try_kubectl("-n $TENANT create -f -", &claim("copied")).expect("a claim");
-    let uid = beside("Service", "dev").uid();
-    let owner = json!({"apiVersion": "v1", "kind": "Service", "name": "dev", "uid": uid});
-    copied.edit(json!({"metadata": {"ownerReferences": [owner]}}));
+    let copied = copied_claim(&t, "$TENANT", "dev");
     within("create namespace precious").expect("a namespace");
     let token = decoded(&beside("Secret", "dev-keys").field("/data/token"));
     dev.delete();

@@ -1,8 +1,10 @@
 //! VirtualClusters, on the chart in `e2e/charts/vcluster`, which runs a real API server in a pod.
 
+mod deletion;
 mod life;
 mod nesting;
 mod refusals;
+mod tenants;
 mod upstream;
 
 use std::{env, fs};
@@ -60,6 +62,25 @@ fn provide_volume(t: &Test, namespace: &str, cluster: &str) {
     });
     let name = format!("{namespace}-{cluster}");
     t.apply(&manifest("v1", "PersistentVolume", &name, json!({"spec": spec})));
+}
+
+/// Values with which the chart runs no pod, and only exports this kubeconfig.
+fn borrowing(kubeconfig: &str) -> Value {
+    json!({"borrow": {"config": BASE64_STANDARD.encode(kubeconfig), "clusterIP": "None"}})
+}
+
+fn borrowing_the_hub(token: &str) -> Value {
+    borrowing(&kubeconfig(&lab::api_server(), json!({"token": token})))
+}
+
+/// A workload's claim as vcluster copies it to the host: with the cluster's Service as its owner.
+fn copied_claim<'t>(t: &'t Test, namespace: &str, cluster: &str) -> Object<'t> {
+    t.try_kubectl(&format!("-n {namespace} create -f -"), &claim("copied")).expect("a claim");
+    let uid = t.object_in(namespace, "Service", cluster).uid();
+    let owner = json!({"apiVersion": "v1", "kind": "Service", "name": cluster, "uid": uid});
+    let copied = t.object_in(namespace, "PersistentVolumeClaim", "copied");
+    copied.edit(json!({"metadata": {"ownerReferences": [owner]}}));
+    copied
 }
 
 fn resource(namespace: &str, name: &str, spec: Value) -> String {

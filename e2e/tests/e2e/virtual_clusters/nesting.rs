@@ -21,7 +21,7 @@ fn three_levels_are_installed_each_in_its_parent_and_deleted_from_the_inside_out
     let world =
         on_hub("world", "$APP", &["region.vc-region"], json!({"kubernetes.io/os": "linux"}));
     let spare = on_hub("spare", "$ID-spare", &["continent.vc-continent", "far.vc-far"], json!({}));
-    let borrowing = |namespace, name: &str| {
+    let sharing = |namespace, name: &str| {
         let config = t.object_in(namespace, "Secret", &format!("vc-{name}")).await_exists();
         let service = t.object_in(namespace, "Service", name).await_exists();
         let (config, address) = (&config["data"]["config"], &service["spec"]["clusterIP"]);
@@ -31,17 +31,17 @@ fn three_levels_are_installed_each_in_its_parent_and_deleted_from_the_inside_out
     // The order of declaration does not matter.
     let region = json!({
         "parent": "continent", "nodeSelector": {"region": "north"},
-        "values": borrowing("$APP", "world"), "components": [inline("app", "1.0.0")],
+        "values": sharing("$APP", "world"), "components": [inline("app", "1.0.0")],
     });
     let region = declare(&t, "$SYSTEM", "region", region);
     assert_contains(&await_reason(&region, "DependencyNotFound"), &["VirtualCluster continent"]);
     let continent = json!({
         "parent": "world", "nodeSelector": {"continent": "europe"},
-        "values": borrowing("$ID-spare", "spare"),
+        "values": sharing("$ID-spare", "spare"),
     });
     let continent = declare(&t, "$SYSTEM", "continent", continent);
     let target = json!({"kubeconfigSecretRef": {"name": "spare-kubeconfig"}});
-    let far = json!({"target": target, "values": borrowing("$ID-spare", "spare"), "deletionPolicy": "Orphan"});
+    let far = json!({"target": target, "values": sharing("$ID-spare", "spare"), "deletionPolicy": "Orphan"});
     let far = declare(&t, "$SYSTEM", "far", far);
     for cluster in [&world, &spare, &continent, &region, &far] {
         await_reason(cluster, "Ready");

@@ -38,6 +38,7 @@ fn cycles_contradictions_and_names_that_are_taken_are_refused_and_can_be_deleted
         ("taken", json!({"target": target}), "target cannot be"),
         ("new", json!({"parent": "a", "target": target}), "not both"),
         ("new", json!({"components": [{"name": "app"}]}), "needs a version"),
+        ("new", json!({"serviceAccountName": "other:admin"}), "spec.serviceAccountName"),
         ("1st", json!({}), "start with a letter"),
     ] {
         assert_contains(&t.try_apply(&resource("$SYSTEM", name, spec)).unwrap_err(), &[words]);
@@ -46,17 +47,4 @@ fn cycles_contradictions_and_names_that_are_taken_are_refused_and_can_be_deleted
     t.kubectl("delete virtualclusters --all --wait=false");
     [egg, hen, first, second, astray, taken].iter().for_each(Object::await_gone);
     assert_eq!(theirs.get(), before);
-}
-
-#[test]
-fn a_tenants_namespace_can_be_deleted_with_its_clusters_in_it() {
-    needs!(cluster);
-    let t = Test::new();
-    t.tenant();
-    let dev =
-        declare(&t, "$TENANT", "dev", json!({"bundle": "none", "serviceAccountName": "deployer"}));
-    await_reason(&dev, "BundleNotFound");
-    t.kubectl("-n $TENANT delete rolebinding deployer");
-    t.object("Namespace", "$TENANT").delete();
-    dev.await_gone();
 }

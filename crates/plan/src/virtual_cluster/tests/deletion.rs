@@ -1,0 +1,153 @@
+//! What is deleted, in which order, and what is kept.
+
+use super::*;
+
+/// The three levels with these policies. Those named in `going` are being deleted.
+fn nest(policies: [&str; 3], going: &[&str]) -> Family {
+    let levels = three_levels().into_iter().zip(policies).map(|(mut level, policy)| {
+        level.json_mut()["spec"]["deletionPolicy"] = policy.into();
+        if going.contains(&level.name()) { deleted(level) } else { level }
+    });
+    Family::new(levels, false)
+}
+
+/// The actions of one that is running and being deleted, and its message.
+fn step(family: &Family, name: &str) -> (String, String) {
+    let me = family.member(name).unwrap();
+    let status = plan(me, &running(me), Timestamp::UNIX_EPOCH).status;
+    (decide(me, &running(me)).1.join("; "), status.conditions[0].message.clone())
+}
+
+/// The actions of a deleted cluster on a target, once `change` has befallen it.
+fn after(mut spec: Value, change: impl FnOnce(&mut Seen)) -> String {
+    spec["target"] = json!({"kubeconfigSecretRef": {"name": "spoke"}});
+    let family = Family::new([deleted(cluster("dev", spec))], true);
+    let me = family.member("dev").unwrap();
+    let mut seen = running(me);
+    change(&mut seen);
+    decide(me, &seen).1.join("; ")
+}
+
+#[test]
+fn a_parent_deletes_its_children_only_if_every_policy_inside_allows_what_befalls_it() {
+    let world = |policies| step(&nest(policies, &["world"]), "world");
+    for agreed in [
+        ["Purge", "Purge", "Purge"],
+        ["Delete", "Delete", "Delete"],
+        ["Delete", "Delete", "Purge"],
+        ["Orphan", "Orphan", "Orphan"],
+    ] {
+        assert_eq!(world(agreed).0, "delete continent", "{agreed:?}");
+    }
+    for (disputed, words) in [
+        (["Purge", "Delete", "Delete"], "purging world would delete the volumes of continent"),
+        (["Purge", "Orphan", "Orphan"], "purging world would delete the volumes of continent"),
+        (["Purge", "Purge", "Delete"], "purging continent would delete the volumes of region"),
+        (["Delete", "Purge", "Delete"], "purging continent would delete the volumes of region"),
+        (["Delete", "Orphan", "Orphan"], "uninstalling world would stop continent"),
+        (["Orphan", "Delete", "Delete"], "orphaning world does not uninstall continent"),
+    ] {
+        let (actions, message) = world(disputed);
+        assert!(actions.is_empty() && message.contains(words), "{disputed:?}: {actions} {message}");
+    }
+}
+
+#[test]
+fn a_child_that_is_deleted_along_with_a_purged_ancestor_stays_to_guard_its_volumes() {
+    let all = ["world", "continent", "region"];
+    let family = nest(["Purge", "Purge", "Delete"], &all);
+    for name in all {
+        let (actions, message) = step(&family, name);
+        assert!(actions.is_empty() && message.contains("the volumes of region"), "{message}");
+    }
+    let alone = nest(["Purge", "Purge", "Delete"], &["region"]);
+    assert_eq!(step(&alone, "region").0, "delete region-components");
+    let by_hand = nest(["Orphan", "Orphan", "Delete"], &["continent", "region"]);
+    assert_eq!(step(&by_hand, "region").0, "delete region-components");
+    assert!(step(&by_hand, "continent").1.starts_with("waiting for its children"));
+}
+
+#[test]
+fn volumes_outlive_delete_and_go_with_purge_if_they_are_surely_its_own() {
+    let claim = |metadata| Object::new("v1", "PersistentVolumeClaim", metadata);
+    let claims = [
+        claim(json!({"name": "store", "labels": {"app": "vcluster", "release": "dev"}})),
+        claim(json!({"name": "copied", "ownerReferences": [{"kind": "Service", "name": "dev"}]})),
+        claim(json!({"name": "other", "labels": {"app": "shop", "release": "dev"}})),
+    ];
+    let with = |policy: &str, has_control_plane: bool, has_secret: bool| {
+        after(json!({"deletionPolicy": policy}), |seen| {
+            (seen.components, seen.claims) = (None, Ok(claims.to_vec()));
+            seen.control_plane.take_if(|_| !has_control_plane);
+            seen.secret.take_if(|_| !has_secret);
+        })
+    };
+    let spared = "replace copied; respecify dev-control-plane: Delete; delete dev-control-plane";
+    assert_eq!([with("Delete", true, true), with("Delete", true, false)], [spared; 2]);
+    assert_eq!(with("Delete", false, true), "delete dev-kubeconfig; release");
+    assert_eq!(
+        with("Purge", true, true),
+        "respecify dev-control-plane: Purge; delete dev-control-plane"
+    );
+    assert_eq!(with("Purge", false, true), "delete store; delete dev-kubeconfig; release");
+    assert_eq!(with("Purge", false, false), "release");
+    assert_eq!(with("Orphan", true, true), "delete dev-control-plane");
+}
+
+#[test]
+fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
+    let blind = |has_secret: bool, version: Value| {
+        after(json!({}), |seen| {
+            (seen.components, seen.claims) = (None, Err(Reason::TargetUnreachable.transient("")));
+            seen.secret.take_if(|_| !has_secret);
+            seen.control_plane.as_mut().unwrap().json_mut()["status"]["components"] =
+                json!([{"version": version}]);
+        })
+    };
+    assert_eq!([blind(true, Value::Null), blind(false, json!("0.36.1"))], ["", ""]);
+    assert!(blind(false, Value::Null).ends_with("delete dev-control-plane"));
+}
+
+#[test]
+fn components_are_given_up_only_after_a_long_silence() {
+    let silent_for =
+        |time| after(json!({}), |seen| (seen.access, seen.silence) = (nothing().access, time));
+    assert_eq!(silent_for(teardown::GRACE / 2), "delete dev-components");
+    assert_eq!(
+        silent_for(teardown::GRACE),
+        "respecify dev-components: Orphan; delete dev-components"
+    );
+}
+
+#[test]
+fn a_part_that_was_deleted_by_hand_is_made_again_so_that_the_policy_is_carried_out() {
+    assert_eq!(
+        after(json!({}), |seen| seen.secret = None),
+        "create dev-kubeconfig; delete dev-components"
+    );
+    assert_eq!(after(json!({}), |seen| seen.secret = Some(local())), "delete dev-components");
+    let going = |seen: &mut Seen| {
+        (seen.components, seen.control_plane) = (None, seen.control_plane.take().map(deleted));
+    };
+    assert_eq!(after(json!({}), going), "");
+    let gone = |seen: &mut Seen| {
+        (seen.components, seen.control_plane, seen.has_stray_record) = (None, None, true);
+    };
+    assert_eq!(after(json!({}), gone), "create dev-control-plane");
+}
+
+#[test]
+fn what_was_not_meant_is_not_uninstalled() {
+    let amid = |surroundings| after(json!({}), |seen| seen.surroundings = surroundings);
+    assert_eq!(amid(Surroundings::StanchionGoing), "release");
+    assert_eq!(amid(Surroundings::NamespaceGoing), "respecify dev-components: Orphan; release");
+    let overtaken = |seen: &mut Seen| {
+        (seen.components, seen.surroundings) = (None, Surroundings::NamespaceGoing);
+        seen.control_plane.as_mut().unwrap().json_mut()["spec"]["deletionPolicy"] = "Delete".into();
+    };
+    assert_eq!(after(json!({}), overtaken), "respecify dev-control-plane: Orphan; release");
+    assert_eq!(
+        after(json!({"suspend": true}), |_| {}),
+        "respecify dev-control-plane: Orphan, suspended; respecify dev-components: Delete, suspended"
+    );
+}
