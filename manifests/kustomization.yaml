@@ -4,6 +4,8 @@ namespace: stanchion-system
 labels:
   - pairs:
       app.kubernetes.io/name: stanchion
+      # By this, `stanchion install` tells a downgrade.
+      app.kubernetes.io/version: 0.1.0
 resources:
   - ../crds
   - namespace.yaml

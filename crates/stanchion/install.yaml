@@ -4,6 +4,7 @@ kind: Namespace
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
   name: stanchion-system
@@ -13,6 +14,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: bundles.stanchion.dev
 spec:
   group: stanchion.dev
@@ -743,6 +745,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: installations.stanchion.dev
 spec:
   group: stanchion.dev
@@ -1571,6 +1574,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: installationsets.stanchion.dev
 spec:
   group: stanchion.dev
@@ -2940,6 +2944,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: stacks.stanchion.dev
 spec:
   group: stanchion.dev
@@ -3014,6 +3019,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: virtualclusters.stanchion.dev
 spec:
   group: stanchion.dev
@@ -3522,7 +3528,8 @@ spec:
               deletionPolicy:
                 description: |-
                   What deleting it does. `Delete` (default) keeps its volumes and its namespace; `Orphan` leaves
-                  it running; `Purge` deletes its data too.
+                  it running; `Purge` deletes its data too. It waits while a child's policy forbids that. A
+                  component that is removed from the list is uninstalled by this policy as well.
                 enum:
                 - Delete
                 - Orphan
@@ -3605,8 +3612,11 @@ spec:
               serviceAccountName:
                 description: |-
                   The ServiceAccount of this namespace to act as. Default: `default`, except in the operator's
-                  namespace, where the default is the operator's own rights.
+                  namespace, where the default is the operator's own rights. Whoever may write a VirtualCluster
+                  may name any ServiceAccount of its namespace.
+                maxLength: 253
                 nullable: true
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               suspend:
                 description: 'Touch nothing: no install, upgrade, repair or deletion.'
@@ -3754,6 +3764,7 @@ kind: ServiceAccount
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: stanchion
   namespace: stanchion-system
 ---
@@ -3762,6 +3773,7 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
   name: stanchion-edit
 rules:
@@ -3788,6 +3800,7 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
   name: stanchion-view
 rules:
@@ -3805,6 +3818,7 @@ kind: ClusterRoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: stanchion
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -3820,6 +3834,7 @@ kind: Deployment
 metadata:
   labels:
     app.kubernetes.io/name: stanchion
+    app.kubernetes.io/version: 0.1.0
   name: stanchion
   namespace: stanchion-system
 spec:

@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 use stanchion_api::{mark::Mark, sight::Health};
 use stanchion_cluster::{Cluster, Patch, health};
-use stanchion_model::{Object, yaml};
+use stanchion_model::{Object, Version, yaml};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -31,6 +31,9 @@ pub struct Args {
     /// The operator's image
     #[arg(long, value_name = "REF", default_value = IMAGE)]
     image: String,
+    /// Go ahead even if a newer release is installed
+    #[arg(long)]
+    allow_downgrade: bool,
     /// Print the manifest, and leave the cluster alone
     #[arg(long)]
     print: bool,
@@ -53,7 +56,11 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let objects: Vec<Object> = objects.collect::<anyhow::Result<_>>()?;
     let cluster = globals.connect().await?.cluster;
     for object in &objects {
-        refuse_takeover(&cluster, object).await?;
+        let Some(live) = cluster.get(object.api_version(), &object.id()).await? else { continue };
+        refuse_takeover(object, &live)?;
+        if !args.allow_downgrade {
+            refuse_downgrade(object, &live)?;
+        }
     }
     for object in &objects {
         let _progress = Progress::new(format_args!("Applying {}", object.id()));
@@ -87,10 +94,9 @@ fn manifest(image: &str, namespace: &str) -> anyhow::Result<String> {
 }
 
 /// An operator that is there already must not be undone or cut off by this one.
-async fn refuse_takeover(cluster: &Cluster, object: &Object) -> anyhow::Result<()> {
+fn refuse_takeover(object: &Object, live: &Object) -> anyhow::Result<()> {
     let id = object.id();
-    let Some(live) = cluster.get(object.api_version(), &id).await? else { return Ok(()) };
-    if let (Mark::Managed(owner), false) = (Mark::of(&live), id.kind.is_namespace()) {
+    if let (Mark::Managed(owner), false) = (Mark::of(live), id.kind.is_namespace()) {
         bail!("{id} is managed by the component {owner}; change that component instead");
     }
     let home = "/subjects/0/namespace";
@@ -98,6 +104,23 @@ async fn refuse_takeover(cluster: &Cluster, object: &Object) -> anyhow::Result<(
         bail!("Stanchion is already installed in {other}; pass --operator-namespace {other}");
     }
     Ok(())
+}
+
+/// Every object counts, since older CRDs alone would drop the fields that a newer release added.
+fn refuse_downgrade(object: &Object, live: &Object) -> anyhow::Result<()> {
+    match release_of(live).zip(release_of(object)) {
+        Some((installed, own)) if installed > own => bail!(
+            "{} is of Stanchion {installed}, and this is {own}, which may not be able to read its state; use a newer stanchion, or pass --allow-downgrade",
+            live.id()
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// The image's name need not tell: it may be a digest, or the user's own.
+fn release_of(object: &Object) -> Option<Version> {
+    let is_ours = object.label("app.kubernetes.io/name") == Some("stanchion");
+    object.label("app.kubernetes.io/version").filter(|_| is_ours)?.parse().ok()
 }
 
 async fn await_health(cluster: &Cluster, object: &Object, deadline: Instant) -> anyhow::Result<()> {

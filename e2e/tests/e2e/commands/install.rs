@@ -12,6 +12,11 @@ fn the_printed_manifest_is_install_yaml_with_the_given_image() {
     };
     let file = fs::read_to_string(lab::checkout().join("install.yaml")).unwrap();
     assert!(print(&[]).unwrap() == file, "run `cargo xtask generate`");
+    let release = concat!("app.kubernetes.io/version: ", env!("CARGO_PKG_VERSION"), "\n");
+    assert!(
+        file.split("\n---\n").all(|it| it.contains(release)),
+        "see manifests/kustomization.yaml"
+    );
 
     let changed = print(&["--image", "lab.test/other:2", "--operator-namespace", "ops"]).unwrap();
     assert_contains(&changed, &[r#"image: "lab.test/other:2""#, r#"namespace: "ops""#]);
@@ -29,7 +34,19 @@ fn an_empty_cluster_gets_one_operator_and_is_told_what_is_not_ready() {
         let install = "install --image lab.test/other:2 --timeout 2s";
         assert_refused(&t, install, &["is not ready in time", "describe pods"]);
         let operator = t.object_in("$SYSTEM", "Deployment", "stanchion");
-        assert_eq!(operator.field("/spec/template/spec/containers/0/image"), "lab.test/other:2");
+        let image = || operator.field("/spec/template/spec/containers/0/image");
+        assert_eq!(image(), "lab.test/other:2");
+
+        let again = "install --image lab.test/other:3 --timeout 1s";
+        let newer = json!({"metadata": {"labels": {"app.kubernetes.io/version": "90.0.0"}}});
+        for object in [&operator, &t.object("CustomResourceDefinition", "stacks.stanchion.dev")] {
+            let before = image();
+            object.edit(newer.clone());
+            assert_refused(&t, again, &["is of Stanchion 90.0.0", "--allow-downgrade"]);
+            assert_eq!(image(), before);
+            assert_refused(&t, &format!("{again} --allow-downgrade"), &["is not ready in time"]);
+            assert_eq!(image(), "lab.test/other:3");
+        }
 
         let second = lab::run(&mut t.command(lab::binary(), "install"), "").unwrap_err();
         assert_contains(&second, &[&t.expand("already installed in $SYSTEM")]);
