@@ -495,6 +495,18 @@ spec:
               mirrors:
                 description: Prefix rewrites for an air gap, of its own chart and of its components.
                 properties:
+                  caSecretRef:
+                    description: A Secret of this namespace whose `ca.crt` is trusted for the mirrors of sources, and for them alone.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   images:
                     description: Rewrites of the images in pod templates. The longest matching prefix wins.
                     items:

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::Duration;
 
-use crate::{Component, InstallationStatus, schema::is_default};
+use crate::{Component, InstallationStatus, Reference, schema::is_default};
 
 /// Pinned components that Stanchion installs, upgrades and keeps as declared.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,6 +120,7 @@ pub struct Window {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Mirrors {
     /// Rewrites of the URLs that sources are fetched from. The longest matching prefix wins.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -127,6 +128,9 @@ pub struct Mirrors {
     /// Rewrites of the images in pod templates. The longest matching prefix wins.
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: Vec<Mirror>,
+    /// A Secret of this namespace whose `ca.crt` is trusted for the mirrors of sources, and for them alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ca_secret_ref: Option<Reference>,
 }
 
 /// One prefix rewrite.

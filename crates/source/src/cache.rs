@@ -41,8 +41,8 @@ impl Cache {
     /// and keys as the download had. It needs the same source and version too, or a digest left
     /// over from the last version would bring back that version instead of a mismatch.
     pub fn scope(&self, request: &Request) -> Scope {
-        let Access { credentials, ca, public_keys, config_map: _ } = &request.access;
-        let route = (&request.mirrors, request.credentials_reach_mirrors);
+        let Access { credentials, ca, mirror_ca, public_keys, config_map: _ } = &request.access;
+        let route = (&request.mirrors, request.credentials_reach_mirrors, mirror_ca);
         let what = (request.source.location(), &request.version);
         let key = Digest::of_json(&(what, route, credentials, ca, public_keys));
         Scope { cache: self.clone(), key }

@@ -110,11 +110,10 @@ impl Fetcher {
 
     async fn job<'a>(&self, request: &'a Request) -> Result<Job<'a>, Fault> {
         let roots = self.system_roots.get_or_try_init(|| blocking(|| Ok(tls::system_roots())));
-        let tls = tls::config(roots.await?.clone(), request.access.ca.as_ref())?;
         Ok(Job {
             request,
             name: place::describe(&request.source),
-            http: Http::new(tls)?,
+            http: Http::new(roots.await?, &request.access)?,
             cache: self.cache.scope(request),
             room: self.room.clone(),
             keys: Keys::required_by(request)?,

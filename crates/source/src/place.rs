@@ -10,7 +10,7 @@ use crate::{Request, credentials::Login};
 pub struct Place {
     pub url: Url,
     pub login: Option<Login>,
-    mirrored: bool,
+    pub mirrored: bool,
 }
 
 impl Place {

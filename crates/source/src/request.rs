@@ -13,6 +13,8 @@ pub type Data = BTreeMap<String, Vec<u8>>;
 pub struct Access {
     pub credentials: Option<Data>,
     pub ca: Option<Data>,
+    /// The Installation's, which may be a tenant's: it vouches only for mirrors.
+    pub mirror_ca: Option<Data>,
     pub public_keys: Option<Data>,
     pub config_map: Option<Data>,
 }

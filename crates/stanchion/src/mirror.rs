@@ -92,7 +92,11 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         from: format!("{from}/"),
         to: format!("{registry}/{}/", from.replace(':', "_")),
     });
-    let mirrors = Mirrors { sources: cargo.sources.mirrors(&args.url), images: images.collect() };
+    let mirrors = Mirrors {
+        sources: cargo.sources.mirrors(&args.url),
+        images: images.collect(),
+        ca_secret_ref: None,
+    };
     Format::Yaml.print(&json!({"mirrors": mirrors}))?;
     ensure!(!cargo.incomplete, "the sources are saved, but the list of images is not complete");
     Ok(())
@@ -146,7 +150,8 @@ impl Cargo {
         let mut recipe = desired.first_install(version);
         // A ConfigMap crosses the gap with the Installation.
         if recipe.source.config_map_ref.is_none() {
-            let (digest, copy) = preview.fetcher().copy(&read.request(&recipe, &[]).await?).await?;
+            let request = read.request(&recipe, &Mirrors::default()).await?;
+            let (digest, copy) = preview.fetcher().copy(&request).await?;
             self.sources.extend(copy);
             recipe.digest = Some(digest);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stanchion_api::{Fault, Mirror, Reason};
+use stanchion_api::{Fault, Mirrors, Reason};
 use stanchion_model::{Manifest, Object};
 use stanchion_plan::{Declared, Key, Preparation, Prepared, Recipe, Rendered};
 use stanchion_source::Request;
@@ -46,7 +46,7 @@ impl Preview {
 
 impl Resolved<'_> {
     /// What to ask [`Preview::fetcher`] for.
-    pub async fn request(&self, recipe: &Recipe, mirrors: &[Mirror]) -> Result<Request, Fault> {
+    pub async fn request(&self, recipe: &Recipe, mirrors: &Mirrors) -> Result<Request, Fault> {
         let namespace = &self.key.namespace;
         let mut references = match (&self.preview.0, &self.session) {
             (Setting::Cluster(context), session) => {
@@ -68,7 +68,7 @@ impl Resolved<'_> {
         foreseen: Vec<Manifest>,
     ) -> Result<Rendered, Fault> {
         let (Setting::Cluster(context), Some(session)) = (&self.preview.0, &self.session) else {
-            let request = self.request(&recipe, &self.declared.spec.mirrors.sources).await?;
+            let request = self.request(&recipe, &self.declared.spec.mirrors).await?;
             let package = self.preview.fetcher().fetch(&request).await?;
             let owner = self.key.owner(component);
             return execute::render_unaided(package, recipe, &owner, &foreseen).await;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde_json::Value;
 use stanchion_api::{
-    Action, BundleSpec, Component, ConversionWebhook, Fault, InstallationSpec, Reason, Retry,
-    StackSpec, catalog,
+    Action, BundleSpec, Component, ConversionWebhook, Fault, InstallationSpec, Mirrors, Reason,
+    Retry, StackSpec, catalog,
     snapshot::Endpoint,
     state::{Origin, Place},
 };
@@ -44,7 +44,7 @@ pub(super) async fn desire(
     }
     read_values(component, references, &mut read).await?;
     read_variables(component, references, &mut read).await?;
-    read_source(component, references, &mut read).await?;
+    read_source(component, &installation.mirrors, references, &mut read).await?;
     if let Some(webhook) = &component.conversion_webhook {
         read.conversion = Some(endpoint(webhook, references).await?);
     }
@@ -155,6 +155,7 @@ async fn read_variables(
 /// What is installed does not need its source, so what is missing here is a fault only when it is fetched.
 async fn read_source(
     component: &Component,
+    mirrors: &Mirrors,
     references: &mut References<'_>,
     read: &mut Referenced,
 ) -> Result<(), Fault> {
@@ -167,11 +168,11 @@ async fn read_source(
             references.note(place, "v1", "ConfigMap", &config_map.name);
         }
     }
-    match references.access(place, &source.at(version)).await {
+    match references.access(place, &source.at(version), mirrors).await {
         Ok(access) => {
             read.offered = access.config_map.as_ref().map(stanchion_source::digest_of_config_map);
-            read.access =
-                Some(Digest::of_json(&(access.credentials, access.ca, access.public_keys)));
+            let trust = (access.ca, access.mirror_ca, access.public_keys);
+            read.access = Some(Digest::of_json(&(access.credentials, trust)));
             read.offered.into_iter().for_each(|digest| references.stamp(&component.name, digest));
             Ok(())
         }

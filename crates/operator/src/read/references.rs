@@ -7,7 +7,7 @@ use std::{
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::de::DeserializeOwned;
-use stanchion_api::{API_VERSION, Fault, Mirror, Reason, Reference, Source, state::Place};
+use stanchion_api::{API_VERSION, Fault, Mirrors, Reason, Reference, Source, state::Place};
 use stanchion_cluster::Cluster;
 use stanchion_model::{Digest, Object, ObjectId};
 use stanchion_plan::Recipe;
@@ -152,23 +152,29 @@ impl<'a> References<'a> {
     }
 
     /// What to fetch for a render.
-    pub async fn request(&mut self, recipe: &Recipe, mirrors: &[Mirror]) -> Result<Request, Fault> {
+    pub async fn request(&mut self, recipe: &Recipe, mirrors: &Mirrors) -> Result<Request, Fault> {
         let place = recipe.place;
         Ok(Request {
-            access: self.access(place, &recipe.source).await?,
+            access: self.access(place, &recipe.source, mirrors).await?,
             source: recipe.source.clone(),
             version: recipe.version.clone(),
             digest: recipe.digest,
-            mirrors: mirrors.to_vec(),
+            mirrors: mirrors.sources.clone(),
             credentials_reach_mirrors: place == Place::OwnNamespace,
             with_metadata: recipe.provider.is_some(),
             metadata_digest: recipe.metadata_digest,
         })
     }
 
-    /// All that a source refers to. `place` is where its Bundle was found.
-    pub async fn access(&mut self, place: Place, source: &Source) -> Result<Access, Fault> {
+    /// All that a source and its mirrors refer to. `place` is where its Bundle was found.
+    pub async fn access(
+        &mut self,
+        place: Place,
+        source: &Source,
+        mirrors: &Mirrors,
+    ) -> Result<Access, Fault> {
         let keys = source.verify.as_ref().map(|verify| &verify.public_key_secret_ref);
+        let mirror_ca = mirrors.ca_secret_ref.as_ref().filter(|_| source.config_map_ref.is_none());
         let config_map = self.optional(place, "ConfigMap", source.config_map_ref.as_ref()).await;
         Ok(Access {
             config_map: config_map.map_err(|fault| match fault.reason {
@@ -179,6 +185,7 @@ impl<'a> References<'a> {
                 .optional(place, "Secret", source.credentials_secret_ref.as_ref())
                 .await?,
             ca: self.optional(place, "Secret", source.ca_secret_ref.as_ref()).await?,
+            mirror_ca: self.optional(Place::OwnNamespace, "Secret", mirror_ca).await?,
             public_keys: self.optional(place, "Secret", keys).await?,
         })
     }

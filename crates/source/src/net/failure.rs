@@ -20,6 +20,20 @@ impl Failure {
             .into()
     }
 
+    /// `ca_field` is where a private CA for this server would be named.
+    pub(super) fn of_connection(name: &str, error: reqwest::Error, ca_field: &str) -> Self {
+        let cause = causes(&error).find_map(|cause| cause.downcast_ref());
+        let Some(rustls::Error::InvalidCertificate(cause)) = cause else {
+            return Self::of_request(name, error);
+        };
+        Reason::SourceUnavailable
+            .lasting(format!(
+                "the certificate of {name} is not trusted ({cause}); \
+                 if it is from a private CA, name that in `{ca_field}`"
+            ))
+            .into()
+    }
+
     pub(super) fn of_request(name: &str, error: reqwest::Error) -> Self {
         let error = error.without_url();
         if let Some(guarded) = causes(&error).find_map(|cause| cause.downcast_ref()) {
@@ -27,12 +41,6 @@ impl Failure {
         }
         let unavailable = Reason::SourceUnavailable;
         match causes(&error).find_map(|cause| cause.downcast_ref()) {
-            Some(rustls::Error::InvalidCertificate(cause)) => unavailable
-                .lasting(format!(
-                    "the certificate of {name} is not trusted ({cause}); \
-                     if it is from a private CA, name that in `caSecretRef`"
-                ))
-                .into(),
             Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => Self {
                 fault: unavailable.lasting(format!("{name} does not speak TLS; check its port")),
                 is_not_tls: true,

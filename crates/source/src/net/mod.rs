@@ -9,18 +9,25 @@ pub use failure::Failure;
 use guard::Guard;
 pub use reply::Reply;
 use reqwest::{Client, Response, header, redirect};
+use rustls::RootCertStore;
 use stanchion_api::{Fault, Reason};
 use url::Url;
 
 use crate::{
+    Access,
     credentials::Login,
     limits,
     place::{Place, is_same_host, show},
 };
 
+const SOURCE_CA: &str = "caSecretRef";
+const MIRROR_CA: &str = "mirrors.caSecretRef";
+
 /// A client for one fetch. It takes its proxies from the environment.
 pub struct Http {
-    client: Client,
+    for_source: Client,
+    /// Also trusts the mirrors' CA, which must not vouch for a server that gets the source's login.
+    for_mirrors: Client,
     guard: Guard,
 }
 
@@ -30,46 +37,52 @@ pub struct Get<'a> {
     pub accept: &'a str,
     /// Whether the bytes are checked some other way than by TLS.
     pub allows_plain: bool,
+    pub mirrored: bool,
 }
 
 impl<'a> Get<'a> {
     pub fn of(place: &'a Place, allows_plain: bool) -> Self {
-        Self { url: &place.url, login: place.login.as_ref(), accept: "*/*", allows_plain }
+        let Place { url, login, mirrored } = place;
+        Self { url, login: login.as_ref(), accept: "*/*", allows_plain, mirrored: *mirrored }
     }
 }
 
 impl Http {
-    pub fn new(tls: rustls::ClientConfig) -> Result<Self, Fault> {
-        Self::with_guard(tls, Guard::default())
+    pub fn new(roots: &RootCertStore, access: &Access) -> Result<Self, Fault> {
+        Self::with_guard(roots, access, Guard::default())
     }
 
-    fn with_guard(tls: rustls::ClientConfig, guard: Guard) -> Result<Self, Fault> {
-        let client = Client::builder()
-            .user_agent(concat!("stanchion/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls)
-            .dns_resolver(guard)
-            .redirect(redirect::Policy::none())
-            .connect_timeout(limits::CONNECT)
-            .read_timeout(limits::SILENCE)
-            .build()
-            .map_err(|error| Failure::of_request("the source", error))?;
-        Ok(Self { client, guard })
+    fn with_guard(roots: &RootCertStore, access: &Access, guard: Guard) -> Result<Self, Fault> {
+        let trusting = |private| client(tls::config(roots.clone(), private)?, guard);
+        let own = access.ca.as_ref().map_or(Ok(Vec::new()), |ca| tls::authority(ca, SOURCE_CA))?;
+        let for_source = trusting(own.clone())?;
+        let for_mirrors = match &access.mirror_ca {
+            Some(ca) => trusting([own, tls::authority(ca, MIRROR_CA)?].concat())?,
+            None => for_source.clone(),
+        };
+        Ok(Self { for_source, for_mirrors, guard })
     }
 
     /// The last answer of a chain of redirects, whatever its status.
     pub async fn get(&self, get: Get<'_>) -> Result<Reply, Failure> {
+        let (client, ca_field) = match get.mirrored {
+            true => (&self.for_mirrors, MIRROR_CA),
+            false => (&self.for_source, SOURCE_CA),
+        };
         let mut url = get.url.clone();
         let mut name = show(&url);
         // Once false it stays so: another host must not choose what the credentials open.
         let mut at_home = true;
         for _ in 0..=limits::REDIRECTS {
             self.admit(&url, &name, get.allows_plain).await?;
-            let mut request = self.client.get(url.clone()).header(header::ACCEPT, get.accept);
+            let mut request = client.get(url.clone()).header(header::ACCEPT, get.accept);
             if let Some(login) = get.login.filter(|_| at_home) {
                 request = request.header(header::AUTHORIZATION, login.header());
             }
-            let response =
-                request.send().await.map_err(|error| Failure::of_request(&name, error))?;
+            let response = request
+                .send()
+                .await
+                .map_err(|error| Failure::of_connection(&name, error, ca_field))?;
             let Some(next) = redirection(&response) else {
                 return Ok(Reply::new(response, name, at_home));
             };
@@ -96,6 +109,18 @@ impl Http {
     }
 }
 
+fn client(tls: rustls::ClientConfig, guard: Guard) -> Result<Client, Fault> {
+    Client::builder()
+        .user_agent(concat!("stanchion/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(tls)
+        .dns_resolver(guard)
+        .redirect(redirect::Policy::none())
+        .connect_timeout(limits::CONNECT)
+        .read_timeout(limits::SILENCE)
+        .build()
+        .map_err(|error| Failure::of_request("the source", error).into())
+}
+
 fn redirection(response: &Response) -> Option<Url> {
     let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
     let mut next = response.url().join(location).ok()?;
@@ -109,18 +134,15 @@ mod tests {
     use std::net::{IpAddr, Ipv4Addr};
 
     use axum::{Router, response::Redirect};
-    use rustls::RootCertStore;
     use tokio::net::TcpListener;
 
     use super::*;
 
     /// The guards here refuse a loopback address, so that a broken one reaches only this test.
     async fn refusal(refuses: fn(IpAddr) -> bool, url: String) -> Fault {
-        let tls = tls::config(RootCertStore::empty(), None).unwrap();
-        let http = Http::with_guard(tls, Guard { refuses }).unwrap();
-        let url = url.parse().unwrap();
-        let reply = http.get(Get { url: &url, login: None, accept: "*/*", allows_plain: true });
-        reply.await.err().unwrap().into()
+        let http = Http::with_guard(&RootCertStore::empty(), &Access::default(), Guard { refuses });
+        let place = Place { url: url.parse().unwrap(), login: None, mirrored: false };
+        http.unwrap().get(Get::of(&place, true)).await.err().unwrap().into()
     }
 
     async fn serve(address: &str, router: Router) -> u16 {

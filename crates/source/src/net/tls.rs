@@ -1,6 +1,6 @@
 //! Whom to trust: the system's roots, and a private CA on top.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
@@ -34,28 +34,36 @@ pub fn system_roots() -> RootCertStore {
     roots
 }
 
-pub fn config(mut roots: RootCertStore, ca: Option<&Data>) -> Result<ClientConfig, Fault> {
+/// The certificates in a CA's Secret, which the resource names in `field`.
+pub fn authority(secret: &Data, field: &str) -> Result<Vec<CertificateDer<'static>>, Fault> {
+    let pem = secret.get("ca.crt").map_or(&[][..], Vec::as_slice);
+    let found: Vec<_> =
+        CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().unwrap_or_default();
+    match RootCertStore::empty().add_parsable_certificates(found.iter().cloned()) {
+        (0, _) => Err(Reason::InvalidSpec.terminal(format!(
+            "the Secret of `{field}` needs PEM certificates in its key ca.crt; correct it"
+        ))),
+        _ => Ok(found),
+    }
+}
+
+pub fn config(
+    mut roots: RootCertStore,
+    private: Vec<CertificateDer<'static>>,
+) -> Result<ClientConfig, Fault> {
+    fn unable(error: impl Display) -> Fault {
+        Reason::SourceUnavailable.lasting(format!("TLS cannot start: {error}"))
+    }
     let provider = Arc::new(crypto());
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
-        .map_err(|error| Reason::SourceUnavailable.lasting(format!("TLS cannot start: {error}")))?;
-    let Some(ca) = ca else {
+        .map_err(unable)?;
+    if private.is_empty() {
         return Ok(builder.with_root_certificates(roots).with_no_client_auth());
-    };
-    let unusable = || {
-        Reason::InvalidSpec.terminal(
-            "the Secret of `caSecretRef` needs PEM certificates in its key ca.crt; correct it",
-        )
-    };
-    let pem = ca.get("ca.crt").ok_or_else(unusable)?;
-    let private: Vec<_> =
-        CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().map_err(|_| unusable())?;
-    let (added, _) = roots.add_parsable_certificates(private.iter().cloned());
-    if added == 0 {
-        return Err(unusable());
     }
+    roots.add_parsable_certificates(private.iter().cloned());
     let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider);
-    let verifier = PrivateCa { chains: chains.build().map_err(|_| unusable())?, private };
+    let verifier = PrivateCa { chains: chains.build().map_err(unable)?, private };
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))

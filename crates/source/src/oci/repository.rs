@@ -31,6 +31,7 @@ pub struct Repository<'a> {
     origin: Url,
     /// A tag that the reference itself gave.
     pub tag: Option<String>,
+    mirrored: bool,
     login: Option<Login>,
     token: Option<Login>,
 }
@@ -70,6 +71,7 @@ impl<'a> Repository<'a> {
             name,
             origin: place.url.clone(),
             tag: tag.map(Into::into),
+            mirrored: place.mirrored,
             login: place.login.clone(),
             token: None,
         })
@@ -160,7 +162,9 @@ impl<'a> Repository<'a> {
                 Reason::InvalidSpec.terminal(format!("{} is not valid ({error})", self.job.name))
             })?;
             let login = self.token.as_ref().or(self.login.as_ref());
-            match self.job.http.get(Get { url: &url, login, accept: ACCEPT, allows_plain }).await {
+            let get =
+                Get { url: &url, login, accept: ACCEPT, allows_plain, mirrored: self.mirrored };
+            match self.job.http.get(get).await {
                 Err(failure) if failure.is_not_tls && self.base.scheme() == "https" => {
                     self.fall_back_to_plain()?;
                 }
@@ -201,7 +205,8 @@ impl<'a> Repository<'a> {
             access_token: Option<String>,
         }
         let allows_plain = self.base.scheme() == "http";
-        let get = Get { url, login: self.login.as_ref(), accept: "application/json", allows_plain };
+        let (login, mirrored) = (self.login.as_ref(), self.mirrored);
+        let get = Get { url, login, accept: "application/json", allows_plain, mirrored };
         let body = self.job.http.get(get).await?.success()?.bytes(limits::DOCUMENT).await?;
         let grant = serde_json::from_slice::<Grant>(&body).ok();
         let token =

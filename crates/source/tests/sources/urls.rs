@@ -119,6 +119,29 @@ async fn a_private_ca_is_trusted_only_where_it_is_named() {
 }
 
 #[tokio::test]
+async fn the_mirrors_ca_vouches_for_a_mirror_and_never_for_the_source() {
+    let identity = Identity::new();
+    let server = Server::tls(&identity).await;
+    let direct = url(server.put("/a.yaml", YAML));
+    let mirrors = vec![mirror(&server.url("/origin"), &server.url(""))];
+    let mirrored = Request { mirrors: mirrors.clone(), ..url(server.url("/origin/a.yaml")) };
+    let message = fails(&mirrored, Reason::SourceUnavailable, Retry::Later).await;
+    assert!(message.contains("`mirrors.caSecretRef`"), "{message}");
+
+    let with_ca = |mut request: Request, pem: &[u8]| {
+        request.access.mirror_ca = data(&[("ca.crt", pem)]);
+        request
+    };
+    fetch(&with_ca(mirrored.clone(), identity.ca.as_ref())).await.unwrap();
+    let direct = with_ca(Request { mirrors, ..direct }, identity.ca.as_ref());
+    let message = fails(&direct, Reason::SourceUnavailable, Retry::Later).await;
+    assert!(message.contains("`caSecretRef`"), "{message}");
+
+    let message = fails(&with_ca(mirrored, b"not PEM"), Reason::InvalidSpec, Retry::Never).await;
+    assert!(message.contains("`mirrors.caSecretRef`"), "{message}");
+}
+
+#[tokio::test]
 async fn a_ca_secret_without_a_certificate_is_refused() {
     let mut request = url(Server::plain().await.url("/a.yaml"));
     request.access.ca = data(&[("ca.crt", "not PEM")]);

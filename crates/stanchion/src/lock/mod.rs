@@ -108,7 +108,7 @@ async fn digest(
     let desired = listed.desired.as_ref().map_err(Clone::clone)?;
 
     let recipe = desired.first_install(&desired.version);
-    let mut request = read.request(&recipe, &read.declared.spec.mirrors.sources).await?;
+    let mut request = read.request(&recipe, &read.declared.spec.mirrors).await?;
     let fetched = match preview.fetcher().fetch(&request).await {
         Err(fault) if update && fault.reason == Reason::DigestMismatch => {
             request.digest = None;

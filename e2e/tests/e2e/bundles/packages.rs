@@ -4,7 +4,7 @@ use std::fs;
 
 use stanchion_e2e::*;
 
-use super::{chart, templated};
+use super::{chart, secret, templated};
 
 #[test]
 fn an_overlay_in_an_archive_is_built_and_patches_reach_it_and_a_chart() {
@@ -85,7 +85,6 @@ fn mirrors_take_the_place_of_a_source_and_of_its_images() {
 fn a_catalog_entry_keeps_its_values_route_and_digests_through_a_mirror() {
     needs!(cluster);
     let (t, mirror) = (Test::new(), Files::https());
-    t.operator.start_trusting(&lab::authority());
     let template = templated("seen", "{{ .Chart.Version }} crds={{ .Values.crds.enabled }}");
     for version in ["1.19.6", "1.20.3", "1.21.1"] {
         t.chart("cert-manager", version, &[("templates/a.yaml", &template)]);
@@ -97,8 +96,11 @@ fn a_catalog_entry_keeps_its_values_route_and_digests_through_a_mirror() {
         .map(|from| json!({"from": from, "to": mirror.url()}));
     let components = [bundled("cert-manager", "1.19.6"), bundled("dex", "0.24.0")]
         .map(|component| component.with(json!({"namespace": "$APP", "wait": false})));
-    let spec = json!({"components": components, "mirrors": {"sources": sources}});
-    let platform = t.install_in("$SYSTEM", "platform", spec);
+    let mirrors = json!({"sources": sources, "caSecretRef": {"name": "authority"}});
+    let platform =
+        t.install_in("$SYSTEM", "platform", json!({"components": components, "mirrors": mirrors}));
+    assert_contains(&platform.await_reason("cert-manager", "ReferenceNotFound"), &["authority"]);
+    secret(&t, "authority", "ca.crt", &fs::read_to_string(lab::authority()).unwrap());
     platform.await_version("cert-manager", "1.19.6");
     assert_contains(&platform.await_reason("dex", "DigestMismatch"), &[&impostor]);
     assert_eq!(t.value("dex"), Value::Null);

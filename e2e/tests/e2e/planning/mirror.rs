@@ -20,7 +20,6 @@ fn serve(server: &Files, root: &Path, folder: &Path) {
 fn the_operator_upgrades_from_a_mirror_with_the_sources_gone() {
     needs!(cluster);
     let (t, mirror) = (Test::new(), Files::https());
-    t.operator.start_trusting(&lab::authority());
     let release = |version: &str| {
         let image = json!({"image": format!("lab.test/shop:{version}")});
         let manifests = paused_deployment("shop", image, json!({}));
@@ -70,7 +69,9 @@ fn the_operator_upgrades_from_a_mirror_with_the_sources_gone() {
 
     let spec: String = printed.lines().map(|line| format!("  {line}\n")).collect();
     let head = "apiVersion: stanchion.dev/v1alpha1\nkind: Installation\nmetadata: {name: platform}";
-    t.apply(&format!("{head}\nspec:\n  components: {components}\n{spec}"));
+    t.apply(&secret("authority", "ca.crt", &fs::read_to_string(lab::authority()).unwrap()));
+    let trust = "    caSecretRef: {name: authority}";
+    t.apply(&format!("{head}\nspec:\n  components: {components}\n{spec}{trust}"));
     platform.await_ready();
     assert_eq!([t.value("plain"), t.value("signed")], ["yes", "yes"]);
     let image = t.object("Deployment", "shop").field("/spec/template/spec/containers/0/image");

@@ -18,7 +18,7 @@ impl Executor {
     pub(super) async fn render(&self, recipe: Recipe) -> Result<Rendered, Fault> {
         let Session { key, home, declared, .. } = &*self.session;
         let request = References::new(&self.context, home.clone(), key.namespace.clone())
-            .request(&recipe, &declared.spec.mirrors.sources)
+            .request(&recipe, &declared.spec.mirrors)
             .await?;
         let Recipe { version, placement, provider, inputs, is_upgrade, .. } = recipe;
         let package = self.context.fetcher.fetch(&request).await?;
