@@ -15,6 +15,8 @@ pub const MIGRATION_MANAGER: &str = "stanchion-migration";
 /// Annotation: a Job's `ttlSecondsAfterFinished`, held back so that it cannot vanish unread.
 pub const HELD_TTL: &str = "stanchion.dev/ttl-seconds-after-finished";
 
+const AGGREGATOR: &str = "clusterrole-aggregation-controller";
+
 /// A write races with status updates when it must name a `resourceVersion`.
 const TRIES: usize = 4;
 
@@ -91,7 +93,7 @@ impl Tenancy<'_> {
             (Mark::Managed(_), _) if id.kind.is_namespace() => return Ok(live),
             (Mark::Released(owner), _) if owner.is_sibling_of(self.owner) => {}
             (_, Claim::Any) | (Mark::None, Claim::Unmarked) => {}
-            _ if id.kind.is_namespace() => {}
+            _ if id.kind.is_namespace() || Self::is_remnant(&live) => {}
             (mark, _) => {
                 let whose = mark.owner().map_or("someone else".to_owned(), ToString::to_string);
                 return Err(Refusal::Own(
@@ -145,6 +147,16 @@ impl Tenancy<'_> {
     /// Whether Stanchion has ever applied an object.
     pub fn has_applied(live: &Object) -> bool {
         drift::fields::entries(live).any(|entry| entry.is_ours())
+    }
+
+    /// Whether this is only what Kubernetes makes of a deleted, aggregated ClusterRole: its
+    /// controller applies the rules from a stale cache, and so creates the role anew. It is nobody's.
+    pub fn is_remnant(live: &Object) -> bool {
+        live.id().kind.pair() == ("rbac.authorization.k8s.io", "ClusterRole")
+            && live["aggregationRule"].is_null()
+            && ["labels", "annotations"].iter().all(|key| live["metadata"][key].is_null())
+            && drift::fields::entries(live).all(|entry| entry.manager() == AGGREGATOR)
+            && (live.list("/rules").is_empty() || drift::fields::entries(live).next().is_some())
     }
 
     /// Whether `Recreate` may delete an object.

@@ -112,6 +112,31 @@ fn an_aggregated_cluster_role_keeps_its_rules() {
 }
 
 #[test]
+fn a_role_that_only_the_aggregator_made_is_not_in_the_way() {
+    needs!(cluster);
+    let t = Test::new();
+    let create = |manager: &str| {
+        let rule = "--verb=get --resource=pods";
+        t.kubectl(&format!("create clusterrole $ID-whole {rule} --field-manager={manager}"))
+    };
+    let selectors = json!([{"matchLabels": {"part-of": "$ID"}}]);
+    let fields = json!({"aggregationRule": {"clusterRoleSelectors": selectors}});
+    let whole = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "$ID-whole", fields);
+    t.source("app", "1.0.0", &whole);
+
+    create("someone");
+    let refused = t.install([inline("app", "1.0.0")]);
+    refused.await_reason("app", "OwnershipConflict");
+    t.kubectl("delete stinst platform");
+
+    // Made as the aggregator makes it when it races with an uninstall, which no test can time.
+    t.kubectl("delete clusterrole $ID-whole");
+    create("clusterrole-aggregation-controller");
+    t.install([inline("app", "1.0.0")]).await_ready();
+    assert!(t.object("ClusterRole", "$ID-whole").field("/aggregationRule").is_object());
+}
+
+#[test]
 fn a_fight_over_a_field_is_throttled_and_the_rival_is_named() {
     needs!(cluster);
     let t = Test::new();

@@ -50,7 +50,7 @@ impl Executor {
             found => found,
         };
         let live = match live {
-            Ok(live) => live,
+            Ok(live) => live.filter(|live| !Tenancy::is_remnant(live)),
             Err(error) => return Ok(vec![interpret(trial, manifest, None, &error)?]),
         };
         let exists = |live: &Object| Fact::Exists {
