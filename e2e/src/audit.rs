@@ -66,8 +66,12 @@ impl Test {
 impl Audit {
     /// Starts to follow the ServiceAccounts of the namespaces whose names start with `prefix`.
     pub fn of(prefix: &str) -> Self {
-        let offset = fs::metadata(log()).expect("the audit log").len();
-        Self { account_prefix: format!("system:serviceaccount:{prefix}"), offset }
+        Self { offset: fs::metadata(log()).expect("the audit log").len(), ..Self::whole(prefix) }
+    }
+
+    /// Like [`Audit::of`], from the start of the log.
+    pub fn whole(prefix: &str) -> Self {
+        Self { account_prefix: format!("system:serviceaccount:{prefix}"), offset: 0 }
     }
 
     pub fn requests(&self) -> Requests {

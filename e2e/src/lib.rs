@@ -27,7 +27,7 @@
 //! | `$GROUP` | An API group for the test's CRDs |
 //! | `$FILES` | The URL of [`Test::files`] |
 
-mod api;
+pub mod api;
 mod audit;
 mod cluster;
 mod files;

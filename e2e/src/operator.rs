@@ -156,9 +156,13 @@ impl Operator {
         runs.lines().map(str::to_owned).collect()
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process().as_ref().expect("a running operator").id()
+    }
+
     /// The most memory that the running process has had resident, in MiB.
     pub fn peak_memory(&self) -> u64 {
-        let pid = self.process().as_ref().expect("a running operator").id();
+        let pid = self.pid();
         let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("its status");
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("its peak");
         line.trim_end_matches("kB").trim().parse::<u64>().expect("a number") / 1024

@@ -125,6 +125,12 @@ impl Spoke {
         answer.unwrap_or_else(|error| panic!("{error}")).unwrap_or_default()
     }
 
+    /// Creates an object in the collection at an API path, and gives the answer.
+    pub fn post(&self, path: &str, object: &Value) -> Value {
+        let answer = api::send_to(&self.client, "POST", path, api::JSON, Some(object));
+        answer.unwrap_or_else(|error| panic!("{error}")).expect("a served path")
+    }
+
     /// The value of a [`config_map`](crate::config_map) in `$APP`; null if there is none.
     pub fn value(&self, t: &Test, name: &str) -> Value {
         self.get(t, &format!("/api/v1/namespaces/$APP/configmaps/{name}"))["data"]["value"].clone()

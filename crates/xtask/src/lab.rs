@@ -61,6 +61,10 @@ impl Lab {
         Ok(Self { tools, node, images, scratch })
     }
 
+    pub fn tools(&self) -> &Tools {
+        &self.tools
+    }
+
     /// Clusters started from now on can run `binary` as the pod of install.yaml.
     pub fn load_operator(&mut self, binary: &Path) -> Result<()> {
         if self.node {

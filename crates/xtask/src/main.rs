@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask --help` lists them, and docs/development.md explains them.
 
+mod bench;
 mod demo;
 mod generate;
 mod image;
@@ -32,6 +33,14 @@ enum Task {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
+    /// Measure a release build beside its peers
+    Bench {
+        /// Run only the trials whose names contain this
+        filter: Option<String>,
+        /// How often to run each trial
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+        runs: u8,
+    },
     /// Build the operator's image as target/stanchion-image.tar
     Image,
     /// Write crds/, install.yaml and docs/reference/
@@ -61,6 +70,7 @@ fn main() -> Result<()> {
     match task {
         Task::Demo { keep } => demo::run(keep),
         Task::Test { filter } => test::run(filter.as_deref()),
+        Task::Bench { filter, runs } => bench::run(filter.as_deref(), runs),
         Task::Image => image::release(),
         Task::Generate { check } => generate::run(check),
         Task::Package => package::run(),

@@ -51,6 +51,15 @@ pub const HELM: Pin = Pin {
     checksum_url: "https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz.sha256sum",
 };
 
+pub const HELMFILE: Pin = Pin {
+    package: "helmfile",
+    version: "1.5.2",
+    programs: &["helmfile"],
+    version_arguments: &["--version"],
+    url: "https://github.com/helmfile/helmfile/releases/download/v{version}/helmfile_{version}_linux_{arch}.tar.gz",
+    checksum_url: "https://github.com/helmfile/helmfile/releases/download/v{version}/helmfile_{version}_checksums.txt",
+};
+
 pub const KUSTOMIZE: Pin = Pin {
     package: "kustomize",
     version: "5.8.1",

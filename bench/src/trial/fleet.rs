@@ -1,0 +1,73 @@
+//! A hundred targets, each with its own credentials. Ninety are on three API servers, and ten on a
+//! fourth, which is frozen: it accepts connections and never answers.
+
+use std::thread;
+
+use stanchion_e2e::{Spoke, Test, Value, api, json, kubeconfig};
+
+use super::{begin, declare};
+use crate::{figures::Figures, process::resident_at_rest, workload::bulk};
+
+const HEALTHY: usize = 90;
+const HANGING: usize = 10;
+const OBJECTS_EACH: usize = 20;
+
+/// The control has the ninety alone.
+pub fn run(with_hanging: bool) -> Figures {
+    let t = begin();
+    let [spokes @ .., frozen] = &thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(Spoke::start)).map(|spoke| spoke.join().expect("a spoke"))
+    });
+    // They come first, so that whatever queue they could block has the others behind them.
+    let hanging =
+        (0..HANGING).filter(|_| with_hanging).map(|index| (format!("hanging-{index}"), frozen));
+    let healthy =
+        (0..HEALTHY).map(|index| (format!("healthy-{index}"), &spokes[index % spokes.len()]));
+    let names: Vec<_> =
+        hanging.chain(healthy).map(|(name, spoke)| enrol(&t, spoke, name)).collect();
+    let digest = bulk::publish(&t, OBJECTS_EACH);
+    let all = |colour| -> Vec<(String, Value)> {
+        let spec = |name| {
+            let components = [bulk::component(&digest, name, colour)];
+            json!({"target": {"kubeconfigSecretRef": {"name": name}}, "components": components})
+        };
+        names.iter().map(|name| (name.clone(), spec(name))).collect()
+    };
+    let is_healthy = |name: &str| name.starts_with("healthy");
+
+    let mut figures = Figures::default();
+    let empty = resident_at_rest(&t.operator);
+    frozen.freeze();
+    figures.note("install, s", declare(&t, &all("blue"), is_healthy));
+    frozen.thaw();
+    declare(&t, &all("green"), |_| true);
+
+    // Now they hang with their components installed and their watches open.
+    frozen.freeze();
+    figures.note("change, s", declare(&t, &all("red"), is_healthy));
+    let memory = resident_at_rest(&t.operator);
+    figures.note("memory at rest, MiB", memory);
+    figures.note("memory a target, MiB", (memory - empty) / names.len() as f64);
+    figures
+}
+
+/// Makes an administrator on a spoke, and stores its kubeconfig in a Secret of the same name.
+fn enrol(t: &Test, spoke: &Spoke, name: String) -> String {
+    let metadata = json!({"name": name});
+    let accounts = "/api/v1/namespaces/default/serviceaccounts";
+    spoke.post(accounts, &json!({"metadata": metadata}));
+    let binding = json!({
+        "metadata": metadata,
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
+    });
+    spoke.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding);
+    let issued = spoke.post(&format!("{accounts}/{name}/token"), &json!({"spec": {}}));
+    let value =
+        kubeconfig(&spoke.address(), json!({"token": api::text(&issued["status"]["token"])}));
+    t.create(
+        "$SYSTEM",
+        &json!({"kind": "Secret", "metadata": metadata, "stringData": {"value": value}}),
+    );
+    name
+}
