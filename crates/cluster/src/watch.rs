@@ -1,6 +1,7 @@
 //! Watches that keep no cache, and that no silent connection can stall.
 
 use std::{
+    collections::HashMap,
     hash::{BuildHasher, RandomState},
     time::Duration,
 };
@@ -63,11 +64,27 @@ pub struct StubMetadata {
     pub resource_version: String,
 }
 
-impl Stub {
-    /// The identity and the `resourceVersion`.
-    pub fn split(self, kind: &GroupKind) -> (ObjectId, String) {
-        let StubMetadata { name, namespace, resource_version } = self.metadata;
-        (ObjectId { kind: kind.clone(), namespace, name }, resource_version)
+/// What a watch of [`Stub`]s tells: identities and `resourceVersion`s.
+pub enum Versions {
+    All(HashMap<ObjectId, String>),
+    /// `None` if it has left the watch.
+    One(ObjectId, Option<String>),
+}
+
+impl Event<Stub> {
+    pub fn versions(self, kind: &GroupKind) -> Versions {
+        let is_there = !matches!(self, Self::Removed(_));
+        let split = |stub: Stub| {
+            let StubMetadata { name, namespace, resource_version } = stub.metadata;
+            (ObjectId { kind: kind.clone(), namespace, name }, resource_version)
+        };
+        match self {
+            Self::Listed(all) => Versions::All(all.into_iter().map(split).collect()),
+            Self::Changed(stub) | Self::Removed(stub) => {
+                let (id, version) = split(stub);
+                Versions::One(id, is_there.then_some(version))
+            }
+        }
     }
 }
 

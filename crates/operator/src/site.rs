@@ -9,7 +9,7 @@ use std::{
 use stanchion_api::{Fault, Reason, mark};
 use stanchion_cluster::{
     Cluster, Error,
-    watch::{Depth, Event, Stub, Watch},
+    watch::{Depth, Event, Stub, Versions, Watch},
 };
 use stanchion_model::{Digest, GroupKind, ObjectId};
 use stanchion_plan::Target;
@@ -127,19 +127,9 @@ impl Site {
         let watch = Watch { kind: kind.clone(), namespace: None, selector, depth: Depth::Metadata };
         let (site, news, of) = (self.id, self.news.clone(), kind.clone());
         let report = move |event: Event<Stub>| {
-            let message = match event {
-                Event::Listed(all) => Message::Swept {
-                    site,
-                    kind: of.clone(),
-                    listed: all.into_iter().map(|stub| stub.split(&of)).collect(),
-                },
-                Event::Changed(stub) => {
-                    let (id, version) = stub.split(&of);
-                    Message::Touched { site, id, version: Some(version) }
-                }
-                Event::Removed(stub) => {
-                    Message::Touched { site, id: stub.split(&of).0, version: None }
-                }
+            let message = match event.versions(&of) {
+                Versions::All(listed) => Message::Swept { site, kind: of.clone(), listed },
+                Versions::One(id, version) => Message::Touched { site, id, version },
             };
             news.send(message).ok();
         };

@@ -11,7 +11,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use stanchion_cluster::watch::{Depth, Event, Stub, Watch};
+use stanchion_cluster::watch::{Depth, Event, Stub, Versions, Watch};
 use stanchion_model::GroupKind;
 use stanchion_plan::{Key, World};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -112,15 +112,9 @@ fn watch_hub(context: &Context, watched: &[String]) -> Vec<Task> {
         let references = watch(api_version, kind, namespace, Depth::Changes);
         let (news, kind) = (context.news.clone(), references.kind.clone());
         tasks.push(Task::spawn(references.run(context.hub.clone(), move |event: Event<Stub>| {
-            let message = match event {
-                Event::Listed(_) => Message::ReferencesUnsure(kind.clone()),
-                Event::Changed(stub) => {
-                    let (id, version) = stub.split(&kind);
-                    Message::Reference { id, version: Some(version) }
-                }
-                Event::Removed(stub) => {
-                    Message::Reference { id: stub.split(&kind).0, version: None }
-                }
+            let message = match event.versions(&kind) {
+                Versions::All(_) => Message::ReferencesUnsure(kind.clone()),
+                Versions::One(id, version) => Message::Reference { id, version },
             };
             news.send(message).ok();
         })));

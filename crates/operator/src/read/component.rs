@@ -89,17 +89,21 @@ pub fn vet(bundle: &BundleSpec) -> Result<(), String> {
     Ok(())
 }
 
+/// The references that are set, of pairs of a `secretRef` and a `configMapRef`.
+fn with_kinds<'a, R>(
+    pairs: impl Iterator<Item = (&'a Option<R>, &'a Option<R>)>,
+) -> Vec<(&'static str, &'a R)> {
+    let both = pairs.flat_map(|(secret, map)| [("Secret", secret), ("ConfigMap", map)]);
+    both.filter_map(|(kind, reference)| Some((kind, reference.as_ref()?))).collect()
+}
+
 async fn read_values(
     component: &Component,
     references: &mut References<'_>,
     read: &mut Referenced,
 ) -> Result<(), Fault> {
-    let sources = component
-        .values_from
-        .iter()
-        .flat_map(|from| [("Secret", &from.secret_ref), ("ConfigMap", &from.config_map_ref)]);
-    for (kind, wanted) in sources.collect::<Vec<_>>() {
-        let Some(wanted) = wanted else { continue };
+    let all = component.values_from.iter().map(|from| (&from.secret_ref, &from.config_map_ref));
+    for (kind, wanted) in with_kinds(all) {
         let object = references.input(kind, &wanted.name).await?;
         let (id, key) = (object.id(), wanted.key.as_deref().unwrap_or("values.yaml"));
         let bytes = data(&object).remove(key).ok_or_else(|| {
@@ -131,12 +135,8 @@ async fn read_variables(
     references: &mut References<'_>,
     read: &mut Referenced,
 ) -> Result<(), Fault> {
-    let sources = component
-        .variables_from
-        .iter()
-        .flat_map(|from| [("Secret", &from.secret_ref), ("ConfigMap", &from.config_map_ref)]);
-    for (kind, wanted) in sources.collect::<Vec<_>>() {
-        let Some(wanted) = wanted else { continue };
+    let all = component.variables_from.iter().map(|from| (&from.secret_ref, &from.config_map_ref));
+    for (kind, wanted) in with_kinds(all) {
         let object = references.input(kind, &wanted.name).await?;
         for (name, bytes) in data(&object) {
             let text = String::from_utf8(bytes).map_err(|_| {

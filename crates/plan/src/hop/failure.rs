@@ -10,7 +10,7 @@ use stanchion_api::{
 };
 use stanchion_model::Manifest;
 
-use super::{At, entry_of, has_other_goal};
+use super::{At, interruption::has_other_goal, progress::entry_of};
 use crate::{Notice, Stored, turn::Turn};
 
 /// `effect`: whether the task at the cursor may have changed something.

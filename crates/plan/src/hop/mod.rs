@@ -3,25 +3,23 @@
 mod apply;
 mod chore;
 mod failure;
+mod interruption;
+mod progress;
 mod removal;
 
-use jiff::Timestamp;
 use stanchion_api::{
     Fault, Phase, Reason, Retry,
-    sight::{Progress, Removal, VersionDrop},
-    state::{Entry, EntryState, Hop, Purpose, Record, Task},
+    sight::{Progress, VersionDrop},
+    state::{Hop, Purpose, Record, Task},
 };
-use stanchion_model::{Digest, Duration, enumerate};
+use stanchion_model::{Digest, Duration};
 
-pub(crate) use self::failure::crossed;
-use crate::{
-    Notice, Report, Step,
-    handover::{self, Outlook},
-    turn::Turn,
+pub(crate) use self::{failure::crossed, progress::note_intent};
+use self::{
+    interruption::{cut_short, is_superseded},
+    progress::{arrive_unpruned, complete},
 };
-
-/// How many earlier revisions are kept.
-const HISTORY: usize = 3;
+use crate::{Notice, Report, turn::Turn};
 
 /// Where the task at the cursor stands.
 enum Status {
@@ -184,148 +182,4 @@ fn time_limit(turn: &Turn, task: &Task) -> Option<Duration> {
             ))
         }
     }
-}
-
-/// Whether something else is now asked for. A wish that cannot be had does not count.
-fn has_other_goal(turn: &Turn, hop: &Hop) -> bool {
-    turn.me.is_leaving() || turn.me.desired().is_some_and(|desired| desired.goal != hop.goal)
-}
-
-fn is_superseded(turn: &Turn, hop: &Hop) -> bool {
-    let me = turn.me;
-    let other_goal = has_other_goal(turn, hop);
-    match hop.purpose {
-        // Half an apply or half a rollback is a bad place to stop, so they go on while they can.
-        Purpose::Advance
-            if !matches!(hop.task(), Some(Task::ScaleDown { .. } | Task::Apply { .. })) =>
-        {
-            other_goal
-        }
-        Purpose::Tidy => other_goal,
-        Purpose::Advance | Purpose::Rollback => {
-            me.is_leaving() || (other_goal && !turn.seen.setbacks.is_empty())
-        }
-        Purpose::Uninstall => !me.is_leaving(),
-    }
-}
-
-/// Halts a hop that has not failed. `withdrawn`: the task at the cursor is known to have done nothing.
-fn cut_short(turn: &mut Turn, at: At, withdrawn: bool) {
-    if at.hop.purpose != Purpose::Uninstall
-        && matches!(at.task, Task::ReleaseJobs { .. } | Task::Prune)
-    {
-        return arrive_unpruned(turn, at);
-    }
-    let mut record = at.record.clone();
-    if let Some(entry) = entry_of(&mut record, at.task).filter(|_| withdrawn) {
-        entry.state = if entry.tainted { EntryState::Failed } else { EntryState::Reopened };
-        entry.effect = entry.tainted;
-    }
-    record.hop = Some(Hop { halted: true, ..at.hop.clone() });
-    record.failure = None;
-    turn.commit(record, None, Vec::new());
-}
-
-/// With only cleaning up left, the hop has arrived. The leftovers wait in the inventory.
-fn arrive_unpruned(turn: &mut Turn, at: At) {
-    let mut record = at.record.clone();
-    let notices = arrive(&mut record, at.hop);
-    record.unpruned = at.hop.tasks.contains(&Task::Prune);
-    turn.commit(record, None, notices);
-}
-
-fn entry_of<'a>(record: &'a mut Record, task: &Task) -> Option<&'a mut Entry> {
-    if let Task::Migrate { key, .. } = task { record.ledger.get_mut(key) } else { None }
-}
-
-/// Writes the migration step at the cursor into the ledger, before it starts.
-pub(crate) fn note_intent(record: &mut Record, now: Timestamp) {
-    let Some(Task::Migrate { key, action, reversible, .. }) =
-        record.hop.as_ref().and_then(Hop::task)
-    else {
-        return;
-    };
-    // The old backup stays until a new one has been made.
-    let backup = record.ledger.get(key).and_then(|entry| entry.backup);
-    let earlier = record.ledger.get(key).filter(|entry| entry.state != EntryState::Reopened);
-    let round = earlier.map_or(record.last_revision, |entry| entry.round);
-    let tainted = earlier.is_some_and(|entry| entry.effect);
-    record.ledger.0.retain(|entry| entry.key != *key);
-    record.ledger.0.push(Entry {
-        key: key.clone(),
-        state: EntryState::Started,
-        at: now,
-        round,
-        effect: action.has_effect() || tainted,
-        tainted,
-        reversible: *reversible,
-        output: String::new(),
-        backup,
-    });
-}
-
-fn complete(turn: &mut Turn, at: At, output: String, backup: Option<Digest>) {
-    // A read that was asked for on the way to this verdict would only delay it.
-    turn.decision.step = None;
-    if !turn.is_free() {
-        return;
-    }
-    let mut record = at.record.clone();
-    let mut notices = Vec::new();
-    if let Some(entry) = entry_of(&mut record, at.task) {
-        notices.push(Notice::new("MigrationStepDone", format!("{} is done: {output}", entry.key)));
-        *entry = Entry { state: EntryState::Done, at: turn.now, output, backup, ..entry.clone() };
-    }
-    if matches!(at.task, Task::Prune | Task::Remove | Task::Vacate) {
-        let removals = &turn.seen.task.removals;
-        let outlook = handover::outlook(turn.scope, turn.index);
-        let handed_over = |id| matches!(&outlook, Outlook::Clear(wanted) if wanted.has(id));
-        let kept: Vec<_> = removals
-            .iter()
-            .filter(|(id, removal)| **removal == Removal::Kept && !handed_over(id))
-            .map(|(id, _)| id)
-            .collect();
-        record.inventory.retain(|id| !removals.contains_key(id));
-        record.kept.retain(|id| !removals.contains_key(id));
-        record.kept.extend(kept.iter().copied().cloned());
-        if !kept.is_empty() {
-            notices.push(Notice::new("Kept", format!("kept, not deleted: {}", enumerate(kept))));
-        }
-    }
-
-    let next = Hop { cursor: at.hop.cursor + 1, ..at.hop.clone() };
-    if matches!(next.task(), Some(Task::Migrate { .. })) && has_other_goal(turn, at.hop) {
-        // Not even the intent of the next step is recorded: that alone could bar the way back.
-        record.hop = Some(Hop { halted: true, ..at.hop.clone() });
-    } else if next.task().is_some() {
-        record.hop = Some(next);
-        note_intent(&mut record, turn.now);
-    } else if at.hop.purpose == Purpose::Uninstall {
-        notices.push(Notice::new("Uninstalled", "uninstalled".to_owned()));
-        return turn.offer(Step::Forget, notices);
-    } else {
-        notices.extend(arrive(&mut record, at.hop));
-    }
-    turn.commit(record, None, notices);
-}
-
-fn arrive(record: &mut Record, hop: &Hop) -> Vec<Notice> {
-    let before = record.healthy.replace(hop.to.clone());
-    record.hop = None;
-    let version = &hop.to.version;
-    record.unpruned = false;
-    match hop.purpose {
-        Purpose::Rollback => {
-            return vec![Notice::new("RollbackDone", format!("back at {version}"))];
-        }
-        Purpose::Tidy => return Vec::new(),
-        Purpose::Advance | Purpose::Uninstall => {}
-    }
-    record.adopted = None;
-    record.history.splice(..0, before);
-    record.history.truncate(HISTORY);
-    vec![match &hop.from {
-        Some(from) => Notice::new("Upgraded", format!("went from {from} to {version}")),
-        None => Notice::new("Installed", format!("installed {version}")),
-    }]
 }

@@ -4,6 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use stanchion_api::{Fault, Retry};
 use stanchion_model::ObjectId;
 
+use crate::Step;
+
 /// What failed. Objects fail one by one, so that a broken one does not hold up the others.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Slot {
@@ -15,6 +17,22 @@ pub(crate) enum Slot {
     Read(ObjectId),
     Write(ObjectId),
     Remove(ObjectId),
+}
+
+/// Where a step's failure is noted.
+pub(crate) fn slots(step: &Step) -> Vec<Slot> {
+    match step {
+        Step::Recall => vec![Slot::Recall],
+        Step::Load(_) => vec![Slot::Load],
+        Step::Survey { .. } => vec![Slot::Survey],
+        Step::Commit { .. } | Step::Forget => vec![Slot::Commit],
+        Step::Do { .. } => vec![Slot::Chore],
+        Step::Inspect { ids, .. } => ids.iter().cloned().map(Slot::Read).collect(),
+        Step::Apply { writes, .. } => {
+            writes.iter().map(|write| Slot::Write(write.manifest.id().clone())).collect()
+        }
+        Step::Remove(targets) => targets.iter().map(|(id, _)| Slot::Remove(id.clone())).collect(),
+    }
 }
 
 #[derive(Clone, Debug)]

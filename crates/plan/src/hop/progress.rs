@@ -1,0 +1,122 @@
+//! Records a hop's progress: the intent of a step, the end of a task, and the arrival.
+
+use jiff::Timestamp;
+use stanchion_api::{
+    sight::Removal,
+    state::{Entry, EntryState, Hop, Purpose, Record, Task},
+};
+use stanchion_model::{Digest, enumerate};
+
+use super::{At, interruption::has_other_goal};
+use crate::{
+    Notice, Step,
+    handover::{self, Outlook},
+    turn::Turn,
+};
+
+/// How many earlier revisions are kept.
+const HISTORY: usize = 3;
+
+/// With only cleaning up left, the hop has arrived. The leftovers wait in the inventory.
+pub(super) fn arrive_unpruned(turn: &mut Turn, at: At) {
+    let mut record = at.record.clone();
+    let notices = arrive(&mut record, at.hop);
+    record.unpruned = at.hop.tasks.contains(&Task::Prune);
+    turn.commit(record, None, notices);
+}
+
+pub(super) fn entry_of<'a>(record: &'a mut Record, task: &Task) -> Option<&'a mut Entry> {
+    if let Task::Migrate { key, .. } = task { record.ledger.get_mut(key) } else { None }
+}
+
+/// Writes the migration step at the cursor into the ledger, before it starts.
+pub(crate) fn note_intent(record: &mut Record, now: Timestamp) {
+    let Some(Task::Migrate { key, action, reversible, .. }) =
+        record.hop.as_ref().and_then(Hop::task)
+    else {
+        return;
+    };
+    // The old backup stays until a new one has been made.
+    let backup = record.ledger.get(key).and_then(|entry| entry.backup);
+    let earlier = record.ledger.get(key).filter(|entry| entry.state != EntryState::Reopened);
+    let round = earlier.map_or(record.last_revision, |entry| entry.round);
+    let tainted = earlier.is_some_and(|entry| entry.effect);
+    record.ledger.0.retain(|entry| entry.key != *key);
+    record.ledger.0.push(Entry {
+        key: key.clone(),
+        state: EntryState::Started,
+        at: now,
+        round,
+        effect: action.has_effect() || tainted,
+        tainted,
+        reversible: *reversible,
+        output: String::new(),
+        backup,
+    });
+}
+
+pub(super) fn complete(turn: &mut Turn, at: At, output: String, backup: Option<Digest>) {
+    // A read that was asked for on the way to this verdict would only delay it.
+    turn.decision.step = None;
+    if !turn.is_free() {
+        return;
+    }
+    let mut record = at.record.clone();
+    let mut notices = Vec::new();
+    if let Some(entry) = entry_of(&mut record, at.task) {
+        notices.push(Notice::new("MigrationStepDone", format!("{} is done: {output}", entry.key)));
+        *entry = Entry { state: EntryState::Done, at: turn.now, output, backup, ..entry.clone() };
+    }
+    if matches!(at.task, Task::Prune | Task::Remove | Task::Vacate) {
+        let removals = &turn.seen.task.removals;
+        let outlook = handover::outlook(turn.scope, turn.index);
+        let handed_over = |id| matches!(&outlook, Outlook::Clear(wanted) if wanted.has(id));
+        let kept: Vec<_> = removals
+            .iter()
+            .filter(|(id, removal)| **removal == Removal::Kept && !handed_over(id))
+            .map(|(id, _)| id)
+            .collect();
+        record.inventory.retain(|id| !removals.contains_key(id));
+        record.kept.retain(|id| !removals.contains_key(id));
+        record.kept.extend(kept.iter().copied().cloned());
+        if !kept.is_empty() {
+            notices.push(Notice::new("Kept", format!("kept, not deleted: {}", enumerate(kept))));
+        }
+    }
+
+    let next = Hop { cursor: at.hop.cursor + 1, ..at.hop.clone() };
+    if matches!(next.task(), Some(Task::Migrate { .. })) && has_other_goal(turn, at.hop) {
+        // Not even the intent of the next step is recorded: that alone could bar the way back.
+        record.hop = Some(Hop { halted: true, ..at.hop.clone() });
+    } else if next.task().is_some() {
+        record.hop = Some(next);
+        note_intent(&mut record, turn.now);
+    } else if at.hop.purpose == Purpose::Uninstall {
+        notices.push(Notice::new("Uninstalled", "uninstalled".to_owned()));
+        return turn.offer(Step::Forget, notices);
+    } else {
+        notices.extend(arrive(&mut record, at.hop));
+    }
+    turn.commit(record, None, notices);
+}
+
+fn arrive(record: &mut Record, hop: &Hop) -> Vec<Notice> {
+    let before = record.healthy.replace(hop.to.clone());
+    record.hop = None;
+    let version = &hop.to.version;
+    record.unpruned = false;
+    match hop.purpose {
+        Purpose::Rollback => {
+            return vec![Notice::new("RollbackDone", format!("back at {version}"))];
+        }
+        Purpose::Tidy => return Vec::new(),
+        Purpose::Advance | Purpose::Uninstall => {}
+    }
+    record.adopted = None;
+    record.history.splice(..0, before);
+    record.history.truncate(HISTORY);
+    vec![match &hop.from {
+        Some(from) => Notice::new("Upgraded", format!("went from {from} to {version}")),
+        None => Notice::new("Installed", format!("installed {version}")),
+    }]
+}

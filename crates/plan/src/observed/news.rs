@@ -1,0 +1,64 @@
+//! What is learned from watches: not how things are, only what must be read again.
+
+use std::collections::HashMap;
+
+use stanchion_api::sight::Sight;
+use stanchion_model::{GroupKind, ObjectId};
+
+use super::{Observed, view::News};
+
+impl Observed {
+    /// A watch reports an object's new `resourceVersion`, or `None` if it left the watch.
+    /// Says whether that concerns this component.
+    pub fn notice(&mut self, id: &ObjectId, version: Option<&str>) -> bool {
+        let listed = self.record().is_some_and(|record| record.inventory.contains(id));
+        if listed {
+            self.hear(id, version);
+            self.task.poked = true;
+            self.task.quiet_since = None;
+        }
+        listed
+    }
+
+    /// A watch has listed all labelled objects of a kind, with their `resourceVersion`s.
+    /// Says whether any must be read again.
+    pub fn compare(&mut self, kind: &GroupKind, listed: &HashMap<ObjectId, String>) -> bool {
+        let Some(view) = &mut self.view else { return false };
+        let snapshot = view.lens.snapshot.content.clone();
+        for id in
+            snapshot.objects().iter().map(|manifest| manifest.id()).filter(|id| id.kind == *kind)
+        {
+            let autoscaled =
+                matches!(view.sights.get(id), Some(Sight::Present(seen)) if seen.autoscaled);
+            view.hear(
+                id,
+                listed
+                    .get(id)
+                    .filter(|_| !autoscaled)
+                    .cloned()
+                    .map_or(News::Unknown, News::Version),
+            );
+        }
+        !view.stale.is_empty()
+    }
+
+    pub(super) fn hear(&mut self, id: &ObjectId, version: Option<&str>) {
+        if let Some(view) = &mut self.view {
+            view.hear(
+                id,
+                version.map_or(News::Unknown, |version| News::Version(version.to_owned())),
+            );
+        }
+    }
+
+    /// Someone else has changed the stored record. No step may be under way.
+    pub fn doubt_record(&mut self) {
+        self.recalled = false;
+        self.hurry();
+    }
+
+    /// The cluster or the connection to it is a new one, whose watches start with the next reads.
+    pub fn look_again(&mut self) {
+        self.view = None;
+    }
+}

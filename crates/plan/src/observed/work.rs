@@ -1,0 +1,189 @@
+//! What is learned from the steps and preparations that are carried out.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use stanchion_api::{
+    Fault,
+    sight::{Fact, Progress, Sight, Sighting},
+    state::{Record, Task},
+};
+use stanchion_model::ObjectId;
+
+use super::{Aim, Candidate, Fight, Observed, Setback, Slot, TaskProgress, View, slots};
+use crate::{Decision, Outcome, Prepared, Step};
+
+impl Observed {
+    /// Notes that a decision is being carried out.
+    pub fn start(&mut self, decision: &Decision) {
+        if self.candidate.as_ref().map(|candidate| &candidate.aim) != decision.aim.as_ref() {
+            self.candidate = decision.aim.clone().map(Candidate::new);
+        }
+        if let Some(candidate) = &mut self.candidate {
+            candidate.busy |= decision.preparation.is_some();
+        }
+        let Some(step) = &decision.step else { return };
+        let (lens, ids): (_, Vec<_>) = match step {
+            Step::Inspect { lens, ids } => (Some(lens), ids.iter().collect()),
+            Step::Apply { lens, writes, .. } => {
+                (Some(lens), writes.iter().map(|write| write.manifest.id()).collect())
+            }
+            _ => (None, Vec::new()),
+        };
+        if let Some(lens) = lens {
+            self.view.take_if(|view| !view.is_through(lens));
+            let view = self.view.get_or_insert_with(|| View::new(lens.clone()));
+            for id in ids {
+                view.stale.remove(id);
+            }
+        }
+        self.task.poked = false;
+        self.step = Some(step.clone());
+    }
+
+    /// Takes in the result of a preparation, unless it is for something no longer wanted.
+    pub fn prepared(&mut self, aim: &Aim, result: Result<Prepared, Fault>, now: Timestamp) {
+        if let Some(candidate) = self.candidate.as_mut().filter(|candidate| candidate.aim == *aim) {
+            if let Ok(Prepared::Tried(findings)) = &result {
+                let mut running = findings.iter().filter(|finding| !finding.id.kind.is_namespace());
+                self.vacant = !running
+                    .any(|finding| matches!(finding.fact, Fact::Exists { .. } | Fact::Rejected(_)));
+            }
+            candidate.absorb(result, now);
+        }
+    }
+
+    /// Takes in the result of the step under way.
+    pub fn finished(&mut self, result: Result<Outcome, Fault>, now: Timestamp) {
+        let Some(step) = self.step.take() else { return };
+        for slot in slots(&step) {
+            match &result {
+                Err(fault) => self.set_back(slot, fault.clone(), now),
+                Ok(_) if matches!(slot, Slot::Read(_) | Slot::Write(_) | Slot::Remove(_)) => {}
+                Ok(_) => drop(self.setbacks.remove(&slot)),
+            }
+        }
+        match (step, result) {
+            (Step::Commit { record, save }, Ok(_)) => {
+                self.snapshots.extend(save.map(|stored| (stored.digest, stored)));
+                self.remember(Some(record));
+            }
+            (Step::Forget, Ok(_)) => self.remember(None),
+            // The write may have gone through, or someone else's may have.
+            (Step::Commit { .. } | Step::Forget, Err(_)) => self.recalled = false,
+            (Step::Inspect { ids, .. }, Err(_)) => ids.iter().for_each(|id| self.hear(id, None)),
+            (Step::Apply { writes, .. }, Err(_)) => {
+                writes.iter().for_each(|write| self.hear(write.manifest.id(), None));
+            }
+            (_, Ok(outcome)) => self.absorb(outcome, now),
+            (_, Err(_)) => {}
+        }
+    }
+
+    fn absorb(&mut self, outcome: Outcome, now: Timestamp) {
+        match outcome {
+            Outcome::Recalled(record) => self.remember(record),
+            Outcome::Loaded(stored) => drop(self.snapshots.insert(stored.digest, stored)),
+            Outcome::Surveyed(predecessor) => self.predecessor = Some(predecessor),
+            Outcome::Inspected(sights) => {
+                sights.into_iter().for_each(|(id, sight)| self.see(id, sight, now))
+            }
+            Outcome::Applied(results) => {
+                results.into_iter().for_each(|(id, result)| self.wrote(id, result, now))
+            }
+            Outcome::Removed(results) => {
+                for (id, result) in results {
+                    if let Some(removal) = self.settle(Slot::Remove(id.clone()), result, now) {
+                        self.task.removals.insert(id, removal);
+                    }
+                }
+                self.task.quiet_since = (!self.task.poked).then_some(now);
+            }
+            Outcome::Progressed(progress) => {
+                if let Progress::Pending(what) = &progress {
+                    self.task.waiting_for = Some(what.clone());
+                }
+                self.task.chore = Some(progress);
+                self.task.quiet_since = (!self.task.poked).then_some(now);
+            }
+            Outcome::Committed => {}
+        }
+    }
+
+    fn see(&mut self, id: ObjectId, sight: Sight, now: Timestamp) {
+        let result =
+            if let Sight::Unreadable(fault) = &sight { Err(fault.clone()) } else { Ok(()) };
+        if self.settle(Slot::Read(id.clone()), result, now).is_none() {
+            self.hear(&id, None);
+        }
+        if let Some(view) = &mut self.view {
+            view.see(id, sight);
+        }
+    }
+
+    fn wrote(&mut self, id: ObjectId, result: Result<Sighting, Fault>, now: Timestamp) {
+        let Some(sighting) = self.settle(Slot::Write(id.clone()), result, now) else {
+            return self.hear(&id, None);
+        };
+        if self.record().and_then(|record| record.hop.as_ref()).is_some_and(|hop| !hop.halted) {
+            self.applied.insert(id.clone());
+        } else {
+            let over = match self.view.as_ref().and_then(|view| view.sights.get(&id)) {
+                Some(Sight::Present(before)) => before.drift.clone(),
+                _ => None,
+            };
+            let fight = Fight::after(self.fights.get(&id), over, now);
+            self.fights.retain(|_, fight| now < fight.ends());
+            self.fights.insert(id.clone(), fight);
+        }
+        self.see(id, Sight::Present(sighting), now);
+    }
+
+    fn settle<T>(&mut self, slot: Slot, result: Result<T, Fault>, now: Timestamp) -> Option<T> {
+        if result.is_ok() {
+            self.setbacks.remove(&slot);
+        }
+        result.map_err(|fault| self.set_back(slot, fault, now)).ok()
+    }
+
+    fn set_back(&mut self, slot: Slot, fault: Fault, now: Timestamp) {
+        let setback = Setback::after(self.setbacks.get(&slot), fault, now);
+        self.setbacks.insert(slot, setback);
+    }
+
+    /// Takes the record as it now is, and drops what was learned for a task that is over.
+    fn remember(&mut self, record: Option<Arc<Record>>) {
+        let position = |record: Option<&Record>| {
+            let hop = record?.hop.as_ref()?;
+            Some(((hop.purpose, hop.to.number), hop.cursor, hop.halted))
+        };
+        let (before, after) = (position(self.record()), position(record.as_deref()));
+        if before != after {
+            self.task = TaskProgress::default();
+            self.setbacks.retain(|slot, _| matches!(slot, Slot::Read(_)));
+            let task = record
+                .as_ref()
+                .and_then(|record| record.hop.as_ref())
+                .filter(|hop| !hop.halted)
+                .and_then(|hop| hop.task());
+            let resumed = before.is_some_and(|(_, _, halted)| halted);
+            if resumed || !matches!(task, Some(Task::AwaitHealth | Task::Verify { .. })) {
+                self.spent = SignedDuration::ZERO;
+            }
+            // Migrations and hooks have just changed things, and their news may still be on its way.
+            if matches!(task, Some(Task::Apply { .. })) {
+                self.view = None;
+            }
+        }
+        if before.map(|(hop, ..)| hop) != after.map(|(hop, ..)| hop) {
+            self.applied.clear();
+            self.predecessor = None;
+        }
+        let in_use: BTreeSet<_> =
+            record.iter().flat_map(|record| record.snapshots_in_use()).collect();
+        self.snapshots.retain(|digest, _| in_use.contains(digest));
+        self.view.take_if(|view| !in_use.contains(&view.lens.snapshot.digest));
+        self.record = record;
+        self.recalled = true;
+    }
+}
