@@ -83,8 +83,7 @@ pub fn helmfile() -> Figures {
         let releases = platform.0.iter().map(|Chart { name, archive, values, .. }| {
             json!({"name": name, "namespace": name, "chart": archive, "values": [values]})
         });
-        let file =
-            t.write("helmfile.yaml", &json!({"releases": Value::from_iter(releases)}).to_string());
+        let file = t.write("helmfile.yaml", &format!("releases: {}", Value::from_iter(releases)));
         let mut helmfile = t.command("helmfile", "sync --file");
         helmfile.arg(file).env("KUBECONFIG", &kubeconfig).env("HOME", t.path("home"));
         helmfile.env("HELMFILE_UPGRADE_NOTICE_DISABLED", "true");

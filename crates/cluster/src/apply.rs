@@ -135,12 +135,13 @@ impl Tenancy<'_> {
                 self.draft(&desired, live, Mark::of(live).owner() != Some(self.owner)).await?;
             (desired, prepared) = (draft.body, draft.prelude.is_some());
         }
-        let trial = Patch::apply(desired.into_json(), true).dry_run();
-        match self.cluster.patch(write.manifest.api_version(), write.manifest.id(), trial).await {
+        let trial = Patch::apply(desired.into_json(), true);
+        match self.cluster.try_patch(write.manifest.api_version(), write.manifest.id(), trial).await
+        {
             Err(error) if prepared && error.code() == Some(422) && !error.is_immutable() => {
                 Ok(false)
             }
-            result => result.map(|_| true),
+            result => result.map(|()| true),
         }
     }
 

@@ -3,13 +3,18 @@
 use std::sync::Arc;
 
 use http::Method;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Value, json};
 use stanchion_model::{Object, ObjectId};
 
 use crate::{Cluster, Error, Resource, request::Request};
 
-pub(crate) const METADATA_LIST: &str =
+pub(crate) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /// A change to one object.
@@ -58,6 +63,20 @@ impl Patch {
 
     pub fn dry_run(self) -> Self {
         Self { dry_run: true, ..self }
+    }
+
+    fn request(&self, resource: &Resource, id: &ObjectId) -> Request {
+        Request::new(
+            Method::PATCH,
+            resource.path(id.namespace.as_deref(), &id.name) + self.subresource,
+        )
+        .with("fieldManager", self.manager)
+        .with("force", self.force.then_some("true"))
+        .with("dryRun", self.dry_run.then_some("All"))
+        // By default the server parses an apply's YAML a second time, only to warn of repeated keys,
+        // and a JSON value has none. A field that the schema lacks is refused all the same.
+        .with("fieldValidation", "Ignore")
+        .body(self.content_type, &self.body)
     }
 }
 
@@ -159,6 +178,20 @@ impl Cluster {
         )
     }
 
+    /// Like [`Self::get`], but all that it gives may be the `metadata`.
+    pub async fn get_metadata(
+        &self,
+        api_version: &str,
+        id: &ObjectId,
+    ) -> Result<Option<Object>, Error> {
+        let read = async {
+            let resource = self.resource(api_version, &id.kind.kind).await?;
+            let path = resource.path(id.namespace.as_deref(), &id.name);
+            self.send_for(&resource, Request::get(path).accept(METADATA)).await
+        };
+        absent_as_none(read.await)
+    }
+
     /// Like [`Self::get`], at whichever version is served.
     pub async fn find(&self, id: &ObjectId) -> Result<Option<Object>, Error> {
         let read = async || self.read(&*self.preferred(&id.kind).await?, id).await;
@@ -212,15 +245,19 @@ impl Cluster {
         patch: Patch,
     ) -> Result<Object, Error> {
         let resource = self.resource(api_version, &id.kind.kind).await?;
-        let request = Request::new(
-            Method::PATCH,
-            resource.path(id.namespace.as_deref(), &id.name) + patch.subresource,
-        )
-        .with("fieldManager", patch.manager)
-        .with("force", patch.force.then_some("true"))
-        .with("dryRun", patch.dry_run.then_some("All"))
-        .body(patch.content_type, &patch.body);
-        self.send_for(&resource, request).await
+        self.send_for(&resource, patch.request(&resource, id)).await
+    }
+
+    /// Whether the API server and its webhooks would take a patch.
+    pub async fn try_patch(
+        &self,
+        api_version: &str,
+        id: &ObjectId,
+        patch: Patch,
+    ) -> Result<(), Error> {
+        let resource = self.resource(api_version, &id.kind.kind).await?;
+        let request = patch.dry_run().request(&resource, id).accept(METADATA);
+        self.send_for::<IgnoredAny>(&resource, request).await.map(drop)
     }
 
     /// Patches an object that has been read.

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     Cluster, Error, Resource,
+    objects::METADATA,
     request::{ANSWER_BYTES, Request},
 };
 
@@ -22,8 +23,6 @@ const TERM_SECONDS: u64 = 30;
 const GRACE: Duration = Duration::from_secs(5);
 /// How often everything is listed again, to catch what a watch missed.
 const SWEEP: Duration = Duration::from_secs(600);
-const METADATA: &str =
-    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Watch {
     pub kind: GroupKind,

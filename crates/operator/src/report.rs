@@ -9,12 +9,17 @@ use stanchion_api::{InstallationStatus, Reason};
 use stanchion_cluster::{Cluster, Patch};
 use stanchion_model::{Object, abridge};
 use stanchion_plan::status;
-use tokio::{sync::watch, time::sleep};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{metrics::Tally, task::Task};
 
 /// The least time between two writes of one status.
 const PACE: Duration = Duration::from_millis(100);
+/// The same, while all that they tell is how far things have got.
+const PACE_OF_PROGRESS: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Keeps one Installation's status as the engine wants it, writing only when it differs.
@@ -83,7 +88,7 @@ async fn write(hub: Cluster, mut changes: watch::Receiver<State>) {
             Ok(stored) => {
                 written = Some(Arc::new(stored));
                 announce(&hub, &installation, current.as_ref(), &wanted).await;
-                sleep(PACE).await;
+                pause_after(&wanted, &changes).await;
             }
             Err(error) if error.is_absence() => {}
             Err(error) => {
@@ -92,6 +97,19 @@ async fn write(hub: Cluster, mut changes: watch::Receiver<State>) {
                 changes.mark_changed();
             }
         }
+    }
+}
+
+async fn pause_after(written: &InstallationStatus, changes: &watch::Receiver<State>) {
+    sleep(PACE).await;
+    let is_progress = |status: &InstallationStatus| {
+        status.observed_generation == written.observed_generation
+            && status.conditions.iter().all(|condition| condition.reason == Reason::Progressing)
+    };
+    if is_progress(written) {
+        let mut changes = changes.clone();
+        let news = changes.wait_for(|state| !state.wanted.as_ref().is_some_and(is_progress));
+        timeout(PACE_OF_PROGRESS - PACE, news).await.ok();
     }
 }
 

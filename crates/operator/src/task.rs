@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use stanchion_api::{Fault, Reason};
 use tokio::task::AbortHandle;
 
@@ -33,9 +33,16 @@ pub(crate) async fn contained<T>(work: impl Future<Output = Result<T, Fault>>) -
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(bug)
 }
 
-/// Runs some futures at a time, and gives their results in order.
-pub(crate) fn fan_out<F: Future>(
-    work: impl IntoIterator<Item = F>,
-) -> impl Future<Output = Vec<F::Output>> {
-    stream::iter(work.into_iter().map(Box::pin).collect::<Vec<_>>()).buffered(FAN_OUT).collect()
+/// Runs some futures at a time, and gives their results in order. Each is made only when its turn
+/// comes, and a slow one holds up no other.
+pub(crate) fn fan_out<'a, F: Future<Output: Send> + Send + 'a>(
+    work: impl IntoIterator<Item = F, IntoIter: Send + 'a>,
+) -> BoxFuture<'a, Vec<F::Output>> {
+    let numbered =
+        (0_usize..).zip(work).map(|(index, each)| each.map(move |result| (index, result)));
+    let all = stream::iter(numbered).buffer_unordered(FAN_OUT).collect::<Vec<_>>();
+    Box::pin(all.map(|mut results| {
+        results.sort_unstable_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }))
 }

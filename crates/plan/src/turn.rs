@@ -123,9 +123,14 @@ impl<'a> Turn<'a> {
 
     /// Reads whatever is unread or out of date. Gives the view once all has been read once.
     pub fn look(&mut self, lens: &Lens) -> Option<&'a View> {
-        let view = self.view(lens);
+        self.read(lens, |_| true);
+        self.view(lens).filter(|view| view.is_complete())
+    }
+
+    /// Reads those of the `wanted` objects that are unread or out of date.
+    pub fn read(&mut self, lens: &Lens, wanted: impl Fn(&ObjectId) -> bool) {
         if self.is_free() {
-            let mut ids: Vec<ObjectId> = match view {
+            let mut ids: Vec<ObjectId> = match self.view(lens) {
                 Some(view) => view.stale.keys().cloned().collect(),
                 None => lens
                     .snapshot
@@ -135,12 +140,11 @@ impl<'a> Turn<'a> {
                     .map(|manifest| manifest.id().clone())
                     .collect(),
             };
-            ids.retain(|id| self.is_due(&Slot::Read(id.clone())));
+            ids.retain(|id| wanted(id) && self.is_due(&Slot::Read(id.clone())));
             if !ids.is_empty() {
                 self.offer(Step::Inspect { lens: lens.clone(), ids }, Vec::new());
             }
         }
-        view.filter(|view| view.is_complete())
     }
 
     /// Declares what is being prepared, and gives what has been found for it so far.

@@ -71,7 +71,7 @@ fn converge(
         .content
         .objects()
         .iter()
-        .filter(|manifest| wanted(manifest.id()) && !seen.applied.contains(manifest.id()))
+        .filter(|manifest| wanted(manifest.id()) && !seen.has_applied(manifest))
     {
         let id = manifest.id();
         let unchanged =
@@ -93,16 +93,12 @@ fn converge(
 
     let pending = first_by(pending, |manifest| Wave::of(manifest.id()));
     if pending.first().is_none_or(|manifest| Wave::of(manifest.id()) > Wave::Foundation) {
-        let mut crds = to
-            .content
-            .objects()
-            .iter()
-            .map(Manifest::id)
-            .filter(|id| id.kind.is_crd() && wanted(id));
+        let is_awaited = |id: &ObjectId| id.kind.is_crd() && wanted(id);
+        let mut crds = to.content.objects().iter().map(Manifest::id).filter(|id| is_awaited(id));
         if let Some(status) =
             crds.find_map(|id| shortfall(id, view.and_then(|view| view.sights.get(id))))
         {
-            turn.look(&lens);
+            turn.read(&lens, is_awaited);
             return status;
         }
     }

@@ -151,7 +151,7 @@ fn roll_back(turn: &mut Turn, mut record: Record, hop: &Hop, healthy: &Revision,
         hop.tasks[..hop.cursor].iter().any(|task| matches!(task, Task::LayFoundations { .. }));
     let applied = new.objects().iter().filter(|manifest| {
         hop.is_applied()
-            || turn.seen.applied.contains(manifest.id())
+            || turn.seen.has_applied(manifest)
             || (founded && new.render.chart_crds.contains(&manifest.id().name))
     });
     let crds =

@@ -7,10 +7,7 @@ mod setback;
 mod view;
 mod work;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use candidate::Aim;
 pub(crate) use candidate::{Candidate, Stage};
@@ -21,7 +18,7 @@ use stanchion_api::{
     sight::{Predecessor, Progress, Removal},
     state::Record,
 };
-use stanchion_model::{Digest, ObjectId};
+use stanchion_model::{Digest, Manifest, ObjectId};
 pub(crate) use view::View;
 
 use crate::{Step, Stored};
@@ -41,8 +38,8 @@ pub struct Observed {
     pub(crate) step: Option<Step>,
     pub(crate) setbacks: BTreeMap<Slot, Setback>,
     pub(crate) fights: BTreeMap<ObjectId, Fight>,
-    /// What this hop has applied.
-    pub(crate) applied: BTreeSet<ObjectId>,
+    /// What this hop has applied, and the one before it if that ended only to render again.
+    applied: BTreeMap<ObjectId, Manifest>,
     pub(crate) task: TaskProgress,
     /// Time that counts toward the timeout.
     pub(crate) spent: SignedDuration,
@@ -74,6 +71,10 @@ impl Observed {
     /// The render that is being prepared, and is not stored yet.
     pub fn draft(&self) -> Option<&Stored> {
         Some(&self.candidate.as_ref()?.rendered.as_ref()?.snapshot)
+    }
+
+    pub(crate) fn has_applied(&self, manifest: &Manifest) -> bool {
+        self.applied.get(manifest.id()) == Some(manifest)
     }
 
     /// Counts time in which the API server was seen to be there.

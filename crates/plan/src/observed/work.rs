@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use stanchion_api::{
     Fault,
-    sight::{Fact, Progress, Sight, Sighting},
-    state::{Record, Task},
+    sight::{Fact, Finding, Progress, Sight, Sighting},
+    state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::ObjectId;
 
 use super::{Aim, Candidate, Fight, Observed, Setback, Slot, TaskProgress, View, slots};
-use crate::{Decision, Outcome, Prepared, Step};
+use crate::{Decision, Outcome, Prepared, Step, hop};
 
 impl Observed {
     /// Notes that a decision is being carried out.
@@ -48,6 +48,10 @@ impl Observed {
                 let mut running = findings.iter().filter(|finding| !finding.id.kind.is_namespace());
                 self.vacant = !running
                     .any(|finding| matches!(finding.fact, Fact::Exists { .. } | Fact::Rejected(_)));
+                let exists = |finding: &&Finding| matches!(finding.fact, Fact::Exists { .. });
+                let existing: BTreeSet<_> =
+                    findings.iter().filter(exists).map(|finding| &finding.id).collect();
+                self.applied.retain(|id, _| existing.contains(id));
             }
             candidate.absorb(result, now);
         }
@@ -126,7 +130,8 @@ impl Observed {
             return self.hear(&id, None);
         };
         if self.record().and_then(|record| record.hop.as_ref()).is_some_and(|hop| !hop.halted) {
-            self.applied.insert(id.clone());
+            let manifest = self.view.as_ref().and_then(|view| view.lens.snapshot.content.get(&id));
+            self.applied.extend(manifest.map(|manifest| (id.clone(), manifest.clone())));
         } else {
             let over = match self.view.as_ref().and_then(|view| view.sights.get(&id)) {
                 Some(Sight::Present(before)) => before.drift.clone(),
@@ -161,22 +166,26 @@ impl Observed {
         if before != after {
             self.task = TaskProgress::default();
             self.setbacks.retain(|slot, _| matches!(slot, Slot::Read(_)));
-            let task = record
-                .as_ref()
-                .and_then(|record| record.hop.as_ref())
-                .filter(|hop| !hop.halted)
-                .and_then(|hop| hop.task());
+            let active =
+                record.as_ref().and_then(|record| record.hop.as_ref()).filter(|hop| !hop.halted);
+            let task = active.and_then(Hop::task);
             let resumed = before.is_some_and(|(_, _, halted)| halted);
             if resumed || !matches!(task, Some(Task::AwaitHealth | Task::Verify { .. })) {
                 self.spent = SignedDuration::ZERO;
             }
             // Migrations and hooks have just changed things, and their news may still be on its way.
-            if matches!(task, Some(Task::Apply { .. })) {
+            if matches!(task, Some(Task::Apply { .. })) && !active.is_some_and(only_applies) {
                 self.view = None;
             }
         }
         if before.map(|(hop, ..)| hop) != after.map(|(hop, ..)| hop) {
-            self.applied.clear();
+            let rendered_again = self
+                .record()
+                .and_then(|record| record.hop.as_ref())
+                .is_some_and(hop::is_between_renders);
+            if !(rendered_again && matches!(after, Some(((Purpose::Advance, _), ..)))) {
+                self.applied.clear();
+            }
             self.predecessor = None;
         }
         let in_use: BTreeSet<_> =
@@ -186,4 +195,12 @@ impl Observed {
         self.record = record;
         self.recalled = true;
     }
+}
+
+/// Whether a hop has so far done nothing but lay its foundations.
+fn only_applies(hop: &Hop) -> bool {
+    hop.purpose == Purpose::Advance
+        && hop
+            .started()
+            .all(|task| matches!(task, Task::LayFoundations { .. } | Task::Apply { .. }))
 }

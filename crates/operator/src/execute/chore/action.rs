@@ -89,10 +89,11 @@ impl Executor {
         &self,
         target: &Target,
         namespace: &str,
-        work: impl Fn(Object) -> F,
+        work: impl Fn(Object) -> F + Sync,
     ) -> Result<Vec<T>, Fault>
     where
-        F: Future<Output = Result<T, Error>>,
+        F: Future<Output = Result<T, Error>> + Send,
+        T: Send,
     {
         let mut all = Vec::new();
         let mut matches = self.matches(target, namespace).await?;

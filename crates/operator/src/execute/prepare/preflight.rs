@@ -42,7 +42,12 @@ impl Executor {
 
     async fn examine(&self, trial: &Trial, manifest: &Manifest) -> Result<Vec<Fact>, Fault> {
         let id = manifest.id();
-        let live = match self.cluster().get(manifest.api_version(), id).await {
+        let is_changed = trial.changed.contains(id);
+        let found = match is_changed {
+            true => self.cluster().get(manifest.api_version(), id).await,
+            false => self.cluster().get_metadata(manifest.api_version(), id).await,
+        };
+        let live = match found {
             // It may exist at another version, which is all that its CRD serves so far.
             Ok(None) if id.kind.is_custom() && has_changing_crd(trial, id) => {
                 self.cluster().find(id).await
@@ -59,7 +64,7 @@ impl Executor {
         };
         let mut facts: Vec<Fact> = live.iter().map(exists).collect();
         // A Job that exists is replaced, not changed.
-        if !trial.changed.contains(id) || (id.kind.is_job() && live.is_some()) {
+        if !is_changed || (id.kind.is_job() && live.is_some()) {
             return Ok(facts);
         }
         if let Some(live) = live.as_ref().filter(|_| id.kind.is_crd()) {
