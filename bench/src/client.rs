@@ -76,7 +76,9 @@ impl Client {
             match head.status {
                 status if status.is_success() => return,
                 // Its CRD is not served yet.
-                StatusCode::NOT_FOUND if began.elapsed() < Duration::from_secs(30) => {}
+                StatusCode::NOT_FOUND if began.elapsed() < Duration::from_secs(30) => {
+                    tokio::time::sleep(Duration::from_millis(50)).await
+                }
                 status => panic!("{path}: {status}: {}", String::from_utf8_lossy(&answer)),
             }
         }

@@ -41,6 +41,8 @@ struct State {
     trap: Trap,
     /// A watch is stalled once this differs from what it was when the watch began.
     stalls: usize,
+    /// How the paths end that get no answer.
+    broken: Option<String>,
 }
 
 /// The state of [`Relay::go_away_after_a_new_write`].
@@ -78,8 +80,13 @@ impl Relay {
     /// Passes requests again, with no limit on writes.
     pub fn come_back(&self) {
         let mut state = self.shared.state();
-        (state.write_limit, state.trap) = (None, Trap::Off);
+        (state.write_limit, state.trap, state.broken) = (None, Trap::Off, None);
         self.server.set_up(true);
+    }
+
+    /// Drops each request whose path ends like this, until [`Relay::come_back`].
+    pub fn break_path(&self, end: &str) {
+        self.shared.state().broken = Some(end.into());
     }
 
     pub fn is_away(&self) -> bool {
@@ -122,6 +129,9 @@ impl Shared {
     async fn pass(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
+        if self.state().broken.as_ref().is_some_and(|end| head.uri.path().ends_with(end)) {
+            bail!("the path is broken");
+        }
         let query = head.uri.query().unwrap_or_default();
         let is_watch = query.split('&').any(|pair| pair == "watch=true" || pair == "watch=1");
         let is_lease = is_for_election(&head, &body);

@@ -1,6 +1,6 @@
 //! Reads the Secrets in which Helm records its releases.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::Deserialize;
@@ -45,10 +45,7 @@ pub fn current(secrets: &[Object]) -> Option<&Object> {
 pub fn decode(secret: &Object) -> Option<Release> {
     let stored = BASE64_STANDARD.decode(secret.text("/data/release")?).ok()?;
     let gzip = BASE64_STANDARD.decode(stored).ok()?;
-    let mut json = Vec::new();
-    flate2::read::GzDecoder::new(gzip.as_slice())
-        .take(RELEASE_BYTES)
-        .read_to_end(&mut json)
-        .ok()?;
-    serde_json::from_slice(&json).ok()
+    // Read as a stream, since nearly all of it is the chart's files, which are not wanted.
+    let json = flate2::read::GzDecoder::new(gzip.as_slice()).take(RELEASE_BYTES);
+    serde_json::from_reader(BufReader::new(json)).ok()
 }

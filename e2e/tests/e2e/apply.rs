@@ -44,6 +44,19 @@ fn a_null_in_a_typed_field_of_a_custom_resource_is_dropped() {
 }
 
 #[test]
+fn a_field_that_the_schema_lacks_is_refused_before_any_write() {
+    needs!(cluster);
+    let t = Test::new();
+    t.apply(&crd("Gadget", json!({"spec": {"type": "object"}})));
+    t.kubectl("wait --for=condition=Established crd/gadgets.$GROUP");
+    t.source("built-in", "1.0.0", &manifest("v1", "ConfigMap", "map", json!({"dtaa": {}})));
+    t.source("custom", "1.0.0", &manifest("$GROUP/v1", "Gadget", "main", json!({"spce": {}})));
+    let platform = t.install([inline("built-in", "1.0.0"), inline("custom", "1.0.0")]);
+    assert_contains(&platform.await_reason("built-in", "PreflightFailed"), &["dtaa"]);
+    assert_contains(&platform.await_reason("custom", "PreflightFailed"), &["spce"]);
+}
+
+#[test]
 fn a_deployment_can_switch_to_the_recreate_strategy() {
     needs!(cluster);
     let t = Test::new();

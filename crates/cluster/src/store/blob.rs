@@ -1,16 +1,16 @@
 //! JSON of any size, compressed and cut into Secrets, under its digest.
 
-use std::{collections::BTreeSet, io::Read};
+use std::{
+    collections::BTreeSet,
+    io::{self, BufWriter, Read, Write},
+};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use flate2::{
-    Compression,
-    read::{GzDecoder, GzEncoder},
-};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use stanchion_api::{Fault, Reason, mark::Owner};
-use stanchion_model::{Digest, Object, ObjectId};
+use stanchion_model::{Digest, Hasher, Object, ObjectId};
 
 use super::{COMPONENT, PART, Store, failed, hash, head_name};
 
@@ -26,16 +26,58 @@ pub struct Blob {
     gzip: Vec<u8>,
 }
 
+/// Makes a [`Blob`] of JSON that comes in pieces, and keeps none of it uncompressed.
+pub struct Packer {
+    hasher: Hasher,
+    gzip: GzEncoder<Vec<u8>>,
+}
+
+impl Default for Packer {
+    fn default() -> Self {
+        Self { hasher: Hasher::default(), gzip: GzEncoder::new(Vec::new(), Compression::new(3)) }
+    }
+}
+
+impl Write for Packer {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        self.hasher.write_all(json)?;
+        self.gzip.write_all(json)?;
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Packer {
+    pub fn add(&mut self, json: &str) {
+        self.write_all(json.as_bytes()).expect("memory can be written");
+    }
+
+    /// The least that the blob will take.
+    pub fn size(&self) -> usize {
+        self.gzip.get_ref().len()
+    }
+
+    pub fn finish(self) -> Blob {
+        Blob {
+            digest: self.hasher.finish(),
+            gzip: self.gzip.finish().expect("memory can be written"),
+        }
+    }
+}
+
 impl Blob {
     /// # Panics
     /// If the value has no JSON form.
     pub fn of(value: &impl Serialize) -> Self {
-        let json = serde_json::to_vec(value).expect("what is stored is JSON");
-        let mut gzip = Vec::new();
-        GzEncoder::new(json.as_slice(), Compression::new(3))
-            .read_to_end(&mut gzip)
-            .expect("memory can be read");
-        Self { digest: Digest::of(json), gzip }
+        let mut packer = Packer::default();
+        // The compressor is slow on the serialiser's many small writes.
+        let mut buffer = BufWriter::new(&mut packer);
+        serde_json::to_writer(&mut buffer, value).expect("what is stored is JSON");
+        drop(buffer);
+        packer.finish()
     }
 
     /// Of the JSON, so that it does not depend on the compressor.
@@ -45,10 +87,6 @@ impl Blob {
 
     pub fn bytes(&self) -> &[u8] {
         &self.gzip
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.gzip.len()
     }
 }
 
@@ -130,5 +168,21 @@ impl Store {
                 .is_none_or(|digest| !keep.contains(&digest))
         });
         self.delete_all(chunks).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blob_is_the_same_whole_or_in_pieces() {
+        let value = json!([{"a": 1}, "x".repeat(100_000)]);
+        let mut packer = Packer::default();
+        value.to_string().split_inclusive(',').for_each(|piece| packer.add(piece));
+        for blob in [packer.finish(), Blob::of(&value)] {
+            assert_eq!(blob.digest(), Digest::of_json(&value));
+            assert_eq!(unpack(blob.bytes(), Some(blob.digest())), Some(value.clone()));
+        }
     }
 }

@@ -11,7 +11,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub use blob::Blob;
+pub use blob::{Blob, Packer};
 use serde_json::{Value, json};
 use stanchion_api::{
     Fault, Reason,
@@ -168,7 +168,7 @@ impl Store {
         let mut head = self.secret(owner, &head_name(owner), "head");
         let mut blobs = record.blobs();
         let packed = Blob::of(record);
-        if packed.len() <= blob::CHUNK_BYTES {
+        if packed.bytes().len() <= blob::CHUNK_BYTES {
             head = blob::fill(head, packed.bytes());
         } else {
             self.save(owner, &packed).await?;

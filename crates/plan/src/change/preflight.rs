@@ -10,7 +10,7 @@ use stanchion_api::{
     snapshot::Snapshot,
     state::Task,
 };
-use stanchion_model::{ObjectId, crd, enumerate};
+use stanchion_model::{GroupKind, ObjectId, crd, enumerate};
 
 use super::{Leg, itinerary, may_prepare, ownership};
 use crate::{
@@ -188,7 +188,9 @@ impl<'a> Deferral<'a> {
             Fact::UnsafeCrdChange(_) => {
                 let group = crd::group_of(&finding.id.name).unwrap_or_default();
                 self.opaque
-                    || targets.any(|target| target.api_version.split('/').next() == Some(group))
+                    || targets.any(|target| {
+                        GroupKind::new(&target.api_version, &target.kind).group == group
+                    })
             }
             // Charts delete such objects in a hook.
             Fact::Immutable(_) if self.hooked => true,

@@ -74,6 +74,10 @@ fn a_charts_own_crds_are_among_its_capabilities_and_are_upgraded_but_never_delet
     let writes = audit.writes();
     assert_eq!(writes.to("configmaps", "seen").len(), 1, "no blind render is applied: {writes:#?}");
     writes.assert_order(&["patch customresourcedefinitions", "patch configmaps first"]);
+    let sent =
+        audit.requests().only(|each| each.verb == "patch" && each.name.starts_with("gadgets."));
+    let dry_runs: Vec<_> = sent.iter().map(|each| each.dry_run).collect();
+    assert_eq!(dry_runs, [true, false], "the second render does not send the CRD again");
 
     // The old CRD would refuse the new field.
     let wider = json!({"size": "small", "colour": "blue"});

@@ -95,6 +95,26 @@ fn scale_delete_and_wait_each_hold_the_hop_until_they_are_done() {
 }
 
 #[test]
+fn scaling_to_zero_is_not_done_while_the_pods_cannot_be_read() {
+    needs!(cluster);
+    let t = Test::relayed();
+    let web = paused_deployment("web", json!({}), json!({}));
+    for version in ["1.0.0", "2.0.0"] {
+        t.source("app", version, &(config_map("app", version) + &web));
+    }
+    let workload = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    bundle_with(&t, json!({"steps": [{"scale": {"target": workload, "replicas": 0}}]}));
+    let platform = install(&t);
+
+    t.relay().break_path("/pods");
+    platform.ask_for("app", "2.0.0");
+    t.object("Deployment", "web").await_field("/spec/replicas", 0);
+    stays(2, "the old pods may still be writing", || t.value("app") == "1.0.0");
+    t.relay().come_back();
+    platform.await_version("app", "2.0.0");
+}
+
+#[test]
 fn a_step_fails_at_its_migrations_own_timeout() {
     needs!(cluster);
     let t = Test::new();

@@ -1,19 +1,13 @@
-//! The migration steps that back up, patch, delete and scale objects.
+//! The migration steps that patch, delete and scale objects.
 
 use serde_json::{Value, json};
 use stanchion_api::{Action, Fault, PatchAction, Reason, ScaleAction, Target, sight::Progress};
-use stanchion_cluster::{Error, MIGRATION_MANAGER, Patch, store::Blob};
-use stanchion_model::{Manifest, Object, ObjectId, Redactor, enumerate, values};
+use stanchion_cluster::{Error, MIGRATION_MANAGER, Patch};
+use stanchion_model::{Object, ObjectId, Redactor, enumerate, values};
 
 use super::{failed, objects};
-use crate::{
-    execute::{Executor, blocking},
-    task::fan_out,
-};
+use crate::{execute::Executor, task::fan_out};
 
-const BACKUP_BYTES: usize = 16 << 20;
-/// Before compression; it bounds the memory that finding out takes.
-const BACKUP_RAW_BYTES: usize = 96 << 20;
 /// Annotation: the run of a JSON patch that an object has had, since such a patch cannot be repeated.
 const PATCHED: &str = "stanchion.dev/patched";
 
@@ -44,44 +38,6 @@ impl Executor {
                 self.migration_job(id, &wanted.spec.0, run).await
             }
         }
-    }
-
-    async fn backup(&self, target: &Target, namespace: &str) -> Result<Progress, Fault> {
-        let (count, blob) = self.gather(target, namespace).await?;
-        if count > 0 {
-            self.context.store.save(&self.owner, &blob).await?;
-        }
-        Ok(Progress::Done {
-            output: format!("saved {}", objects(count)),
-            backup: (count > 0).then(|| blob.digest()),
-        })
-    }
-
-    /// A backup, with the number of its objects. Its only terminal fault is to be too large.
-    pub(in crate::execute) async fn gather(
-        &self,
-        target: &Target,
-        namespace: &str,
-    ) -> Result<(usize, Blob), Fault> {
-        let too_large = || {
-            Reason::MigrationFailed.terminal(format!("the backup of {target} is over 16 MiB compressed, or 96 MiB as it is; narrow its target"))
-        };
-        let (mut saved, mut bytes) = (Vec::new(), 0);
-        let mut matches = self.matches(target, namespace).await?;
-        while let Some(page) = matches.next_page().await? {
-            for mut object in page {
-                object.remove("/metadata/managedFields");
-                let manifest = Manifest::from(&object);
-                bytes += manifest.as_json().len();
-                saved.push(manifest);
-            }
-            if bytes > BACKUP_RAW_BYTES {
-                return Err(too_large());
-            }
-        }
-        let count = saved.len();
-        let blob = blocking(move || Blob::of(&saved)).await;
-        if blob.bytes().len() > BACKUP_BYTES { Err(too_large()) } else { Ok((count, blob)) }
     }
 
     /// Does something to every match, and gathers what that says of them. One that has gone is skipped.
@@ -190,11 +146,15 @@ impl Executor {
                 if let Some(selector) =
                     scale.text("/status/selector").filter(|_| wanted == 0 && pods == 0)
                 {
-                    let listed = self
+                    let listed = match self
                         .cluster()
                         .list_all("v1", "Pod", object.namespace(), Some(selector))
                         .await
-                        .unwrap_or_default();
+                    {
+                        // A tenant may scale what it cannot look into.
+                        Err(error) if error.is_unauthorized_by_rbac() => Vec::new(),
+                        listed => listed?,
+                    };
                     pods = listed.iter().filter(|pod| pod.is_terminating()).count() as u64;
                 }
                 Ok((pods != u64::from(wanted)).then(|| format!("{} has {pods} pods", object.id())))

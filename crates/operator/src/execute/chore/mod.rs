@@ -1,6 +1,7 @@
 //! Work that is asked for again and again until it is done. Each piece is safe to repeat.
 
 mod action;
+mod backup;
 mod condition;
 mod job;
 mod storage;
