@@ -8,8 +8,9 @@ use tokio::sync::Semaphore;
 
 use crate::{Error, Fence, Traffic, discovery::Discovery, traffic::Meter};
 
-/// Requests in flight to one API server, watches aside. More only queue there.
-const REQUESTS: usize = 24;
+/// Requests in flight to one API server, watches aside: enough that two steps which wait for a slow
+/// webhook leave room for the others.
+const REQUESTS: usize = 48;
 
 /// A cluster, as one identity sees it. Clones share the connection.
 #[derive(Clone)]

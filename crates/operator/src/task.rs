@@ -6,8 +6,9 @@ use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use stanchion_api::{Fault, Reason};
 use tokio::task::AbortHandle;
 
-/// Requests that one step has in flight at a time.
-const FAN_OUT: usize = 8;
+/// Requests that one step has in flight at a time. Not all of them keep the API server busy: it
+/// sleeps for 50 ms over each dry run in a namespace that is yet to be made.
+const FAN_OUT: usize = 16;
 
 /// A task that is stopped when this is dropped.
 pub(crate) struct Task(AbortHandle);

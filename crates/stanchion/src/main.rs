@@ -28,6 +28,11 @@ use std::process::ExitCode;
 
 use cli::{Cli, Command};
 
+/// It hands back, within seconds, the memory that an install took. glibc's allocator keeps it.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 async fn run(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Install(args) => install::run(args, &globals).await?,

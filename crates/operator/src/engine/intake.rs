@@ -164,7 +164,7 @@ impl Engine {
             }
             if let Some(lanes) = entry.lanes.values_mut().find(|lanes| lanes.head == *id) {
                 lanes.head_news = Some(version.clone());
-                self.dirty.insert(key.namespace.clone());
+                self.dirty.extend(lanes.step.is_none().then(|| key.namespace.clone()));
             }
         }
         self.read_where(|entry| {
@@ -172,7 +172,7 @@ impl Engine {
         });
     }
 
-    /// Passes a watch's news to every component on a site. `news` says whether it was concerned.
+    /// Passes a watch's news to every component on a site. `news` says whether to plan it.
     fn tell(&mut self, site: SiteId, news: impl Fn(&mut Observed) -> bool) {
         for ((key, subject), _) in
             self.world.iter_mut().zip(self.entries.values()).filter(|(_, entry)| entry.is_on(site))

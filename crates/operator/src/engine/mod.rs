@@ -8,6 +8,7 @@ mod message;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -22,6 +23,8 @@ use crate::{context::Context, site::SiteId, task::Task};
 
 /// How many messages are taken in before planning, so that a flood of them cannot starve it.
 const BATCH: usize = 4096;
+/// The shortest pause that the timer can make.
+const TICK: Duration = Duration::from_millis(1);
 
 pub(crate) struct Engine {
     context: Arc<Context>,
@@ -55,8 +58,7 @@ impl Engine {
         let mut messages = Vec::new();
         loop {
             let next = self.wakes.values().min().map(|wake| Timestamp::now().duration_until(*wake));
-            let pause =
-                next.map_or(std::time::Duration::MAX, |pause| pause.try_into().unwrap_or_default());
+            let pause = next.map_or(Duration::MAX, |pause| pause.try_into().unwrap_or_default());
             tokio::time::timeout(pause, inbox.recv_many(&mut messages, BATCH)).await.ok();
             for message in messages.drain(..) {
                 self.take_in(message);
@@ -65,10 +67,16 @@ impl Engine {
             self.dirty.extend(
                 self.wakes.extract_if(.., |_, wake| *wake <= now).map(|(namespace, _)| namespace),
             );
+            let began = Instant::now();
             for namespace in std::mem::take(&mut self.dirty) {
                 self.plan(&namespace, now);
             }
-            tokio::task::yield_now().await;
+            // With hundreds of Installations in motion there is always news. Letting it gather keeps
+            // planning to a third of one core.
+            match began.elapsed() {
+                spent if spent > TICK => tokio::time::sleep(spent * 2).await,
+                _ => tokio::task::yield_now().await,
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{Observed, view::News};
 
 impl Observed {
     /// A watch reports an object's new `resourceVersion`, or `None` if it left the watch.
-    /// Says whether that concerns this component.
+    /// Says whether to plan now. The end of a step under way brings a plan anyway.
     pub fn notice(&mut self, id: &ObjectId, version: Option<&str>) -> bool {
         let listed = self.record().is_some_and(|record| record.inventory.contains(id));
         if listed {
@@ -17,7 +17,7 @@ impl Observed {
             self.task.poked = true;
             self.task.quiet_since = None;
         }
-        listed
+        listed && self.step.is_none()
     }
 
     /// A watch has listed all labelled objects of a kind, with their `resourceVersion`s.
