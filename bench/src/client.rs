@@ -35,7 +35,9 @@ pub struct Apply {
 
 impl Apply {
     pub fn at(path: &str, manager: &str, body: &Value) -> Self {
-        Self { path: format!("{path}?fieldManager={manager}&force=true"), body: body.to_string() }
+        // As Stanchion asks for it, which is the cheapest way.
+        let path = format!("{path}?fieldManager={manager}&force=true&fieldValidation=Ignore");
+        Self { path, body: body.to_string() }
     }
 
     /// Of a kind that is served already.

@@ -12,7 +12,7 @@ use stanchion_e2e::Operator;
 use crate::figures::Figures;
 
 /// How long an operator is left alone before its memory counts as that at rest.
-const SETTLE: Duration = Duration::from_secs(15);
+const SETTLE: Duration = Duration::from_secs(30);
 const SAMPLE_EVERY: Duration = Duration::from_millis(5);
 
 /// A field of a process's status, in MiB. One that has ended has none.

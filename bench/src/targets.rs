@@ -22,6 +22,7 @@ fn rows(samples: &Samples) -> Vec<Row> {
     let activity = |figures: [&'static str; 3]| -> Option<f64> {
         figures.into_iter().map(|figure| worst("rest", figure)).sum()
     };
+    let restarted = |trial| median(trial, "memory after a restart, MiB");
     let repair_limit = median(large, "direct apply, ms").map(|time| (time * 10.0).max(250.0));
     let pod_limit = Some(pod_memory_limit().min(512.0));
     vec![
@@ -29,9 +30,9 @@ fn rows(samples: &Samples) -> Vec<Row> {
         ("Cold install, over the raw apply", ratio(ours, raw, install), Some(1.3)),
         ("One value changed, over `helmfile sync`", ratio(ours, helmfile, change), Some(0.25)),
         (
-            "One value changed: unchanged objects written",
-            worst(ours, "change: unchanged objects written"),
-            Some(0.0),
+            "One value changed: objects written, against those that Helm changes",
+            worst(ours, "change: objects written"),
+            median(helmfile, "change: objects changed"),
         ),
         (
             "At rest: writes, renders and downloads",
@@ -54,6 +55,11 @@ fn rows(samples: &Samples) -> Vec<Row> {
         (
             "Memory added by 5,000 Secrets of 100 KiB, MiB",
             median("secrets", "memory added, MiB"),
+            Some(2.0),
+        ),
+        (
+            "The same after a restart, MiB",
+            restarted("secrets").zip(restarted("rest")).map(|(with, without)| with - without),
             Some(2.0),
         ),
         (

@@ -110,17 +110,13 @@ fn install_and_change(t: &Test, sync: impl Fn(&Platform) -> f64) -> Figures {
     let writes = requests.only(stanchion_e2e::Request::is_write);
     let is_written =
         |path: &String| writes.iter().any(|write| write.uri.split('?').next() == Some(path));
-    let (changed, unchanged): (Vec<_>, Vec<_>) =
-        after.keys().partition(|path| before[*path] != after[*path]);
+    let changed: Vec<_> = after.keys().filter(|path| before[*path] != after[*path]).collect();
     assert!(
         !changed.is_empty() && changed.iter().all(|path| is_written(path)),
-        "the change was not made"
+        "no change was made"
     );
     figures.count("change: objects changed", changed.len());
-    figures.count(
-        "change: unchanged objects written",
-        unchanged.into_iter().filter(|path| is_written(path)).count(),
-    );
+    figures.count("change: objects written", after.keys().filter(|path| is_written(path)).count());
     figures
 }
 

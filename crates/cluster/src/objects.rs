@@ -23,6 +23,7 @@ pub struct Patch {
     body: Value,
     manager: &'static str,
     subresource: &'static str,
+    validation: Option<&'static str>,
     force: bool,
     dry_run: bool,
 }
@@ -34,6 +35,7 @@ impl Patch {
             body,
             manager: stanchion_api::mark::FIELD_MANAGER,
             subresource: "",
+            validation: None,
             force: false,
             dry_run: false,
         }
@@ -49,7 +51,18 @@ impl Patch {
 
     /// A server-side apply. With `force`, it takes fields from other managers.
     pub fn apply(body: Value, force: bool) -> Self {
-        Self { force, ..Self::new("application/apply-patch+yaml", body) }
+        // By default the server parses the YAML a second time, only to warn of repeated keys, and a
+        // JSON value has none. An apply of a field that the schema lacks is refused all the same.
+        Self {
+            force,
+            validation: Some("Ignore"),
+            ..Self::new("application/apply-patch+yaml", body)
+        }
+    }
+
+    /// A field that the schema lacks is refused, where a patch would otherwise drop it.
+    pub fn strict(self) -> Self {
+        Self { validation: Some("Strict"), ..self }
     }
 
     pub fn by(self, manager: &'static str) -> Self {
@@ -73,9 +86,7 @@ impl Patch {
         .with("fieldManager", self.manager)
         .with("force", self.force.then_some("true"))
         .with("dryRun", self.dry_run.then_some("All"))
-        // By default the server parses an apply's YAML a second time, only to warn of repeated keys,
-        // and a JSON value has none. A field that the schema lacks is refused all the same.
-        .with("fieldValidation", "Ignore")
+        .with("fieldValidation", self.validation)
         .body(self.content_type, &self.body)
     }
 }

@@ -148,6 +148,8 @@ pub struct Trial {
     pub namespace: String,
     /// The objects to dry-run. Of the others, only the owner is looked at.
     pub changed: BTreeSet<ObjectId>,
+    /// Those of `changed` that were applied before rendering again, and need no dry run.
+    pub applied: BTreeSet<ObjectId>,
     /// What the hop will back up, by migration. It must not be too much.
     pub backups: Vec<(String, stanchion_api::Target)>,
 }

@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::tools::{self, Tools};
+
 /// Cargo names the package at run time too, which stays right when a checkout is moved or copied.
 pub fn root() -> PathBuf {
     let package = std::env::var_os("CARGO_MANIFEST_DIR");
@@ -34,6 +36,7 @@ pub fn forget_package(command: &mut Command) -> &mut Command {
 /// Development builds pass `--workspace`: a narrower choice of packages would give the
 /// dependencies other features, and so compile them once more.
 pub fn build(name: &str, arguments: &[&str]) -> Result<PathBuf> {
+    Tools::new()?.require_system(&[tools::MAKE])?;
     let output = forget_package(&mut Command::new(cargo()))
         .args(["build", "--message-format=json-render-diagnostics"])
         .args(arguments)

@@ -95,15 +95,15 @@ pub(crate) fn ask(
     backups: Vec<(String, Target)>,
 ) -> Option<Fault> {
     if may_prepare(turn, candidate) {
-        let changed = snapshot.content.changed_from(baseline.map(|old| &*old.content));
-        let is_open = |id: &&ObjectId| {
-            !snapshot.content.get(id).is_some_and(|new| turn.seen.has_applied(new))
-        };
-        let changed = changed.filter(is_open).cloned().collect();
+        let changed =
+            snapshot.content.changed_from(baseline.map(|old| &*old.content)).cloned().collect();
+        let applied = snapshot.content.objects().iter().filter(|new| turn.seen.has_applied(new));
+        let applied = applied.map(|new| new.id().clone()).collect();
         turn.decision.preparation = Some(Preparation::Preflight(Trial {
             lens: turn.lens(snapshot),
             namespace: namespace.to_owned(),
             changed,
+            applied,
             backups,
         }));
     }

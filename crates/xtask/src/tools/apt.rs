@@ -17,6 +17,8 @@ pub struct Package {
 }
 
 pub const CURL: Package = Package { name: "curl", file: "curl" };
+/// The allocator is built with it.
+pub const MAKE: Package = Package { name: "make", file: "make" };
 pub const CA_ROOTS: Package =
     Package { name: "ca-certificates", file: "/etc/ssl/certs/ca-certificates.crt" };
 

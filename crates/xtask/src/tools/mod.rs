@@ -118,7 +118,7 @@ impl Tools {
     }
 }
 
-pub use apt::{CA_ROOTS, CONTROL_PLANE_PACKAGES, NODE_PACKAGES};
+pub use apt::{CA_ROOTS, CONTROL_PLANE_PACKAGES, MAKE, NODE_PACKAGES};
 
 /// The processor, as Go and container images name it.
 pub fn architecture() -> &'static str {

@@ -178,3 +178,20 @@ fn a_check_that_was_put_off_for_a_migration_still_guards_a_charts_crds() {
     assert_contains(&platform.await_reason("app", "PreflightFailed"), &["wordy", "spec.note"]);
     assert_eq!(orders(&t, "v1")[0]["spec"], json!({"buyer": "a", "note": "fragile"}));
 }
+
+#[test]
+fn an_invalid_resource_of_a_charts_new_crd_is_rolled_back() {
+    needs!(cluster);
+    let t = Test::new();
+    let first = t.chart("app", "1.0.0", &[("templates/a.yaml", &config_map("app", "1.0.0"))]);
+    let definition = order_crd(&[served("v1", &["buyer"])], None);
+    let objects = config_map("app", "2.0.0") + &order("v1", "odd", json!({"buyer": 1}));
+    let second =
+        t.chart("app", "2.0.0", &[("crds/a.yaml", &definition), ("templates/a.yaml", &objects)]);
+    let platform = t.install([charted("app", "1.0.0", &first)]);
+    platform.await_ready();
+
+    platform.set([charted("app", "2.0.0", &second)]);
+    assert_contains(&platform.await_reason("app", "RolledBack"), &["odd", "buyer"]);
+    assert_eq!(t.value("app"), "1.0.0");
+}

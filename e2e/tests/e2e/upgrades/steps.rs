@@ -54,6 +54,20 @@ fn assert_stops_an_upgrade_and_patch_changes_only_what_matches() {
 }
 
 #[test]
+fn a_patch_of_a_field_that_the_schema_lacks_fails() {
+    needs!(cluster);
+    let t = Test::new();
+    publish(&t, "app", &["1.0.0", "2.0.0"]);
+    let patch = json!({"target": map_target("app"), "merge": {"dtaa": {"new": "yes"}}});
+    bundle_with(&t, json!({"steps": [{"patch": patch}]}));
+    let platform = install(&t);
+
+    platform.ask_for("app", "2.0.0");
+    assert_contains(&platform.await_reason("app", "MigrationFailed"), &["unknown field", "dtaa"]);
+    assert_eq!(t.value("app"), "1.0.0");
+}
+
+#[test]
 fn scale_delete_and_wait_each_hold_the_hop_until_they_are_done() {
     needs!(cluster);
     let t = Test::new();

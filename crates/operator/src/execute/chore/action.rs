@@ -95,7 +95,7 @@ impl Executor {
                     )
                 }
             };
-            self.cluster().amend(&object, patch.by(MIGRATION_MANAGER)).await.map(drop)
+            self.cluster().amend(&object, patch.strict().by(MIGRATION_MANAGER)).await.map(drop)
         });
         Ok(Progress::done(format!("patched {}", objects(patched.await?.len()))))
     }

@@ -95,17 +95,20 @@ impl Executor {
     }
 
     /// The pods of a Job, oldest first, or a Pod itself. `None` if they may not be seen.
-    async fn pods(&self, live: &Object) -> Option<Vec<Object>> {
+    async fn pods(&self, live: &Object) -> Result<Option<Vec<Object>>, Error> {
         if !live.id().kind.is_job() {
-            return Some(vec![live.clone()]);
+            return Ok(Some(vec![live.clone()]));
         }
         let selector = format!("batch.kubernetes.io/controller-uid={}", live.uid());
         let mut pods =
-            self.cluster().list_all("v1", "Pod", live.namespace(), Some(&selector)).await.ok()?;
+            match self.cluster().list_all("v1", "Pod", live.namespace(), Some(&selector)).await {
+                Err(error) if error.is_unauthorized_by_rbac() => return Ok(None),
+                listed => listed?,
+            };
         pods.sort_by(|a, b| {
             a.text("/metadata/creationTimestamp").cmp(&b.text("/metadata/creationTimestamp"))
         });
-        Some(pods)
+        Ok(Some(pods))
     }
 
     async fn progress(&self, live: &Object) -> Result<Progress, Fault> {
@@ -113,7 +116,8 @@ impl Executor {
             return stopped(verdict);
         }
         let id = live.id();
-        let pods = self.pods(live).await.unwrap_or_default();
+        // Here the pods only add to the message.
+        let pods = self.pods(live).await.ok().flatten().unwrap_or_default();
         match (ending(live), pods.last()) {
             (Some(Ok(())), pod) => {
                 Ok(Progress::done(format!("{id} succeeded{}", self.last_words(pod).await)))
@@ -152,7 +156,7 @@ impl Executor {
         if ending(&live).is_some() || live.annotation(STOPPED).is_some() {
             return self.progress(&live).await;
         }
-        let pods = self.pods(&live).await;
+        let pods = self.pods(&live).await.map_err(|error| failed(&error, id))?;
         let any = |test: fn(&Value) -> bool| {
             pods.as_ref().map(|pods| pods.iter().flat_map(containers).any(test))
         };

@@ -42,7 +42,7 @@ impl Executor {
 
     async fn examine(&self, trial: &Trial, manifest: &Manifest) -> Result<Vec<Fact>, Fault> {
         let id = manifest.id();
-        let is_changed = trial.changed.contains(id);
+        let is_changed = trial.changed.contains(id) && !trial.applied.contains(id);
         let found = match is_changed {
             true => self.cluster().get(manifest.api_version(), id).await,
             false => self.cluster().get_metadata(manifest.api_version(), id).await,
