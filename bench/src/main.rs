@@ -42,7 +42,7 @@ fn main() -> Result<(), String> {
         return Ok(());
     }
     let (counted, timed): (Vec<_>, Vec<_>) =
-        TRIALS.iter().filter(|trial| trial.name.contains(&filter)).partition(|trial| trial.idles);
+        TRIALS.iter().filter(|trial| trial.name.contains(&filter)).partition(|trial| trial.untimed);
     if counted.is_empty() && timed.is_empty() {
         let names: Vec<_> = TRIALS.iter().map(|trial| trial.name).collect();
         return Err(format!("no trial matches {filter}; there are {}", names.join(", ")));

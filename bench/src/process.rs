@@ -24,6 +24,10 @@ fn memory(pid: u32, field: &str) -> f64 {
 
 pub fn resident_at_rest(operator: &Operator) -> f64 {
     thread::sleep(SETTLE);
+    resident(operator)
+}
+
+pub fn resident(operator: &Operator) -> f64 {
     let resident = memory(operator.pid(), "VmRSS:");
     assert!(resident > 0.0, "the operator has ended");
     resident

@@ -15,7 +15,7 @@ impl Test {
         for namespace in &namespaces {
             self.report_installations(namespace);
             let events = "get events --field-selector involvedObject.kind=Installation";
-            for query in [events, "get pods"] {
+            for query in [events, "get pods", "get events --field-selector type=Warning"] {
                 let table = self.try_kubectl(&format!("-n {namespace} {query}"), "");
                 eprint!("{}", table.unwrap_or_default());
             }

@@ -6,7 +6,11 @@ use std::thread;
 use stanchion_e2e::{Spoke, Test, Value, api, json, kubeconfig};
 
 use super::{begin, declare};
-use crate::{figures::Figures, process::resident_at_rest, workload::bulk};
+use crate::{
+    figures::Figures,
+    process::{resident, resident_at_rest},
+    workload::bulk,
+};
 
 const HEALTHY: usize = 90;
 const HANGING: usize = 10;
@@ -36,7 +40,7 @@ pub fn run(with_hanging: bool) -> Figures {
     let is_healthy = |name: &str| name.starts_with("healthy");
 
     let mut figures = Figures::default();
-    let empty = resident_at_rest(&t.operator);
+    let empty = resident(&t.operator);
     frozen.freeze();
     figures.note("install, s", declare(&t, &all("blue"), is_healthy));
     frozen.thaw();
@@ -45,9 +49,11 @@ pub fn run(with_hanging: bool) -> Figures {
     // Now they hang with their components installed and their watches open.
     frozen.freeze();
     figures.note("change, s", declare(&t, &all("red"), is_healthy));
-    let memory = resident_at_rest(&t.operator);
-    figures.note("memory at rest, MiB", memory);
-    figures.note("memory a target, MiB", (memory - empty) / names.len() as f64);
+    if with_hanging {
+        let memory = resident_at_rest(&t.operator);
+        figures.note("memory at rest, MiB", memory);
+        figures.note("memory a target, MiB", (memory - empty) / names.len() as f64);
+    }
     figures
 }
 

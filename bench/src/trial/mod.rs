@@ -17,26 +17,26 @@ use crate::{
 pub struct Trial {
     pub name: &'static str,
     pub run: fn() -> Figures,
-    /// It mostly waits, and times nothing, so its runs can share the machine.
-    pub idles: bool,
+    /// It times nothing, so its runs can share the machine.
+    pub untimed: bool,
 }
 
 const fn timed(name: &'static str, run: fn() -> Figures) -> Trial {
-    Trial { name, run, idles: false }
+    Trial { name, run, untimed: false }
 }
 
 pub const TRIALS: &[Trial] = &[
     timed("platform-raw", platform::raw),
     timed("platform-helmfile", platform::helmfile),
     timed("platform-stanchion", platform::stanchion),
-    timed("secrets", rest::beside_secrets),
     timed("scale-20x50", || scale::run(20, 50)),
     timed("scale-200x50", || scale::run(200, 50)),
     timed("scale-1x1000", || scale::run(1, 1000)),
     timed("scale-1x10000", || scale::run(1, 10_000)),
     timed("fleet-control", || fleet::run(false)),
     timed("fleet-hanging", || fleet::run(true)),
-    Trial { name: "rest", run: rest::five_minutes, idles: true },
+    Trial { name: "secrets", run: rest::beside_secrets, untimed: true },
+    Trial { name: "rest", run: rest::five_minutes, untimed: true },
 ];
 
 /// A test whose operator leads and watches.

@@ -14,6 +14,7 @@ pub mod helm;
 mod kubeconfig;
 mod normalize;
 mod objects;
+pub mod pods;
 mod remove;
 mod request;
 mod spoke;

@@ -5,7 +5,7 @@ use stanchion_api::{
     Ignore, Reason,
     intent::ignored_paths,
     mark::{self, Mark, Owner},
-    sight::{Drift, Holder, Sight, Sighting},
+    sight::{Drift, Health, Holder, Sight, Sighting},
 };
 use stanchion_model::{Manifest, Object, ObjectId};
 
@@ -24,7 +24,14 @@ impl Tenancy<'_> {
             let Some(live) = self.cluster.get(manifest.api_version(), manifest.id()).await? else {
                 return Ok(Sight::Absent);
             };
-            self.sight(&manifest.unpack(), &live).await.map(Sight::Present)
+            let mut sighting = self.sight(&manifest.unpack(), &live).await?;
+            if let Health::InProgress(why) | Health::Failed(why) = &mut sighting.health
+                && manifest.id().kind.group == "apps"
+                && let Some(obstacle) = self.cluster.obstacle_of(&live).await
+            {
+                *why = format!("{why}; {obstacle}");
+            }
+            Ok(Sight::Present(sighting))
         };
         let unreadable = |error: Error| {
             Sight::Unreadable(

@@ -35,7 +35,8 @@ pub(crate) fn of(
     let worst = reports.iter().filter(|(_, report)| !report.ready).min_by_key(|(_, report)| {
         (
             !report.reason.is_stalled(),
-            matches!(report.reason, Reason::DependencyNotReady | Reason::DeletionBlocked),
+            report.reason == Reason::DependencyNotReady,
+            report.reason == Reason::DeletionBlocked,
         )
     });
     let noteworthy =

@@ -12,6 +12,7 @@ use crate::{
     change::{gate, itinerary},
     graph::Cause,
     handover::{self, Outlook},
+    member::Member,
     turn::Turn,
     wave::Wave,
 };
@@ -27,10 +28,13 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Report {
     }
     let blockers = dependents(turn);
     if !orphan && !blockers.is_empty() {
-        return report(
-            Reason::DeletionBlocked,
-            format!("waiting until it is no longer needed by {}", enumerate(blockers)),
-        );
+        // Waiting for those that are leaving too is the usual order of things, and no cause for alarm.
+        let reason = match blockers.iter().all(|blocker| blocker.is_leaving()) {
+            true => Reason::DependencyNotReady,
+            false => Reason::DeletionBlocked,
+        };
+        let names = enumerate(blockers.iter().map(|blocker| me.owner.name_for(&blocker.owner)));
+        return report(reason, format!("waiting until it is no longer needed by {names}"));
     }
     // What is being handed over goes on running, so it is not being deleted as far as hooks go.
     let runs_hooks = !orphan
@@ -75,8 +79,8 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Report {
 }
 
 /// Those that must go first: all that are leaving too, and those that name it in `dependsOn`.
-fn dependents(turn: &Turn) -> Vec<String> {
-    let Turn { scope, me, index, .. } = *turn;
+fn dependents<'a>(turn: &Turn<'a>) -> Vec<&'a Member<'a>> {
+    let Turn { scope, index, .. } = *turn;
     let blocks = scope.graph.dependents(index).filter(|(other, need)| {
         let dependent = &scope.members[*other];
         match dependent.is_leaving() {
@@ -85,5 +89,5 @@ fn dependents(turn: &Turn) -> Vec<String> {
             false => need.cause == Cause::DependsOn && dependent.record().is_some(),
         }
     });
-    blocks.map(|(other, _)| me.owner.name_for(&scope.members[other].owner)).collect()
+    blocks.map(|(other, _)| &scope.members[other]).collect()
 }

@@ -120,7 +120,7 @@ fn a_first_install_that_times_out_holds_and_carries_on_once_healthy() {
 }
 
 #[test]
-fn correcting_a_bad_image_does_not_wait_for_the_timeout() {
+fn a_bad_image_is_named_and_correcting_it_does_not_wait_for_the_timeout() {
     needs!(node);
     let t = Test::new();
     let web = |container| deployment("web", container, json!({}));
@@ -131,7 +131,8 @@ fn correcting_a_bad_image_does_not_wait_for_the_timeout() {
     let live = t.object("Deployment", "web");
     let image = "/spec/template/spec/containers/0/image";
     live.await_field(image, "lab.test/typo:1");
-    platform.await_phase("app", "Upgrading");
+    let component = platform.await_message("app", "cannot start: ErrImageNeverPull");
+    assert_contains(&component.to_string(), &["Upgrading", "lab.test/typo:1"]);
 
     t.source("app", "1.1.1", &web(json!({"workingDir": "/tmp"})));
     platform.ask_for("app", "1.1.1");

@@ -77,11 +77,6 @@ impl Observed {
         self.applied.get(manifest.id()) == Some(manifest)
     }
 
-    /// Counts time in which the API server was seen to be there.
-    pub fn spend(&mut self, time: SignedDuration) {
-        self.spent += time;
-    }
-
     /// Something that the user controls has changed: what failed is worth a try now.
     pub(crate) fn hurry(&mut self) {
         self.setbacks.values_mut().for_each(Setback::hurry);

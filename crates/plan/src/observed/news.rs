@@ -1,11 +1,14 @@
-//! What is learned from watches: not how things are, only what must be read again.
+//! What is learned from watches and from time: not how things are, only what must be read again.
 
 use std::collections::HashMap;
 
+use jiff::SignedDuration;
 use stanchion_api::sight::Sight;
 use stanchion_model::{GroupKind, ObjectId};
 
 use super::{Observed, view::News};
+
+const REREAD_SECONDS: i64 = 5;
 
 impl Observed {
     /// A watch reports an object's new `resourceVersion`, or `None` if it left the watch.
@@ -40,6 +43,18 @@ impl Observed {
             );
         }
         !view.stale.is_empty()
+    }
+
+    /// Counts time in which the API server was seen to be there. No watch tells why a workload's
+    /// pods do not start, so one that is waited for is read again now and then.
+    pub fn spend(&mut self, time: SignedDuration) {
+        let round = |spent: SignedDuration| spent.as_secs() / REREAD_SECONDS;
+        let before = round(self.spent);
+        self.spent += time;
+        if let Some(view) = self.view.as_mut().filter(|_| round(self.spent) > before) {
+            let workloads = view.troubled.iter().filter(|id| id.kind.group == "apps");
+            view.stale.extend(workloads.map(|id| (id.clone(), News::Unknown)));
+        }
     }
 
     pub(super) fn hear(&mut self, id: &ObjectId, version: Option<&str>) {

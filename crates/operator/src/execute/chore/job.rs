@@ -7,7 +7,10 @@ use stanchion_api::{
     mark::{self, Mark},
     sight::{Health, Progress},
 };
-use stanchion_cluster::{Error, HELD_TTL, Patch, Propagation, health, normalize};
+use stanchion_cluster::{
+    Error, HELD_TTL, Patch, Propagation, health, normalize,
+    pods::{containers, obstacle},
+};
 use stanchion_model::{Manifest, Object, ObjectId, abridge, values};
 
 use super::failed;
@@ -124,7 +127,10 @@ impl Executor {
             }
             (Some(Err(why)), pod) => Err(Reason::MigrationFailed
                 .terminal(format!("{id} failed ({why}){}", self.last_words(pod).await))),
-            (None, Some(pod)) => Ok(Progress::Pending(format!("{id} {}", activity(pod)))),
+            (None, Some(pod)) => Ok(Progress::Pending(match obstacle(pod) {
+                Some(why) => format!("{id} cannot start: {why}"),
+                None => format!("{id} is running"),
+            })),
             (None, None) => {
                 Ok(Progress::Pending(format!("{id} has no pod to show yet; its Events say why")))
             }
@@ -224,10 +230,6 @@ fn ending(live: &Object) -> Option<Result<(), String>> {
     }
 }
 
-fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
-    pod.list("/status/initContainerStatuses").iter().chain(pod.list("/status/containerStatuses"))
-}
-
 /// Whether all that has run of a pod has just succeeded, and nothing keeps the rest from running.
 /// The pod's phase and the Job's conditions lag behind that, and it must not be thrown away meanwhile.
 fn is_between_containers(pod: &Object) -> bool {
@@ -236,22 +238,4 @@ fn is_between_containers(pod: &Object) -> bool {
         && containers(pod).all(|status| {
             succeeded(status) || status["state"]["waiting"]["reason"] == "PodInitializing"
         })
-}
-
-fn activity(pod: &Object) -> String {
-    let waiting = containers(pod)
-        .map(|status| &status["state"]["waiting"])
-        .find(|state| state["message"].is_string());
-    let unscheduled = pod
-        .list("/status/conditions")
-        .iter()
-        .find(|condition| condition["type"] == "PodScheduled" && condition["status"] == "False");
-    match waiting.or(unscheduled) {
-        Some(state) => format!(
-            "cannot start: {}: {}",
-            state["reason"].as_str().unwrap_or_default(),
-            state["message"].as_str().unwrap_or_default()
-        ),
-        None => "is running".to_owned(),
-    }
 }
