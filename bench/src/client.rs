@@ -27,7 +27,6 @@ pub fn operators_kubeconfig(t: &Test) -> String {
 }
 
 /// A server-side apply, ready to send.
-#[derive(Clone)]
 pub struct Apply {
     path: String,
     body: String,
@@ -38,6 +37,10 @@ impl Apply {
         // As Stanchion asks for it, which is the cheapest way.
         let path = format!("{path}?fieldManager={manager}&force=true&fieldValidation=Ignore");
         Self { path, body: body.to_string() }
+    }
+
+    pub fn dry_run(&self) -> Self {
+        Self { path: format!("{}&dryRun=All", self.path), body: self.body.clone() }
     }
 
     /// Of a kind that is served already.

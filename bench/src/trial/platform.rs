@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use stanchion_e2e::{Requests, Test, Value, api, json, lab};
+use stanchion_e2e::{Requests, Test, Value, api, eventually, json, lab};
 use stanchion_model::{Object, crd};
 
 use super::{begin, declare_platform};
@@ -37,42 +37,62 @@ fn seconds(work: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// The floor: objects that are rendered already are applied, with no check and no record.
+/// The floor: objects that are rendered already are applied, with no check and no record. Beside
+/// that it measures, one by one, what an installer must add to keep Stanchion's promises.
 pub fn raw() -> Figures {
     let t = begin();
     t.operator.kill();
     let platform = Platform::prepare(&t);
+    let (mut figures, usage) = (Figures::default(), Usage::now());
     let mut objects = platform.render(&t);
+    usage.note_since(&mut figures, "render");
     objects.sort_by_key(|object| (object.id().kind.is_custom(), !object.id().kind.is_crd()));
     let crds: Vec<&Object> = objects.iter().filter(|object| object.id().kind.is_crd()).collect();
-    let prepare = |object: &Object| match crds
-        .iter()
-        .find(|each| crd::defined_kind(each) == object.id().kind)
-    {
-        Some(definition) => {
-            let (version, namespace) =
-                (object.api_version(), object.namespace().unwrap_or_default());
-            let plural = definition.text("/spec/names/plural").expect("a plural");
-            let path = format!("/apis/{version}/namespaces/{namespace}/{plural}/{}", object.name());
-            Apply::at(&path, "bench", object.json())
-        }
-        None => Apply::of(object),
-    };
-    let applies: Vec<_> = objects.iter().map(prepare).collect();
-    let namespace = |chart: &Chart| Object::new("v1", "Namespace", json!({"name": chart.name}));
-    let namespaces: Vec<_> = platform.0.iter().map(|chart| Apply::of(&namespace(chart))).collect();
-
-    let mut figures = Figures::default();
     figures.count("objects", objects.len());
     figures.count("CRDs", crds.len());
+
+    let applies: Vec<_> = objects.iter().map(|object| apply_among(object, &crds)).collect();
+    let namespace = |chart: &Chart| Object::new("v1", "Namespace", json!({"name": chart.name}));
     let client = Client::of(&operators_kubeconfig(&t));
-    measure(&t, &mut figures, "install", || {
-        seconds(|| {
-            client.apply(namespaces);
-            client.apply(applies);
-        })
-    });
+    client.apply(platform.0.iter().map(|chart| Apply::of(&namespace(chart))).collect::<Vec<_>>());
+    let built_in = objects.iter().filter(|object| !object.id().kind.is_custom()).count();
+    let dry_runs: Vec<_> = applies[..built_in].iter().map(Apply::dry_run).collect();
+    measure(&t, &mut figures, "dry run", || seconds(|| client.apply(dry_runs)));
+
+    thread::sleep(PAUSE);
+    let (audit, usage) = (t.audit(), Usage::now());
+    let applied = seconds(|| client.apply(applies));
+    usage.note_since(&mut figures, "install");
+    let usage = Usage::now();
+    let served = seconds(|| crds.iter().for_each(|definition| await_served(definition)));
+    usage.note_since(&mut figures, "then serving the CRDs");
+    figures.note("install, s", applied);
+    figures.note("install and serving the CRDs, s", applied + served);
+    figures.count("install: requests", audit.requests().len());
     figures
+}
+
+/// `crds` may define the object's kind, which is not served yet.
+fn apply_among(object: &Object, crds: &[&Object]) -> Apply {
+    let Some(definition) = crds.iter().find(|each| crd::defined_kind(each) == object.id().kind)
+    else {
+        return Apply::of(object);
+    };
+    let (version, namespace) = (object.api_version(), object.namespace().unwrap_or_default());
+    let plural = definition.text("/spec/names/plural").expect("a plural");
+    let path = format!("/apis/{version}/namespaces/{namespace}/{plural}/{}", object.name());
+    Apply::at(&path, "bench", object.json())
+}
+
+/// Waits until discovery lists a CRD's kind, which is when Helm can see it.
+fn await_served(definition: &Object) {
+    let kind = crd::defined_kind(definition);
+    let path = format!("/apis/{}/{}", kind.group, crd::served_versions(definition)[0]);
+    eventually("a CRD is served", || {
+        let listed =
+            api::send("GET", &path, api::JSON, None).expect("an answer").unwrap_or_default();
+        api::items(&listed["resources"]).iter().any(|resource| resource["kind"] == *kind.kind)
+    });
 }
 
 pub fn helmfile() -> Figures {

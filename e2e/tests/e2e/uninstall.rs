@@ -96,6 +96,7 @@ fn components_are_uninstalled_in_reverse_order() {
         "delete configmaps middle",
         "delete configmaps base",
     ]);
+    assert!(!t.operator.log().contains("DeletionBlocked"), "the usual order drew a warning");
 }
 
 #[test]
