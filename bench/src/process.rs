@@ -108,7 +108,7 @@ impl Usage {
     pub fn note_since(&self, figures: &mut Figures, stage: &str) {
         let parts = ["control plane", "installer", "Helm and helmfile"];
         for ((part, now), before) in parts.iter().zip(Self::now().0).zip(self.0) {
-            figures.note(format!("{stage}: processor time of {part}, s"), now - before);
+            figures.note(format!("{stage}: CPU of {part}, s"), now - before);
         }
     }
 }

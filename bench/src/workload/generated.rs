@@ -97,7 +97,8 @@ fn definition(group: &str, index: usize, kibibytes: usize) -> String {
     manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, json!({"spec": spec}))
 }
 
+/// It repeats itself, as real schemas do. Otherwise Helm's release would not fit in a Secret.
 fn prose(seed: usize, bytes: usize) -> String {
-    let words = (0..bytes / 8).map(|index| format!("w{:06} ", (seed * 31 + index * index) % 997));
+    let words = (0..bytes / 8).map(|index| format!("w{:06} ", (seed % 16 * 31 + index * index) % 97));
     words.collect::<String>()
 }
