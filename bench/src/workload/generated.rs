@@ -99,6 +99,7 @@ fn definition(group: &str, index: usize, kibibytes: usize) -> String {
 
 /// It repeats itself, as real schemas do. Otherwise Helm's release would not fit in a Secret.
 fn prose(seed: usize, bytes: usize) -> String {
-    let words = (0..bytes / 8).map(|index| format!("w{:06} ", (seed % 16 * 31 + index * index) % 97));
+    let words =
+        (0..bytes / 8).map(|index| format!("w{:06} ", (seed % 16 * 31 + index * index) % 97));
     words.collect::<String>()
 }

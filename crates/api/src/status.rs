@@ -1,8 +1,8 @@
-//! What an Installation reports. Nothing is decided from it.
+//! What an Installation reports. The engine decides nothing from it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use stanchion_model::{Digest, Version};
+use stanchion_model::{Digest, Object, Version};
 
 use crate::{Reason, schema::is_default};
 
@@ -25,6 +25,16 @@ pub struct InstallationStatus {
     /// Each component, including those that are being uninstalled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub components: Vec<ComponentStatus>,
+}
+
+impl InstallationStatus {
+    /// The condition `Ready`, unless it is about an earlier spec than the Installation's.
+    pub fn readiness(&self, installation: &Object) -> Option<&StatusCondition> {
+        self.conditions.iter().find(|condition| {
+            condition.aspect == "Ready"
+                && installation["metadata"]["generation"] == condition.observed_generation
+        })
+    }
 }
 
 /// One aspect of the Installation's state.

@@ -1,9 +1,6 @@
 //! Reads what the planner needs to know of one VirtualCluster, as the identity that it acts as.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use stanchion_api::{API_VERSION, Fault, Reason};
 use stanchion_cluster::Cluster;
@@ -54,7 +51,7 @@ pub(super) async fn observe(
         settled_rival: None,
         access: Err(not_yet),
         surroundings,
-        silence: Duration::ZERO,
+        silence: None,
         claims: Ok(Vec::new()),
         has_stray_record: false,
     };
@@ -102,7 +99,8 @@ async fn observe_remains(
     if me.has_run(seen) {
         seen.access = probe(context, me, host.clone(), memory).await;
     }
-    seen.silence = memory.silence.after(seen.access.is_ok(), Instant::now());
+    let silence = memory.silence.after(seen.access.is_ok() || host.is_err(), Instant::now());
+    seen.silence = host.is_ok().then_some(silence);
     seen.claims = claims(host.clone(), &me.host_namespace()).await;
     Ok(host.ok())
 }

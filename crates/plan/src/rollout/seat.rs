@@ -89,10 +89,7 @@ impl<'a> Seat<'a> {
     /// Its Installation's condition `Ready`, unless that is about an earlier spec.
     pub fn readiness(&self) -> Option<&StatusCondition> {
         let member = self.member.filter(|member| !member.is_terminating())?;
-        self.status.conditions.iter().find(|condition| {
-            condition.aspect == "Ready"
-                && member["metadata"]["generation"] == condition.observed_generation
-        })
+        self.status.readiness(member)
     }
 
     /// Lower goes first. One that is broken or in mid-change takes a place of `maxConcurrent`

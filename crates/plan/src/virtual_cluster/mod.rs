@@ -42,8 +42,9 @@ pub struct Seen {
     pub access: Result<(Access, Version), Fault>,
     pub surroundings: Surroundings,
     // The rest is read only while it is being deleted.
-    /// How long its API has gone without answering since then.
-    pub silence: Duration,
+    /// How long its API has gone without answering since then. `None` while its host is away,
+    /// which says nothing about the API.
+    pub silence: Option<Duration>,
     /// The claims in its namespace on the host.
     pub claims: Result<Vec<Object>, Fault>,
     /// The Installation of its control plane has gone, and has left its record.

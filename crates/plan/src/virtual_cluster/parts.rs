@@ -90,12 +90,8 @@ pub fn bereft_by(installation: &Object) -> Option<&str> {
 /// What an Installation says of its current spec, if that is anything but ready.
 pub(super) fn holdup_of(installation: &Object) -> Result<(), Holdup> {
     let status = InstallationStatus::deserialize(&installation["status"]).unwrap_or_default();
-    let ready = status.conditions.into_iter().find(|condition| {
-        condition.aspect == "Ready"
-            && installation["metadata"]["generation"] == condition.observed_generation
-    });
     let name = installation.name();
-    match ready {
+    match status.readiness(installation) {
         Some(ready) if ready.status == "True" => Ok(()),
         Some(ready) => {
             Err(Holdup::new(ready.reason, format!("Installation {name}: {}", ready.message)))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use stanchion_api::{DeletionPolicy, InstallationSpec, Reason, mark::FINALIZER};
+use stanchion_api::{Component, DeletionPolicy, InstallationSpec, Reason, mark::FINALIZER};
 use stanchion_model::Object;
 
 use super::{
@@ -50,11 +50,11 @@ fn take_apart(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), 
 fn remove_components(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> Result<(), Holdup> {
     let Some(live) = me.own(seen.components.as_ref()) else { return Ok(()) };
     // What stays out of reach goes down with the cluster, and must not hold that up for ever.
-    let is_lost = seen.access.is_err() && seen.silence >= GRACE;
+    let is_lost = seen.access.is_err() && seen.silence >= Some(GRACE);
     let policy = if is_lost { DeletionPolicy::Orphan } else { me.spec.deletion_policy };
-    let waiting = uninstall(live, policy, actions);
+    let waiting = uninstall(me, live, policy, &me.spec.components, actions);
     Err(match &seen.access {
-        Err(fault) if policy != DeletionPolicy::Orphan => Holdup::new(
+        Err(fault) if policy != DeletionPolicy::Orphan && seen.silence.is_some() => Holdup::new(
             Reason::TargetUnreachable,
             format!(
                 "{}. After {} seconds of this, its components are left inside it",
@@ -79,10 +79,10 @@ fn remove_control_plane(me: Member, seen: &Seen, actions: &mut Vec<Action>) -> R
     // One that someone else deleted may be let go at any moment, so nothing is begun with it.
     let orphans = spec_of(live).is_some_and(|spec| spec.deletion_policy == DeletionPolicy::Orphan);
     if live.is_terminating() && orphans {
-        return Err(uninstall(live, DeletionPolicy::Orphan, actions));
+        return Err(uninstall(me, live, DeletionPolicy::Orphan, &[], actions));
     }
     claims::spare(me, seen, actions)?;
-    Err(uninstall(live, me.spec.deletion_policy, actions))
+    Err(uninstall(me, live, me.spec.deletion_policy, &[], actions))
 }
 
 /// Takes up the record of a control plane whose Installation was deleted, only to uninstall it. It
@@ -94,8 +94,26 @@ fn stand_in(me: Member) -> Object {
     installation
 }
 
-fn uninstall(live: &Object, policy: DeletionPolicy, actions: &mut Vec<Action>) -> Holdup {
-    adjust(live, actions, |spec| (spec.deletion_policy, spec.suspend) = (policy, false));
+/// Sets a policy, and resumes all but the components that `declared` suspends.
+fn let_go(spec: &mut InstallationSpec, policy: DeletionPolicy, declared: &[Component]) {
+    (spec.deletion_policy, spec.suspend) = (policy, false);
+    for component in &mut spec.components {
+        component.suspend = declared.iter().any(|each| each.name == component.name && each.suspend);
+    }
+}
+
+/// What the user can change to unblock a deletion still reaches the Installation.
+fn uninstall(
+    me: Member,
+    live: &Object,
+    policy: DeletionPolicy,
+    declared: &[Component],
+    actions: &mut Vec<Action>,
+) -> Holdup {
+    adjust(live, actions, |spec| {
+        let_go(spec, policy, declared);
+        spec.service_account_name.clone_from(&me.spec.service_account_name);
+    });
     if !live.is_terminating() {
         actions.push(Action::Delete(live.clone()));
     }
@@ -108,8 +126,6 @@ fn uninstall(live: &Object, policy: DeletionPolicy, actions: &mut Vec<Action>) -
 /// kubeconfig would then wait for that for ever, and no right is left to spare a claim with.
 fn abandon(me: Member, seen: &Seen, actions: &mut Vec<Action>) {
     for live in me.installations(seen) {
-        adjust(live, actions, |spec| {
-            (spec.deletion_policy, spec.suspend) = (DeletionPolicy::Orphan, false);
-        });
+        adjust(live, actions, |spec| let_go(spec, DeletionPolicy::Orphan, &[]));
     }
 }

@@ -112,11 +112,31 @@ fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
 fn components_are_given_up_only_after_a_long_silence() {
     let silent_for =
         |time| after(json!({}), |seen| (seen.access, seen.silence) = (nothing().access, time));
-    assert_eq!(silent_for(teardown::GRACE / 2), "delete dev-components");
+    assert_eq!([None, Some(teardown::GRACE / 2)].map(silent_for), ["delete dev-components"; 2]);
     assert_eq!(
-        silent_for(teardown::GRACE),
+        silent_for(Some(teardown::GRACE)),
         "respecify dev-components: Orphan; delete dev-components"
     );
+}
+
+#[test]
+fn resuming_a_component_or_correcting_the_account_reaches_a_deletion_under_way() {
+    let spec =
+        |suspend| json!({"components": [{"name": "app", "version": "1.0.0", "suspend": suspend}]});
+    let with = |declared, pointer: &str, stale: Value| {
+        after(declared, |seen| {
+            let live = seen.components.as_mut().unwrap().json_mut();
+            let (parent, field) = pointer.rsplit_once('/').unwrap();
+            live.pointer_mut(parent).unwrap()[field] = stale;
+        })
+    };
+    let corrected = "respecify dev-components: Delete; delete dev-components";
+    assert_eq!(
+        with(spec(true), "/spec/components/0/suspend", json!(true)),
+        "delete dev-components"
+    );
+    assert_eq!(with(spec(false), "/spec/components/0/suspend", json!(true)), corrected);
+    assert_eq!(with(spec(false), "/spec/serviceAccountName", json!("typo")), corrected);
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn nothing() -> Seen {
         settled_rival: None,
         access: Err(Reason::TargetUnreachable.transient("silence")),
         surroundings: Surroundings::Intact,
-        silence: Duration::ZERO,
+        silence: Some(Duration::ZERO),
         claims: Ok(Vec::new()),
         has_stray_record: false,
     }
