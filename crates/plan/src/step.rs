@@ -124,7 +124,7 @@ impl Outcome {
 pub enum Preparation {
     /// Fetch, verify and render.
     Render(Box<Recipe>),
-    Preflight(Trial),
+    Preflight(Box<Trial>),
 }
 
 #[derive(Clone, Debug)]

@@ -99,13 +99,13 @@ pub(crate) fn ask(
             snapshot.content.changed_from(baseline.map(|old| &*old.content)).cloned().collect();
         let applied = snapshot.content.objects().iter().filter(|new| turn.seen.has_applied(new));
         let applied = applied.map(|new| new.id().clone()).collect();
-        turn.decision.preparation = Some(Preparation::Preflight(Trial {
+        turn.decision.preparation = Some(Preparation::Preflight(Box::new(Trial {
             lens: turn.lens(snapshot),
             namespace: namespace.to_owned(),
             changed,
             applied,
             backups,
-        }));
+        })));
     }
     candidate?.setback.as_ref().map(|setback| setback.fault.clone())
 }
