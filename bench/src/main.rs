@@ -41,9 +41,9 @@ fn main() -> Result<(), String> {
         println!("{}", (trial.run)().to_json());
         return Ok(());
     }
-    let (counted, timed): (Vec<_>, Vec<_>) =
-        TRIALS.iter().filter(|trial| trial.name.contains(&filter)).partition(|trial| trial.untimed);
-    if counted.is_empty() && timed.is_empty() {
+    let (together, alone): (Vec<_>, Vec<_>) =
+        TRIALS.iter().filter(|trial| trial.name.contains(&filter)).partition(|trial| trial.idles);
+    if together.is_empty() && alone.is_empty() {
         let names: Vec<_> = TRIALS.iter().map(|trial| trial.name).collect();
         return Err(format!("no trial matches {filter}; there are {}", names.join(", ")));
     }
@@ -52,11 +52,11 @@ fn main() -> Result<(), String> {
     let mut samples = Samples::default();
     // Peers take turns, so that a slow spell of the machine falls on them all.
     for run in 1..=runs {
-        for trial in &timed {
+        for trial in &alone {
             samples.add(trial.name, conduct(trial, run)?);
         }
     }
-    for trial in counted {
+    for trial in together {
         let results: Vec<_> = thread::scope(|scope| {
             let all: Vec<_> =
                 (1..=runs).map(|run| scope.spawn(move || conduct(trial, run))).collect();

@@ -17,26 +17,27 @@ use crate::{
 pub struct Trial {
     pub name: &'static str,
     pub run: fn() -> Figures,
-    /// It times nothing, so its runs can share the machine.
-    pub untimed: bool,
+    /// It mostly waits and times nothing, so its runs share the machine.
+    pub idles: bool,
 }
 
-const fn timed(name: &'static str, run: fn() -> Figures) -> Trial {
-    Trial { name, run, untimed: false }
+const fn alone(name: &'static str, run: fn() -> Figures) -> Trial {
+    Trial { name, run, idles: false }
 }
 
 pub const TRIALS: &[Trial] = &[
-    timed("platform-raw", platform::raw),
-    timed("platform-helmfile", platform::helmfile),
-    timed("platform-stanchion", platform::stanchion),
-    timed("scale-20x50", || scale::run(20, 50)),
-    timed("scale-200x50", || scale::run(200, 50)),
-    timed("scale-1x1000", || scale::run(1, 1000)),
-    timed("scale-1x10000", || scale::run(1, 10_000)),
-    timed("fleet-control", || fleet::run(false)),
-    timed("fleet-hanging", || fleet::run(true)),
-    Trial { name: "secrets", run: rest::beside_secrets, untimed: true },
-    Trial { name: "rest", run: rest::five_minutes, untimed: true },
+    alone("platform-raw", platform::raw),
+    alone("platform-helmfile", platform::helmfile),
+    alone("platform-stanchion", platform::stanchion),
+    alone("scale-20x50", || scale::run(20, 50)),
+    alone("scale-200x50", || scale::run(200, 50)),
+    alone("scale-1x1000", || scale::run(1, 1000)),
+    alone("scale-1x10000", || scale::run(1, 10_000)),
+    alone("fleet-control", || fleet::run(false)),
+    alone("fleet-hanging", || fleet::run(true)),
+    // Its API server takes gigabytes to list them, so its runs take turns too.
+    alone("secrets", rest::beside_secrets),
+    Trial { name: "rest", run: rest::five_minutes, idles: true },
 ];
 
 /// A test whose operator leads and watches.
