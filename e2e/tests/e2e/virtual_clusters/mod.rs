@@ -53,11 +53,12 @@ fn catalog_entry(t: &Test) -> Value {
     serde_json::from_str::<Value>(&json).expect("JSON")["spec"].take()
 }
 
-/// The lab has no provisioner.
+/// The lab has no provisioner. The volume is reserved, or another test's pending claim would get it.
 fn provide_volume(t: &Test, namespace: &str, cluster: &str) {
     let spec = json!({
         "accessModes": ["ReadWriteOnce"],
         "capacity": {"storage": "1Mi"},
+        "claimRef": {"namespace": namespace, "name": format!("data-{cluster}-0")},
         "hostPath": {"path": t.path(cluster), "type": "DirectoryOrCreate"},
     });
     let name = format!("{namespace}-{cluster}");
