@@ -28,7 +28,7 @@ use std::process::ExitCode;
 
 use cli::{Cli, Command};
 
-/// It hands back, within seconds, the memory that an install took. glibc's allocator keeps it.
+/// It hands back the memory that an install took. glibc's allocator keeps it.
 #[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
