@@ -5,3 +5,4 @@
 mod examples;
 mod properties;
 mod stand_in;
+mod stored;

@@ -1,0 +1,97 @@
+//! What users have stored with a release. The files in `format-1` are what commit 04168c1 reads,
+//! writes and computes, and are never edited: a difference would render every component again.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use stanchion_api::{
+    InstallationSpec,
+    snapshot::Snapshot,
+    state::{Origin, Record},
+};
+use stanchion_model::{Digest, Version};
+use stanchion_plan::{Declared, Desired, Key, Listed, Referenced, Subject, Target, World};
+
+const RECORD: &str = include_str!("format-1/record.json");
+
+fn parse<T: DeserializeOwned>(value: &Value) -> T {
+    serde_json::from_value(value.clone()).unwrap()
+}
+
+fn declared(case: &Value) -> Declared {
+    let spec: InstallationSpec = parse(&case["spec"]);
+    let bundle = case.get("bundle").map(|bundle| {
+        (Origin { bundle: "shop".into(), place: parse(&case["place"]) }, Arc::new(parse(bundle)))
+    });
+    let read = Referenced {
+        bundle,
+        values: case["values"].clone(),
+        variables: case.get("variables").map(parse).unwrap_or_default(),
+        offered: parse(&case["offered"]),
+        conversion: parse(&case["conversion"]),
+        ..Referenced::default()
+    };
+    let component = spec.components[0].clone();
+    let listed = Listed { desired: Desired::new(&spec, &component, read), spec: component };
+    Declared {
+        generation: 1,
+        annotations: Default::default(),
+        deleting: false,
+        policy: spec.deletion_policy,
+        target: Target { uid: "uid".into(), version: Version::new(1, 34, 0) },
+        operator: None,
+        basis: Digest::of_json(&spec),
+        components: [("shop".to_owned(), listed)].into(),
+        spec,
+    }
+}
+
+/// The hash of the plan for a component with this record.
+fn plan_hash(declared: Declared, record: Option<Record>) -> Option<String> {
+    let (key, now) = (Key { namespace: "system".into(), name: "platform".into() }, Timestamp::MIN);
+    let mut subject = Subject::default();
+    subject.declare(Arc::new(declared), Vec::new());
+    let mut world = World::from([(key.clone(), subject)]);
+    let recall = stanchion_plan::plan(&world, "system", now).remove(0).decisions.remove(0).1;
+    let seen = world.get_mut(&key).unwrap().components.get_mut("shop").unwrap();
+    seen.start(&recall);
+    seen.finished(Ok(stanchion_plan::Outcome::Recalled(record.map(Arc::new))), now);
+    stanchion_plan::plan(&world, "system", now).remove(0).status?.plan.map(|plan| plan.hash)
+}
+
+#[test]
+fn fingerprints_are_those_of_format_1() {
+    let cases: Vec<Value> =
+        serde_json::from_str(include_str!("format-1/fingerprints.json")).unwrap();
+    for case in &cases {
+        let declared = declared(case);
+        let desired = declared.components["shop"].desired.clone().unwrap();
+        let mut record: Record = serde_json::from_str(RECORD).unwrap();
+        (record.hop, record.failure, record.origin) = (None, None, None);
+        record.ledger.0.clear();
+        let computed = json!({
+            "recipe": desired.recipe,
+            "goal": desired.goal,
+            "attempt": desired.attempt,
+            "basis": declared.basis,
+            "planOfAnInstall": plan_hash(declared.clone(), None),
+            "planOfAChange": plan_hash(declared, Some(record)),
+        });
+        assert_eq!(computed, case["stored"], "{}", case["name"]);
+    }
+}
+
+#[test]
+fn a_record_of_format_1_is_read_whole_and_written_back_the_same() {
+    let record: Record = serde_json::from_str(RECORD).unwrap();
+    assert_eq!(json!(record), serde_json::from_str::<Value>(RECORD).unwrap());
+}
+
+#[test]
+fn a_snapshot_of_format_1_keeps_the_bytes_that_name_it() {
+    let stored = include_str!("format-1/snapshot.json").trim_end();
+    let snapshot: Snapshot = serde_json::from_str(stored).unwrap();
+    assert_eq!(serde_json::to_string(&snapshot).unwrap(), stored);
+}
