@@ -1,11 +1,13 @@
-//! The closed list of reasons, and the errors that carry them.
+//! The reasons, and the errors that carry them.
 
 use std::fmt;
 
+use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
 /// Why a component is as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Reason {
     // All is as asked.
     Ready,
@@ -50,6 +52,10 @@ pub enum Reason {
     StateMissing,
     StateUnreadable,
     InternalError,
+    /// One that a later release wrote. It is shown as it is, and counts as stalled.
+    #[serde(untagged)]
+    #[cfg_attr(test, schemars(with = "bool"))]
+    Unknown(ArrayString<64>),
 }
 
 impl Reason {
@@ -92,7 +98,10 @@ impl Reason {
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        match self {
+            Self::Unknown(text) => f.write_str(text),
+            known => fmt::Debug::fmt(known, f),
+        }
     }
 }
 
@@ -124,10 +133,11 @@ mod tests {
 
     #[test]
     fn the_troubleshooting_page_has_every_reason_under_the_right_heading() {
-        // Serde's complaint names every variant, so no second list can fall behind.
-        let complaint = serde_json::from_value::<Reason>("?".into()).unwrap_err().to_string();
+        // The schema names every variant, so no second list can fall behind.
+        let schema = schemars::schema_for!(Reason).to_value().to_string();
         let parse = |name: &str| serde_json::from_value::<Reason>(name.into()).ok();
-        let all = complaint.split('`').filter_map(parse);
+        let all = schema.split('"').filter_map(parse);
+        let all = all.filter(|reason| !matches!(reason, Reason::Unknown(_)));
         let all: BTreeMap<_, _> = all.map(|it| (it.to_string(), it.is_stalled())).collect();
         assert!(all.contains_key("Ready"));
 

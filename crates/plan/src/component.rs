@@ -36,6 +36,12 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
         return suspended(turn);
     }
     if let Some(record) = me.record() {
+        if let Some(task) = record.hop.as_ref().and_then(Hop::unknown_task) {
+            let message = format!(
+                "its recorded hop has the task {task}, which this release does not know; run the Stanchion that began the hop"
+            );
+            return Some(Report::unready(Phase::Failed, Reason::StateUnreadable, message));
+        }
         if record.cluster != me.declared.target.uid {
             return relocate(turn, record);
         }

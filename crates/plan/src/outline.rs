@@ -105,6 +105,7 @@ fn hop(scope: &Scope, index: usize, from: Option<&Version>, to: &Version) -> Opt
         baseline: None,
         healthy: None,
         previous: None,
+        halted: None,
     };
     let is_next = from == member.position() && member.active_hop().is_none();
     let due = itinerary::due(member, &leg)

@@ -140,6 +140,8 @@ pub struct Recipe {
     pub provider: Option<Provider>,
     pub inputs: Inputs,
     pub is_upgrade: bool,
+    /// The renders whose objects may be live: the healthy one, then that of a halted hop.
+    pub previous: Vec<Stored>,
 }
 
 #[derive(Clone, Debug)]

@@ -98,6 +98,9 @@ pub enum Task {
     Remove,
     /// Removes what is left.
     Vacate,
+    /// One that a later release wrote. It is kept as it is, and holds the component.
+    #[serde(untagged)]
+    Unknown(serde_json::Value),
 }
 
 impl Hop {
@@ -120,6 +123,15 @@ impl Hop {
 
     pub fn task(&self) -> Option<&Task> {
         self.tasks.get(self.cursor)
+    }
+
+    /// The name of a task that this release cannot carry out, if the hop has one.
+    pub fn unknown_task(&self) -> Option<&str> {
+        self.tasks.iter().find_map(|task| {
+            let Task::Unknown(stored) = task else { return None };
+            let tag = stored.as_object().and_then(|fields| fields.keys().next());
+            Some(tag.map(String::as_str).or(stored.as_str()).unwrap_or_default())
+        })
     }
 
     /// The tasks that are done, and the one under way.

@@ -21,8 +21,10 @@ use crate::{Reason, mark::Owner, schema::is_default};
 /// A self-upgrade can be rolled back to the release before, which refuses a newer format. So the
 /// release that raises this must also write the old one, and keep to it, for every component, until
 /// the record of the component `stanchion` has that release as its healthy revision and no hop.
-/// Where no such component is listed, it may write the new one at once. A new [`Task`] or
-/// [`Reason`] counts as a new format, since the release before cannot read it.
+/// Where no such component is listed, it may write the new one at once.
+///
+/// A new [`Task`], [`Reason`] or field with a default needs no new format. Commit 04168c1 refuses a
+/// task or reason that it does not know, so the release after it may store no new one.
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

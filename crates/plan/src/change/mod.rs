@@ -31,6 +31,8 @@ pub(crate) struct Leg<'a> {
     pub healthy: Option<&'a Stored>,
     /// The snapshot whose values were last applied, or were about to be.
     pub previous: Option<&'a Stored>,
+    /// The snapshot that a halted hop was applying.
+    pub halted: Option<&'a Stored>,
 }
 
 impl Leg<'_> {
@@ -101,7 +103,9 @@ fn leg<'a>(turn: &mut Turn<'a>, desired: &'a Desired, version: &'a Version) -> O
         digest.map_or(Some(None), |digest| turn.snapshot(digest).map(Some))
     };
     let previous = load(healthy.or(halted.map(|hop| hop.to.snapshot)))?;
-    Some(Leg { desired, version, baseline: load(baseline)?, healthy: load(healthy)?, previous })
+    let halted = load(halted.map(|hop| hop.to.snapshot))?;
+    let (baseline, healthy) = (load(baseline)?, load(healthy)?);
+    Some(Leg { desired, version, baseline, healthy, previous, halted })
 }
 
 pub(crate) fn aim(turn: &Turn, version: &Version, stage: Stage) -> Option<Aim> {
@@ -153,6 +157,7 @@ fn render<'a>(
             provider: desired.bundle.provider.clone(),
             inputs: inputs(turn, leg),
             is_upgrade: me.installed().is_some(),
+            previous: leg.healthy.into_iter().chain(leg.halted).cloned().collect(),
             source,
             digest,
         })));

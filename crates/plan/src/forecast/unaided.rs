@@ -32,6 +32,7 @@ impl Desired {
             provider: self.bundle.provider.clone(),
             inputs: self.inputs.clone(),
             is_upgrade: false,
+            previous: Vec::new(),
         }
     }
 }

@@ -162,6 +162,7 @@ fn describe(task: &Task) -> String {
             "cleaning up".to_owned()
         }
         Task::Remove | Task::Vacate => "removing objects".to_owned(),
+        Task::Unknown(_) => "waiting for a newer Stanchion".to_owned(),
     }
 }
 

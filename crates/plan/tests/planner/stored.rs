@@ -95,3 +95,21 @@ fn a_snapshot_of_format_1_keeps_the_bytes_that_name_it() {
     let snapshot: Snapshot = serde_json::from_str(stored).unwrap();
     assert_eq!(serde_json::to_string(&snapshot).unwrap(), stored);
 }
+
+#[test]
+fn a_reason_and_a_task_of_a_later_release_are_read_and_written_back_the_same() {
+    let mut stored: Value = serde_json::from_str(RECORD).unwrap();
+    stored["failure"]["reason"] = json!("WritersRemain");
+    stored["hop"]["tasks"][3] = json!({"awaitWriters": {"kind": "Order"}});
+    let record: Record = parse(&stored);
+    assert_eq!(json!(record), stored);
+    assert_eq!(record.failure.unwrap().reason.to_string(), "WritersRemain");
+    assert_eq!(record.hop.unwrap().unknown_task(), Some("awaitWriters"));
+}
+
+#[test]
+fn no_task_or_reason_of_format_1_is_taken_for_an_unknown_one() {
+    let record: Record = serde_json::from_str(RECORD).unwrap();
+    assert_eq!(record.failure.unwrap().reason, stanchion_api::Reason::MigrationFailed);
+    assert_eq!(record.hop.unwrap().unknown_task(), None);
+}
