@@ -27,11 +27,13 @@ impl Drop for Task {
 
 /// Turns a panic into a fault, so that one component's bad luck neither hangs it nor harms the rest.
 pub(crate) async fn contained<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let bug = |_| {
-        Err(Reason::InternalError
-            .lasting("Stanchion met a bug of its own; please report it, with the operator's log"))
-    };
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(bug)
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(bug()))
+}
+
+/// What the user is told of a panic.
+pub(crate) fn bug() -> Fault {
+    Reason::InternalError
+        .lasting("Stanchion met a bug of its own; please report it, with the operator's log")
 }
 
 /// Runs some futures at a time, and gives their results in order. Each is made only when its turn

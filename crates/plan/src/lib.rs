@@ -1,7 +1,7 @@
 //! The planner: what is declared, recorded and observed, and the time, give the next steps.
 //!
-//! It is pure. The operator calls [`plan`] after every event, carries out the steps that it names,
-//! and hands their results to [`Observed`]. Every choice is made here, and none by the executor.
+//! It is pure. The operator calls the [`driver`] after every event, carries out the work that it
+//! names, and hands the results back. Every choice is made here, and none by the executor.
 //!
 //! Start reading at `component`, which names the state that a component is in. `change` takes a
 //! wish as far as a recorded hop, `hop` carries that out, and `upkeep` looks after the time between.
@@ -11,6 +11,7 @@
 mod change;
 mod component;
 mod declared;
+pub mod driver;
 mod follow;
 pub mod forecast;
 mod graph;
@@ -39,23 +40,23 @@ use jiff::Timestamp;
 pub use observed::{Aim, Observed};
 use stanchion_api::InstallationStatus;
 pub use step::*;
-pub use turn::{Decision, Report};
+use turn::Decision;
+pub use turn::Report;
 pub use world::{Currency, Key, Subject, World};
 
 use crate::{scope::Scope, turn::Turn};
 
 /// What to do next for one Installation.
 #[derive(Debug)]
-pub struct Plan {
-    pub key: Key,
+struct Plan {
+    key: Key,
     /// By component name.
-    pub decisions: Vec<(String, Decision)>,
-    /// `None` while the old status is the truest there is.
-    pub status: Option<InstallationStatus>,
+    decisions: Vec<(String, Decision)>,
+    status: Option<InstallationStatus>,
 }
 
 /// Plans the Installations of one namespace, but for those that are being read.
-pub fn plan(world: &World, namespace: &str, now: Timestamp) -> Vec<Plan> {
+fn plan(world: &World, namespace: &str, now: Timestamp) -> Vec<Plan> {
     let mut scope = Scope::new(world, namespace);
     scope.first = itself::mover(&scope, now);
     let mut decisions: Vec<Decision> = Vec::with_capacity(scope.members.len());

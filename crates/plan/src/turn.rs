@@ -15,7 +15,7 @@ use crate::{
 
 /// What to do next for one component, and what to say about it.
 #[derive(Debug, Default)]
-pub struct Decision {
+pub(crate) struct Decision {
     pub step: Option<Step>,
     /// To publish once `step` has succeeded.
     pub notices: Vec<Notice>,

@@ -13,6 +13,11 @@ pub struct Key {
 }
 
 impl Key {
+    /// Sorts before every key of a namespace.
+    pub fn first_in(namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), name: String::new() }
+    }
+
     pub fn owner(&self, component: &str) -> Owner {
         Owner::new(&self.namespace, &self.name, component)
     }
@@ -36,8 +41,17 @@ pub(crate) fn in_namespace<'a>(
     world: &'a World,
     namespace: &str,
 ) -> impl Iterator<Item = (&'a Key, &'a Subject)> {
-    let first = Key { namespace: namespace.to_owned(), name: String::new() };
-    world.range(first..).take_while(move |(key, _)| key.namespace == namespace)
+    world.range(Key::first_in(namespace)..).take_while(move |(key, _)| key.namespace == namespace)
+}
+
+pub(crate) fn in_namespace_mut<'a>(
+    world: &'a mut World,
+    namespace: &str,
+) -> impl Iterator<Item = &'a mut Subject> {
+    let within = world
+        .range_mut(Key::first_in(namespace)..)
+        .take_while(move |(key, _)| key.namespace == namespace);
+    within.map(|(_, subject)| subject)
 }
 
 /// One Installation.
@@ -90,9 +104,10 @@ impl Subject {
     }
 
     /// Drops the components that are neither wanted nor installed.
-    pub fn tidy(&mut self) {
+    pub(crate) fn tidy(&mut self) {
         let Some(declared) = self.declared.as_ref().filter(|_| self.currency == Currency::Current)
         else {
+            self.components.values_mut().for_each(|seen| seen.timed = false);
             return;
         };
         self.components.retain(|name, seen| {

@@ -1,12 +1,19 @@
 //! Plans one namespace, and starts what the planner decided.
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_plan::{Currency, Decision, Key, Observed};
+use stanchion_api::mark::Owner;
+use stanchion_cluster::Cluster;
+use stanchion_model::Object;
+use stanchion_plan::{
+    Key, Notice, Observed,
+    driver::{self, Answer, Request},
+};
 
 use super::{
     Engine,
@@ -19,35 +26,40 @@ use crate::{
     metrics::Milestone,
     report::{self, Severity},
     site::Site,
-    task::{Task, contained},
+    task::{Task, bug},
 };
 
 const PULSE: Duration = Duration::from_secs(1);
 
 impl Engine {
     pub(super) fn plan(&mut self, namespace: &str, now: Timestamp) {
-        self.tidy(namespace);
-        let mut wake = None;
-        for plan in stanchion_plan::plan(&self.world, namespace, now) {
+        self.hear_of_records(namespace);
+        let advance = AssertUnwindSafe(|| driver::advance(&mut self.world, namespace, now));
+        let Ok(rounds) = catch_unwind(advance) else { return self.start_over(namespace) };
+        let wake = rounds.iter().filter_map(|round| round.wake).min();
+        for round in rounds {
             let Some((entry, subject)) =
-                self.entries.get_mut(&plan.key).zip(self.world.get_mut(&plan.key))
+                self.entries.get_mut(&round.key).zip(self.world.get(&round.key))
             else {
                 continue;
             };
             let Some(session) = entry.session.clone() else { continue };
-            for (component, decision) in plan.decisions {
-                wake = wake.into_iter().chain(decision.wake).min();
-                if decision.timed {
-                    self.pulses
-                        .entry(session.site.id)
-                        .or_insert_with(|| pulse(&self.context, session.site.clone()));
-                }
-                if let Some(seen) = subject.components.get_mut(&component) {
-                    seen.start(&decision);
-                    start(&self.context, entry, component, seen, decision);
+            if round.timed {
+                self.pulses
+                    .entry(session.site.id)
+                    .or_insert_with(|| pulse(&self.context, session.site.clone()));
+            }
+            entry.lanes.retain(|name, lanes| {
+                let Some(seen) = subject.components.get(name) else { return false };
+                lanes.preparations.retain(|(aim, _)| seen.is_preparing(aim));
+                true
+            });
+            for driver::Work { owner, request } in round.work {
+                if let Some(seen) = subject.components.get(&owner.component) {
+                    start(&self.context, entry, owner, seen, request);
                 }
             }
-            match plan.status {
+            match round.status {
                 _ if session.declared.deleting && subject.components.is_empty() => {
                     entry.release(&self.context)
                 }
@@ -61,98 +73,88 @@ impl Engine {
         };
     }
 
-    /// Brings the lanes in line with the components, and passes on what was heard of their records.
-    fn tidy(&mut self, namespace: &str) {
-        let first = Key { namespace: namespace.to_owned(), name: String::new() };
-        let both = self.world.range_mut(&first..).zip(self.entries.range_mut(&first..));
-        for ((key, subject), (_, entry)) in
-            both.take_while(|((key, _), _)| key.namespace == namespace)
-        {
-            subject.tidy();
-            entry.lanes.retain(|name, _| subject.components.contains_key(name));
-            for (name, seen) in &mut subject.components {
-                let store = &self.context.store;
-                let fresh = || Lanes {
-                    step: None,
-                    preparation: None,
-                    timed: false,
-                    head: store.head_id(&key.owner(name)),
-                    head_news: None,
-                };
-                let lanes = entry.lanes.entry(name.clone()).or_insert_with(fresh);
-                lanes.timed &= subject.currency == Currency::Current;
-                let idle = lanes.step.is_none();
-                if lanes
-                    .head_news
-                    .take_if(|_| idle)
-                    .is_some_and(|version| !store.knows(&key.owner(name), version.as_deref()))
+    /// Tells the planner of the records that someone else has changed.
+    fn hear_of_records(&mut self, namespace: &str) {
+        for (key, entry) in self.entries.range_mut(Key::first_in(namespace)..) {
+            if key.namespace != namespace {
+                break;
+            }
+            let Some(subject) = self.world.get_mut(key) else { continue };
+            for (name, lanes) in entry.lanes.iter_mut().filter(|(_, lanes)| lanes.step.is_none()) {
+                if let Some(version) = lanes.head_news.take()
+                    && !self.context.store.knows(&key.owner(name), version.as_deref())
+                    && let Some(seen) = subject.components.get_mut(name)
                 {
                     seen.doubt_record();
                 }
             }
         }
     }
+
+    /// After a panic of the planner, drops all that is known of one namespace and reads it again
+    /// later, as a new process would. The other namespaces go on.
+    fn start_over(&mut self, namespace: &str) {
+        let keys = self.entries.keys().filter(|key| key.namespace == namespace);
+        for key in keys.cloned().collect::<Vec<_>>() {
+            if let Some((entry, subject)) = self.entries.get_mut(&key).zip(self.world.get_mut(&key))
+            {
+                entry.lanes.clear();
+                entry.session = None;
+                entry.misses = u32::MAX;
+                subject.declared = None;
+                subject.components.clear();
+            }
+            self.unreadable(&key, &bug());
+        }
+        self.wakes.remove(namespace);
+    }
 }
 
 fn start(
     context: &Arc<Context>,
     entry: &mut Entry,
-    component: String,
+    owner: Owner,
     seen: &Observed,
-    decision: Decision,
+    request: Request,
 ) {
     let Some(session) = &entry.session else { return };
-    let executor = || Executor::new(context.clone(), session.clone(), &component, seen);
-    let step = decision.step.map(|step| {
-        let (executor, component) = (executor(), component.clone());
-        let (hub, installation) = (context.hub.clone(), entry.object.clone());
-        let milestones = Milestone::of(&step, &decision.notices, seen.record());
-        let (metrics, tally) = (context.metrics.clone(), entry.reporter.tally.clone());
-        entry.spawn(context, async move {
-            let result = contained(executor.run(step)).await;
-            let succeeded = result.as_ref().is_ok_and(|outcome| outcome.is_success());
-            for milestone in milestones.into_iter().filter(|_| succeeded) {
+    let executor = Executor::new(context.clone(), session.clone(), &owner.component, seen);
+    let (aim, notices, milestones) = match &request {
+        Request::Step(step, notices) => {
+            (None, notices.clone(), Milestone::of(step, notices, seen.record()))
+        }
+        Request::Preparation(aim, _) => (Some(aim.clone()), Vec::new(), Vec::new()),
+    };
+    let (hub, installation) = (context.hub.clone(), entry.object.clone());
+    let (metrics, tally) = (context.metrics.clone(), entry.reporter.tally.clone());
+    let component = owner.component.clone();
+    let task = entry.spawn(context, async move {
+        let answer = executor.answer(request).await;
+        if matches!(&answer, Answer::Step(Ok(outcome)) if outcome.is_success()) {
+            for milestone in milestones {
                 milestone.count(&metrics, &tally, &component);
             }
-            if succeeded && !decision.notices.is_empty() {
-                let name = component.clone();
-                let publish = async move {
-                    for notice in decision.notices {
-                        report::event(
-                            &hub,
-                            &installation,
-                            Severity::Normal,
-                            notice.reason,
-                            &format!("{name}: {}", notice.message),
-                        )
-                        .await;
-                    }
-                };
-                tokio::spawn(publish);
+            if !notices.is_empty() {
+                tokio::spawn(publish(hub, installation, component.clone(), notices));
             }
-            Work::Step { component, result }
-        })
-    });
-    let preparation = decision.preparation.zip(decision.aim.clone()).map(|(preparation, aim)| {
-        let (executor, component) = (executor(), component.clone());
-        let of = aim.clone();
-        (
-            of,
-            entry.spawn(context, async move {
-                Work::Preparation {
-                    result: Box::new(contained(executor.prepare(preparation)).await),
-                    component,
-                    aim: Box::new(aim),
-                }
-            }),
-        )
+        }
+        Work::Answered { component, answer }
     });
 
-    let Some(lanes) = entry.lanes.get_mut(&component) else { return };
-    lanes.timed = decision.timed;
-    lanes.step = step.or(lanes.step.take());
-    lanes.preparation = preparation
-        .or(lanes.preparation.take().filter(|(aim, _)| Some(aim) == decision.aim.as_ref()));
+    let head = context.store.head_id(&owner);
+    let idle = Lanes { step: None, preparations: Vec::new(), head, head_news: None };
+    let lanes = entry.lanes.entry(owner.component).or_insert(idle);
+    match aim {
+        Some(aim) => lanes.preparations.push((aim, task)),
+        None => lanes.step = Some(task),
+    }
+}
+
+async fn publish(hub: Cluster, installation: Arc<Object>, component: String, notices: Vec<Notice>) {
+    for Notice { reason, message } in notices {
+        let message = format!("{component}: {message}");
+        report::event(&hub, &installation, Severity::Normal, reason, &message).await;
+    }
 }
 
 /// Measures a moment, which counts toward timeouts only if the cluster answers before and after it.

@@ -47,8 +47,7 @@ pub(super) enum Reader {
 /// The work under way for one component.
 pub(super) struct Lanes {
     pub step: Option<Task>,
-    pub preparation: Option<(Aim, Task)>,
-    pub timed: bool,
+    pub preparations: Vec<(Box<Aim>, Task)>,
     /// The Secret that holds its record.
     pub head: ObjectId,
     /// News of that Secret, which cannot be told from the echo of a commit until the step has ended.
@@ -105,7 +104,7 @@ impl Entry {
     /// Reads again after a while, which grows with each miss up to `longest`.
     pub fn rest(&mut self, context: &Context, longest: Duration) {
         let pause = Duration::from_millis(500 << self.misses.min(10)).min(longest);
-        self.misses += 1;
+        self.misses = self.misses.saturating_add(1);
         let timer = self.spawn(context, async move {
             tokio::time::sleep(pause).await;
             Work::Rested

@@ -7,7 +7,11 @@ use serde::Deserialize;
 use stanchion_api::{Fault, Reason, Retry};
 use stanchion_cluster::watch::Event;
 use stanchion_model::{Object, ObjectId};
-use stanchion_plan::{Currency, Key, Observed, Subject, status};
+use stanchion_plan::{
+    Currency, Key, Observed, Subject,
+    driver::{self, Answer},
+    status,
+};
 
 use super::{
     Engine,
@@ -54,16 +58,7 @@ impl Engine {
             }),
             Message::Pulse { site, time } => {
                 self.pulses.remove(&site);
-                for (key, entry) in self.entries.iter().filter(|(_, entry)| entry.is_on(site)) {
-                    for (name, _) in entry.lanes.iter().filter(|(_, lanes)| lanes.timed) {
-                        self.world
-                            .get_mut(key)
-                            .and_then(|subject| subject.components.get_mut(name))
-                            .into_iter()
-                            .for_each(|seen| seen.spend(time));
-                        self.dirty.insert(key.namespace.clone());
-                    }
-                }
+                self.tell(site, |seen| seen.spend(time));
             }
             Message::Done { key, uid, work } => {
                 if self.entries.get(&key).is_some_and(|entry| entry.object.uid() == uid) {
@@ -189,31 +184,24 @@ impl Engine {
         let Some((entry, subject)) = self.entries.get_mut(key).zip(self.world.get_mut(key)) else {
             return;
         };
-        let now = Timestamp::now();
         match work {
             Work::Read(reading) => self.was_read(key, *reading),
             Work::Rested => self.read(key),
-            Work::Step { component, result } => {
-                entry.lanes.get_mut(&component).map(|lanes| lanes.step.take());
-                if result.as_ref().is_err_and(|fault| fault.reason == Reason::TargetUnreachable)
+            Work::Answered { component, answer } => {
+                if let Some(lanes) = entry.lanes.get_mut(&component) {
+                    match &answer {
+                        Answer::Step(_) => lanes.step = None,
+                        Answer::Preparation(aim, _) => {
+                            lanes.preparations.retain(|(other, _)| other != aim);
+                        }
+                    }
+                }
+                if matches!(&answer, Answer::Step(Err(fault)) if fault.reason == Reason::TargetUnreachable)
                     && subject.target.is_some()
                 {
                     entry.rest(&self.context, SOON);
                 }
-                subject
-                    .components
-                    .get_mut(&component)
-                    .into_iter()
-                    .zip([result])
-                    .for_each(|(seen, result)| seen.finished(result, now));
-            }
-            Work::Preparation { component, aim, result } => {
-                if let Some((lanes, seen)) =
-                    entry.lanes.get_mut(&component).zip(subject.components.get_mut(&component))
-                {
-                    lanes.preparation.take_if(|(under_way, _)| *under_way == *aim);
-                    seen.prepared(&aim, *result, now);
-                }
+                driver::deliver(&mut self.world, &key.owner(&component), answer, Timestamp::now());
             }
             Work::Released(Ok(())) => {}
             Work::Released(Err(fault)) => {
@@ -265,7 +253,7 @@ impl Engine {
         }
     }
 
-    fn unreadable(&mut self, key: &Key, fault: &Fault) {
+    pub(super) fn unreadable(&mut self, key: &Key, fault: &Fault) {
         let Some((entry, subject)) = self.entries.get_mut(key).zip(self.world.get_mut(key)) else {
             return;
         };

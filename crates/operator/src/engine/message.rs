@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use stanchion_api::Fault;
 use stanchion_cluster::watch::Event;
 use stanchion_model::{GroupKind, Object, ObjectId};
-use stanchion_plan::{Aim, Key, Outcome, Prepared, Target};
+use stanchion_plan::{Key, Target, driver::Answer};
 
 use crate::{read::Reading, site::SiteId};
 
@@ -59,14 +59,9 @@ pub(crate) enum Work {
     Read(Box<Reading>),
     /// The wait before another reading.
     Rested,
-    Step {
+    Answered {
         component: String,
-        result: Result<Outcome, Fault>,
-    },
-    Preparation {
-        component: String,
-        aim: Box<Aim>,
-        result: Box<Result<Prepared, Fault>>,
+        answer: Answer,
     },
     Released(Result<(), Fault>),
 }

@@ -16,10 +16,17 @@ use stanchion_api::{
 };
 use stanchion_cluster::{Cluster, Tenancy, store::Blob};
 use stanchion_model::{Manifest, ObjectId};
-use stanchion_plan::{Lens, Observed, Outcome, Preparation, Prepared, Step, Stored};
+use stanchion_plan::{
+    Lens, Observed, Outcome, Preparation, Prepared, Step, Stored,
+    driver::{Answer, Request},
+};
 
 pub(crate) use self::prepare::render_unaided;
-use crate::{context::Context, read::Session, task::fan_out};
+use crate::{
+    context::Context,
+    read::Session,
+    task::{contained, fan_out},
+};
 
 pub(crate) struct Executor {
     context: Arc<Context>,
@@ -61,7 +68,16 @@ impl Executor {
         Tenancy { cluster: self.cluster(), owner: &self.owner, ignore }
     }
 
-    pub async fn run(&self, step: Step) -> Result<Outcome, Fault> {
+    pub async fn answer(&self, request: Request) -> Answer {
+        match request {
+            Request::Step(step, _) => Answer::Step(contained(self.run(step)).await),
+            Request::Preparation(aim, preparation) => {
+                Answer::Preparation(aim, Box::new(contained(self.prepare(preparation)).await))
+            }
+        }
+    }
+
+    async fn run(&self, step: Step) -> Result<Outcome, Fault> {
         let mut result = self.carry_out(step).await;
         scrub::outcome(&self.secrets(), &mut result);
         result

@@ -7,7 +7,8 @@ use stanchion_api::{API_VERSION, Fault, Reason};
 use stanchion_model::{Object, ObjectId};
 use stanchion_plan::{
     Currency, Key, Subject, World,
-    forecast::{Difference, Evidence, Forecast, Passage, Query, Question, Rehearsal},
+    driver::Work,
+    forecast::{Difference, Evidence, Forecast, Passage, Rehearsal},
 };
 
 use super::{Preview, Resolved, Setting};
@@ -121,26 +122,18 @@ async fn answer(
     context: &std::sync::Arc<Context>,
     resolved: &BTreeMap<Key, Resolved<'_>>,
     rehearsal: &mut Rehearsal,
-    questions: Vec<Question>,
+    questions: Vec<Work>,
 ) {
-    let (mut reads, mut preparations) = (Vec::new(), Vec::new());
-    for Question { owner, query } in questions {
+    let mut answers = Vec::new();
+    for Work { owner, request } in questions {
         let session = resolved.get(&Key::from(&owner)).and_then(|read| read.session.clone());
         let Some((session, seen)) = session.zip(rehearsal.observed(&owner)) else { continue };
         let executor = Executor::new(context.clone(), session, &owner.component, seen)
             .foreseeing(rehearsal.definitions());
-        match query {
-            Query::Read(step) => reads.push(async move { (owner, executor.run(step).await) }),
-            Query::Prepare(aim, what) => {
-                preparations.push(async move { (owner, aim, executor.prepare(what).await) });
-            }
-        }
+        answers.push(async move { (owner, executor.answer(request).await) });
     }
-    for (owner, result) in fan_out(reads).await {
-        rehearsal.finished(&owner, result);
-    }
-    for (owner, aim, result) in fan_out(preparations).await {
-        rehearsal.prepared(&owner, &aim, result);
+    for (owner, answer) in fan_out(answers).await {
+        rehearsal.answer(&owner, answer);
     }
 }
 

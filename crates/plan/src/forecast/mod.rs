@@ -11,7 +11,7 @@ mod unaided;
 use std::collections::BTreeSet;
 
 pub use diff::{Difference, Effect, Evidence, Field};
-pub use rehearsal::{Query, Question, Rehearsal};
+pub use rehearsal::Rehearsal;
 use stanchion_api::{PlanStep, intent::Fate, state::Task};
 use stanchion_model::ObjectId;
 pub use unaided::{faults, for_any_kubernetes};

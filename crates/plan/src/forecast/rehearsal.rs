@@ -3,32 +3,20 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use stanchion_api::{Fault, PlanStatus, Reason, mark::Owner};
+use stanchion_api::{PlanStatus, Reason, mark::Owner};
 use stanchion_model::Manifest;
 
 use super::{Forecast, pretend::Stage};
 use crate::{
-    Aim, Decision, Key, Observed, Outcome, Preparation, Prepared, Report, Step, World, outline,
+    Key, Observed, Preparation, Prepared, Report, Step, World,
+    driver::{self, Answer, Request, Work},
+    outline,
     scope::Scope,
+    window::{self, Opening},
 };
 
 /// A bound on the rounds in which all components take a step, in case the planner never rests.
 const ROUNDS: usize = 100_000;
-
-/// Something that only the cluster or a source can tell. Answering it changes nothing.
-#[derive(Debug)]
-pub struct Question {
-    pub owner: Owner,
-    pub query: Query,
-}
-
-#[derive(Debug)]
-pub enum Query {
-    /// Answer with [`Rehearsal::finished`].
-    Read(Step),
-    /// Answer with [`Rehearsal::prepared`].
-    Prepare(Aim, Preparation),
-}
 
 pub struct Rehearsal {
     world: World,
@@ -36,6 +24,8 @@ pub struct Rehearsal {
     now: Timestamp,
     rounds: usize,
     stage: Stage,
+    /// Work that is started, and is pretended once no question is open.
+    queued: Vec<Work>,
     /// The plans as they stood before the first pretended change.
     outlines: Option<BTreeMap<Key, PlanStatus>>,
     waits: Vec<(Owner, Report)>,
@@ -52,6 +42,7 @@ impl Rehearsal {
             now,
             rounds: 0,
             stage: Stage::default(),
+            queued: Vec::new(),
             outlines: None,
             waits: Vec::new(),
             reports: BTreeMap::new(),
@@ -59,17 +50,16 @@ impl Rehearsal {
         }
     }
 
-    /// Goes on until it needs answers, all of which must come before the next call. With no
-    /// question left, it is over.
-    pub fn advance(&mut self) -> Vec<Question> {
+    /// Goes on until it needs what only the cluster or a source can tell: work that changes nothing.
+    /// All of it must be answered before the next call. With no question left, it is over.
+    pub fn advance(&mut self) -> Vec<Work> {
         while self.rounds < ROUNDS {
             self.rounds += 1;
-            let mut decisions = self.decide();
-            let questions = self.take_questions(&mut decisions);
+            let questions = self.decide();
             if !questions.is_empty() {
                 return questions;
             }
-            if !self.pretend(decisions) {
+            if !self.pretend() && !self.open_gates() {
                 break;
             }
         }
@@ -77,7 +67,7 @@ impl Rehearsal {
     }
 
     pub fn observed(&self, owner: &Owner) -> Option<&Observed> {
-        self.world.get(&Key::from(owner))?.components.get(&owner.component)
+        driver::observed(&self.world, owner)
     }
 
     /// The CRDs that would have been applied by now.
@@ -85,22 +75,17 @@ impl Rehearsal {
         self.stage.definitions()
     }
 
-    pub fn finished(&mut self, owner: &Owner, result: Result<Outcome, Fault>) {
-        if let Ok(outcome) = &result {
-            self.stage.read(owner, outcome);
+    pub fn answer(&mut self, owner: &Owner, mut answer: Answer) {
+        match &mut answer {
+            Answer::Step(Ok(outcome)) => self.stage.read(owner, outcome),
+            Answer::Step(Err(_)) => {}
+            Answer::Preparation(_, result) => {
+                if let Ok(Prepared::Tried(findings)) = &mut **result {
+                    self.stage.amend(owner, findings);
+                }
+            }
         }
-        if let Some(seen) = observed(&mut self.world, owner) {
-            seen.finished(result, self.now);
-        }
-    }
-
-    pub fn prepared(&mut self, owner: &Owner, aim: &Aim, mut result: Result<Prepared, Fault>) {
-        if let Ok(Prepared::Tried(findings)) = &mut result {
-            self.stage.amend(owner, findings);
-        }
-        if let Some(seen) = observed(&mut self.world, owner) {
-            seen.prepared(aim, result, self.now);
-        }
+        driver::deliver(&mut self.world, owner, answer, self.now);
     }
 
     pub fn forecast(&self, key: &Key) -> Forecast {
@@ -121,99 +106,87 @@ impl Rehearsal {
         }
     }
 
-    fn decide(&mut self) -> Vec<(Owner, Decision)> {
-        self.world.values_mut().for_each(|subject| subject.tidy());
+    /// Gives the questions among the new work, and queues the rest.
+    fn decide(&mut self) -> Vec<Work> {
         self.reports.clear();
-        let mut decisions = Vec::new();
-        for plan in crate::plan(&self.world, &self.namespace, self.now) {
-            let components = plan.status.into_iter().flat_map(|status| status.components);
+        let mut questions = Vec::new();
+        for round in driver::advance(&mut self.world, &self.namespace, self.now) {
+            let components = round.status.into_iter().flat_map(|status| status.components);
             let warnings = components.flat_map(|component| {
                 let name = component.name;
                 component.warnings.into_iter().map(move |warning| (name.clone(), warning))
             });
-            self.warnings.insert(plan.key.clone(), warnings.collect());
-            for (component, decision) in plan.decisions {
-                let owner = plan.key.owner(&component);
-                self.reports.extend(decision.report.clone().map(|report| (owner.clone(), report)));
-                decisions.push((owner, decision));
+            self.warnings.insert(round.key.clone(), warnings.collect());
+            let reports = round.reports.into_iter();
+            self.reports.extend(reports.map(|(name, report)| (round.key.owner(&name), report)));
+            for work in round.work {
+                if let Request::Preparation(_, Preparation::Render(recipe)) = &work.request {
+                    self.stage.renders(&work.owner, recipe);
+                }
+                if self.must_ask(&work) { &mut questions } else { &mut self.queued }.push(work);
             }
-        }
-        decisions
-    }
-
-    /// Starts what must be asked. Nothing is pretended in such a round: it is decided again.
-    fn take_questions(&mut self, decisions: &mut [(Owner, Decision)]) -> Vec<Question> {
-        let mut questions = Vec::new();
-        for (owner, decision) in decisions {
-            let Some(subject) = self.world.get_mut(&Key::from(&*owner)) else { continue };
-            let Some((declared, seen)) =
-                subject.declared.as_ref().zip(subject.components.get_mut(&owner.component))
-            else {
-                continue;
-            };
-            let asked = Decision {
-                step: decision.step.take_if(|step| self.stage.must_read(declared, seen, step)),
-                preparation: decision
-                    .preparation
-                    .take_if(|preparation| self.stage.must_prepare(owner, preparation)),
-                aim: decision.aim.clone(),
-                ..Decision::default()
-            };
-            seen.start(&asked);
-            if let Some(Preparation::Render(recipe)) = &asked.preparation {
-                self.stage.renders(owner, recipe);
-            }
-            let preparation = asked.aim.zip(asked.preparation);
-            let queries = (asked.step.map(Query::Read).into_iter())
-                .chain(preparation.map(|(aim, preparation)| Query::Prepare(aim, preparation)));
-            questions.extend(queries.map(|query| Question { owner: owner.clone(), query }));
         }
         questions
     }
 
+    fn must_ask(&self, Work { owner, request }: &Work) -> bool {
+        match request {
+            Request::Preparation(_, preparation) => self.stage.must_prepare(owner, preparation),
+            Request::Step(step, _) => {
+                let subject = self.world.get(&Key::from(owner));
+                let both = subject.and_then(|it| it.declared.as_ref()).zip(self.observed(owner));
+                both.is_some_and(|(declared, seen)| self.stage.must_read(declared, seen, step))
+            }
+        }
+    }
+
     /// Says whether anything moved.
-    fn pretend(&mut self, mut decisions: Vec<(Owner, Decision)>) -> bool {
+    fn pretend(&mut self) -> bool {
+        let mut queued = std::mem::take(&mut self.queued);
         if self.outlines.is_none() {
-            // A record may yet turn out to be of another cluster, which changes the plan.
-            let settles = |(owner, decision): &(Owner, Decision)| {
-                let record = self.observed(owner).and_then(Observed::record);
-                record.is_some_and(|record| record.hop.is_none())
-                    && decision.step.as_ref().is_some_and(|step| match step {
-                        Step::Commit { record, .. } => record.hop.is_none(),
-                        _ => true,
-                    })
-            };
-            if decisions.iter().any(settles) {
-                decisions.retain(settles);
+            if queued.iter().any(|work| self.settles(work)) {
+                (queued, self.queued) = queued.into_iter().partition(|work| self.settles(work));
             } else {
                 self.outlines = Some(self.outline());
             }
         }
         let mut moved = false;
-        for (owner, decision) in &decisions {
-            let Some(seen) = observed(&mut self.world, owner) else { continue };
-            seen.start(decision);
-            if let Some(step) = &decision.step {
-                let outcome = self.stage.carry_out(owner, seen, step);
-                // A held hop polls for ever.
-                moved |= outcome.is_some();
-                outcome.into_iter().for_each(|outcome| seen.finished(Ok(outcome), self.now));
-            }
-            if let Some((aim, Preparation::Preflight(trial))) =
-                decision.aim.as_ref().zip(decision.preparation.as_ref())
-            {
-                seen.prepared(aim, Ok(self.stage.try_out(owner, trial)), self.now);
+        for Work { owner, request } in queued {
+            let Some(seen) = driver::observed(&self.world, &owner) else { continue };
+            let answer = match request {
+                // A held hop polls for ever, so its step gets no answer.
+                Request::Step(step, _) => {
+                    self.stage.carry_out(&owner, seen, &step).map(Ok).map(Answer::Step)
+                }
+                Request::Preparation(aim, Preparation::Preflight(trial)) => {
+                    Some(Answer::Preparation(aim, Box::new(Ok(self.stage.try_out(&owner, &trial)))))
+                }
+                Request::Preparation(..) => None,
+            };
+            if let Some(answer) = answer {
+                driver::deliver(&mut self.world, &owner, answer, self.now);
                 moved = true;
             }
         }
-        moved || self.open_gates(&decisions)
+        moved
+    }
+
+    /// Whether work starts no hop, and may yet change the plan, as when a record turns out to be of
+    /// another cluster.
+    fn settles(&self, work: &Work) -> bool {
+        let record = self.observed(&work.owner).and_then(Observed::record);
+        record.is_some_and(|record| record.hop.is_none())
+            && match &work.request {
+                Request::Step(Step::Commit { record, .. }, _) => record.hop.is_none(),
+                Request::Step(..) => true,
+                Request::Preparation(..) => false,
+            }
     }
 
     /// Approves what awaits approval, or else lets the time pass until a window opens.
-    fn open_gates(&mut self, decisions: &[(Owner, Decision)]) -> bool {
+    fn open_gates(&mut self) -> bool {
         let (outlines, mut approved, mut opening) = (self.outline(), false, None);
-        for (owner, decision) in decisions {
-            let Some(report) = &decision.report else { continue };
+        for (owner, report) in &self.reports {
             let key = Key::from(owner);
             let declared = self.world.get_mut(&key).and_then(|subject| subject.declared.as_mut());
             match (report.reason, declared.zip(outlines.get(&key))) {
@@ -223,8 +196,10 @@ impl Rehearsal {
                         annotations.insert("stanchion.dev/approved-plan".into(), plan.hash.clone());
                     approved |= before.as_ref() != Some(&plan.hash);
                 }
-                (Reason::OutsideWindow, _) => {
-                    opening = opening.into_iter().chain(decision.wake).min();
+                (Reason::OutsideWindow, Some((declared, _))) => {
+                    if let Ok(Opening::At(time)) = window::next(&declared.spec.windows, self.now) {
+                        opening = opening.into_iter().chain([time]).min();
+                    }
                 }
                 _ => continue,
             }
@@ -247,8 +222,4 @@ impl Rehearsal {
         };
         firsts.filter_map(plan).collect()
     }
-}
-
-fn observed<'a>(world: &'a mut World, owner: &Owner) -> Option<&'a mut Observed> {
-    world.get_mut(&Key::from(owner))?.components.get_mut(&owner.component)
 }

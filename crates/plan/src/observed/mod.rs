@@ -41,6 +41,8 @@ pub struct Observed {
     /// What this hop has applied, and the one before it if that ended only to render again.
     applied: BTreeMap<ObjectId, Manifest>,
     pub(crate) task: TaskProgress,
+    /// Whether time now counts toward the timeout.
+    pub(crate) timed: bool,
     /// Time that counts toward the timeout.
     pub(crate) spent: SignedDuration,
     /// The generation of the Installation that last added, changed or removed it, as far as this process saw.
@@ -71,6 +73,11 @@ impl Observed {
     /// The render that is being prepared, and is not stored yet.
     pub fn draft(&self) -> Option<&Stored> {
         Some(&self.candidate.as_ref()?.rendered.as_ref()?.snapshot)
+    }
+
+    /// Whether the result of a preparation is still wanted.
+    pub fn is_preparing(&self, aim: &Aim) -> bool {
+        self.candidate.as_ref().is_some_and(|candidate| candidate.aim == *aim)
     }
 
     pub(crate) fn has_applied(&self, manifest: &Manifest) -> bool {

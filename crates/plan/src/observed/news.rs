@@ -46,8 +46,12 @@ impl Observed {
     }
 
     /// Counts time in which the API server was seen to be there. No watch tells why a workload's
-    /// pods do not start, so one that is waited for is read again now and then.
-    pub fn spend(&mut self, time: SignedDuration) {
+    /// pods do not start, so one that is waited for is read again now and then. Says whether to
+    /// plan now.
+    pub fn spend(&mut self, time: SignedDuration) -> bool {
+        if !self.timed {
+            return false;
+        }
         let round = |spent: SignedDuration| spent.as_secs() / REREAD_SECONDS;
         let before = round(self.spent);
         self.spent += time;
@@ -55,6 +59,7 @@ impl Observed {
             let workloads = view.troubled.iter().filter(|id| id.kind.group == "apps");
             view.stale.extend(workloads.map(|id| (id.clone(), News::Unknown)));
         }
+        true
     }
 
     pub(super) fn hear(&mut self, id: &ObjectId, version: Option<&str>) {

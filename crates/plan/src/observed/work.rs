@@ -15,7 +15,8 @@ use crate::{Decision, Outcome, Prepared, Step, hop};
 
 impl Observed {
     /// Notes that a decision is being carried out.
-    pub fn start(&mut self, decision: &Decision) {
+    pub(crate) fn start(&mut self, decision: &Decision) {
+        self.timed = decision.timed;
         if self.candidate.as_ref().map(|candidate| &candidate.aim) != decision.aim.as_ref() {
             self.candidate = decision.aim.clone().map(Candidate::new);
         }
@@ -42,7 +43,7 @@ impl Observed {
     }
 
     /// Takes in the result of a preparation, unless it is for something no longer wanted.
-    pub fn prepared(&mut self, aim: &Aim, result: Result<Prepared, Fault>, now: Timestamp) {
+    pub(crate) fn prepared(&mut self, aim: &Aim, result: Result<Prepared, Fault>, now: Timestamp) {
         if let Some(candidate) = self.candidate.as_mut().filter(|candidate| candidate.aim == *aim) {
             if let Ok(Prepared::Tried(findings)) = &result {
                 let mut running = findings.iter().filter(|finding| !finding.id.kind.is_namespace());
@@ -58,7 +59,7 @@ impl Observed {
     }
 
     /// Takes in the result of the step under way.
-    pub fn finished(&mut self, result: Result<Outcome, Fault>, now: Timestamp) {
+    pub(crate) fn finished(&mut self, result: Result<Outcome, Fault>, now: Timestamp) {
         let Some(step) = self.step.take() else { return };
         for slot in slots(&step) {
             match &result {

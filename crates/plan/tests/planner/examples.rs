@@ -4,14 +4,13 @@ use std::{fmt::Write, fs, path::PathBuf, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use stanchion_api::{BundleSpec, InstallationSpec, StackSpec, catalog, state::Task};
-use stanchion_model::{Object, Version, yaml};
-use stanchion_plan::{
-    Recipe,
-    forecast::{Evidence, Forecast},
+use stanchion_api::{
+    BundleSpec, Fault, InstallationSpec, StackSpec, catalog, snapshot::Render, state::Task,
 };
+use stanchion_model::{Manifest, Object, Version, yaml};
+use stanchion_plan::{Recipe, forecast::Evidence};
 
-use crate::stand_in::StandIn;
+use crate::simulator::{self, Simulator, Source, key};
 
 fn examples() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../examples")
@@ -31,17 +30,24 @@ fn spec<T: DeserializeOwned>(example: &str, kind: &str, name: Option<&str>) -> O
 }
 
 /// The sources that are in the examples as they are, and one object in place of a download.
-fn render(recipe: &Recipe) -> Vec<Object> {
-    let name = recipe.source.config_map_ref.as_ref().map_or("", |map| &map.name);
-    let folders = fs::read_dir(examples()).unwrap().map(|folder| folder.unwrap().path());
-    let own: Vec<_> =
-        folders.flat_map(|folder| read(folder.join(format!("sources/{name}.yaml")))).collect();
-    let metadata = json!({"name": recipe.placement.release_name});
-    if own.is_empty() { vec![Object::new("v1", "ConfigMap", metadata)] } else { own }
+struct Examples;
+
+impl Source for Examples {
+    fn render(&self, recipe: &Recipe) -> Result<Render, Fault> {
+        let name = recipe.source.config_map_ref.as_ref().map_or("", |map| &map.name);
+        let folders = fs::read_dir(examples()).unwrap().map(|folder| folder.unwrap().path());
+        let mut objects: Vec<_> =
+            folders.flat_map(|folder| read(folder.join(format!("sources/{name}.yaml")))).collect();
+        if objects.is_empty() {
+            let metadata = json!({"name": recipe.placement.release_name});
+            objects.push(Object::new("v1", "ConfigMap", metadata));
+        }
+        Ok(Render { objects: objects.iter().map(Manifest::from).collect(), ..Render::default() })
+    }
 }
 
 /// Declares an example, with each version as `choose` has it, given the Bundle and the example's.
-fn declare(lab: &mut StandIn, example: &str, choose: fn(&BundleSpec, &Version) -> Version) {
+fn declare(lab: &mut Simulator, example: &str, choose: fn(&BundleSpec, &Version) -> Version) {
     let find = |name: &str| {
         spec(example, "Bundle", Some(name)).map(Arc::new).or_else(|| catalog::find(name))
     };
@@ -58,7 +64,7 @@ fn declare(lab: &mut StandIn, example: &str, choose: fn(&BundleSpec, &Version) -
             component.version = component.version.as_ref().map(|own| choose(&bundle, own));
         }
     }
-    lab.declare(installation, |name| find(name).unwrap());
+    lab.apply(key("platform"), simulator::resolve(installation, find));
 }
 
 fn as_written(_: &BundleSpec, written: &Version) -> Version {
@@ -73,7 +79,8 @@ fn newest(bundle: &BundleSpec, written: &Version) -> Version {
     bundle.releases.iter().map(|release| &release.version).max().unwrap_or(written).clone()
 }
 
-fn describe(forecast: &Forecast, with_objects: bool) -> String {
+fn describe(lab: &Simulator, with_objects: bool) -> String {
+    let forecast = &lab.forecasts()[&key("platform")];
     assert_eq!(forecast.obstacles, []);
     let mut text = String::new();
     for (step, passage) in &forecast.steps {
@@ -98,25 +105,25 @@ fn describe(forecast: &Forecast, with_objects: bool) -> String {
 #[test]
 fn the_examples_with_their_own_bundles_install_and_upgrade_as_recorded() {
     for example in ["demo", "writing-bundles"] {
-        let mut lab = StandIn::new(render);
+        let mut lab = Simulator::new(Arc::new(Examples));
         declare(&mut lab, example, as_written);
-        let install = describe(&lab.forecast(), true);
+        let install = describe(&lab, true);
         lab.settle();
         declare(&mut lab, example, newest);
-        insta::assert_snapshot!(example, format!("{install}\n{}", describe(&lab.forecast(), true)));
+        insta::assert_snapshot!(example, format!("{install}\n{}", describe(&lab, true)));
     }
 }
 
 #[test]
 fn the_examples_from_the_catalog_install_and_are_reached_from_its_oldest_releases_as_recorded() {
     for example in ["cloudstack", "cluster-api-vcluster", "management-cluster"] {
-        let mut lab = StandIn::new(render);
+        let mut lab = Simulator::new(Arc::new(Examples));
         declare(&mut lab, example, as_written);
-        let install = describe(&lab.forecast(), false);
+        let install = describe(&lab, false);
         declare(&mut lab, example, oldest);
         lab.settle();
         declare(&mut lab, example, as_written);
-        let upgrade = describe(&lab.forecast(), false);
+        let upgrade = describe(&lab, false);
         insta::assert_snapshot!(example, format!("{install}\n{upgrade}"));
     }
 }

@@ -3,16 +3,17 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stanchion_api::{
-    InstallationSpec,
-    snapshot::Snapshot,
+    Fault, InstallationSpec,
+    snapshot::{Render, Snapshot},
     state::{Origin, Record},
 };
 use stanchion_model::{Digest, Version};
-use stanchion_plan::{Declared, Desired, Key, Listed, Referenced, Subject, Target, World};
+use stanchion_plan::{Declared, Desired, Listed, Recipe, Referenced, Stored, Target};
+
+use crate::simulator::{Simulator, Source, key};
 
 const RECORD: &str = include_str!("format-1/record.json");
 
@@ -48,17 +49,25 @@ fn declared(case: &Value) -> Declared {
     }
 }
 
+struct Empty;
+
+impl Source for Empty {
+    fn render(&self, _: &Recipe) -> Result<Render, Fault> {
+        Ok(Render::default())
+    }
+}
+
 /// The hash of the plan for a component with this record.
 fn plan_hash(declared: Declared, record: Option<Record>) -> Option<String> {
-    let (key, now) = (Key { namespace: "system".into(), name: "platform".into() }, Timestamp::MIN);
-    let mut subject = Subject::default();
-    subject.declare(Arc::new(declared), Vec::new());
-    let mut world = World::from([(key.clone(), subject)]);
-    let recall = stanchion_plan::plan(&world, "system", now).remove(0).decisions.remove(0).1;
-    let seen = world.get_mut(&key).unwrap().components.get_mut("shop").unwrap();
-    seen.start(&recall);
-    seen.finished(Ok(stanchion_plan::Outcome::Recalled(record.map(Arc::new))), now);
-    stanchion_plan::plan(&world, "system", now).remove(0).status?.plan.map(|plan| plan.hash)
+    let (key, mut simulator) = (key("platform"), Simulator::new(Arc::new(Empty)));
+    if let Some(record) = record {
+        let digest = record.healthy.as_ref().unwrap().snapshot;
+        let snapshot = Stored { digest, content: Arc::default() };
+        simulator.cluster.blobs.insert((key.owner("shop"), digest), snapshot);
+        simulator.cluster.records.insert(key.owner("shop"), Arc::new(record));
+    }
+    simulator.apply(key.clone(), declared);
+    simulator.forecasts().remove(&key)?.hash
 }
 
 #[test]

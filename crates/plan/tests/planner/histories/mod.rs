@@ -1,0 +1,8 @@
+//! Histories of edits and faults, played against the simulator.
+
+mod handover;
+mod invariants;
+mod platform;
+mod play;
+mod random;
+mod software;
