@@ -135,26 +135,41 @@ impl Store {
         Ok(())
     }
 
+    /// The compressed bytes of a blob, or the chunk that is missing.
+    async fn read(
+        &self,
+        owner: &Owner,
+        digest: Digest,
+    ) -> Result<Result<Vec<u8>, ObjectId>, Fault> {
+        let (mut gzip, mut index, mut count) = (Vec::new(), 0, 1);
+        while index < count {
+            let id = self.id(&chunk_name(owner, digest, index));
+            let Some(chunk) = self.cluster.get("v1", &id).await.map_err(failed)? else {
+                return Ok(Err(id));
+            };
+            count = chunk.annotation(CHUNKS).and_then(|count| count.parse().ok()).unwrap_or(count);
+            gzip.extend(contents(&chunk));
+            index += 1;
+        }
+        Ok(Ok(gzip))
+    }
+
     pub async fn load<T: DeserializeOwned + Send + 'static>(
         &self,
         owner: &Owner,
         digest: Digest,
     ) -> Result<T, Fault> {
-        let id = |index| self.id(&chunk_name(owner, digest, index));
-        let (mut gzip, mut index, mut count) = (Vec::new(), 0, 1);
-        while index < count {
-            let chunk = self
-                .cluster
-                .get("v1", &id(index))
-                .await
-                .map_err(failed)?
-                .ok_or_else(|| damaged(&id(index)))?;
-            count = chunk.annotation(CHUNKS).and_then(|count| count.parse().ok()).unwrap_or(count);
-            gzip.extend(contents(&chunk));
-            index += 1;
-        }
+        let gzip = self.read(owner, digest).await?.map_err(|missing| damaged(&missing))?;
         let unpacked = tokio::task::spawn_blocking(move || unpack(&gzip, Some(digest))).await;
-        unpacked.ok().flatten().ok_or_else(|| damaged(&id(0)))
+        unpacked.ok().flatten().ok_or_else(|| damaged(&self.id(&chunk_name(owner, digest, 0))))
+    }
+
+    /// Saves a blob of one component for another too. A blob that `from` lacks is passed over.
+    pub async fn copy(&self, from: &Owner, to: &Owner, digest: Digest) -> Result<(), Fault> {
+        match self.read(from, digest).await? {
+            Ok(gzip) => self.save(to, &Blob { digest, gzip }).await,
+            Err(_) => Ok(()),
+        }
     }
 
     /// Deletes a component's chunks, but for those of the given blobs.
