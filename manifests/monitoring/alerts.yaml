@@ -30,6 +30,16 @@ spec:
           annotations:
             summary: "{{ $labels.component }} of {{ $labels.installation }} is not ready."
             description: Its entry in the Installation's status says what it waits for.
+        - alert: StanchionComponentUnhealthy
+          expr: >-
+            max by (installation, component) (stanchion_component_healthy) == 0
+            unless on (installation, component)
+            stanchion_component_info{version=""}
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.component }} of {{ $labels.installation }} is unhealthy, or cannot be seen."
+            description: Its healthMessage in the Installation's status names the object or the cluster.
         - alert: StanchionDriftPersists
           expr: max by (installation, component) (stanchion_component_drifted) == 1
           for: 30m

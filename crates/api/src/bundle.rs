@@ -86,6 +86,27 @@ pub struct UpgradeRules {
     /// JSON pointers to values that may not change after the first install.
     #[serde(default, skip_serializing_if = "is_default")]
     pub immutable_values: Vec<Pointer>,
+    /// Who rewrites the objects of a CRD that drops a stored version: `Automatic` (default), or
+    /// `Manual`, which refuses the hop until that version is out of the CRD's `storedVersions`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub storage_migration: StorageMigration,
+    /// `Automatic` (default), or `Never`: a failed hop is held, whatever the component's `onFailure`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback: RollbackRule,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum StorageMigration {
+    #[default]
+    Automatic,
+    Manual,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RollbackRule {
+    #[default]
+    Automatic,
+    Never,
 }
 
 /// One known version.

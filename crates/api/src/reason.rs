@@ -82,17 +82,17 @@ impl Reason {
 
     /// A fault that the same inputs would meet again.
     pub fn terminal(self, message: impl Into<String>) -> Fault {
-        Fault { reason: self, message: message.into(), retry: Retry::Never }
+        Fault { reason: self, message: message.into(), retry: Retry::Never, webhook_is_down: false }
     }
 
     /// A fault that a change elsewhere can clear, such as a granted right or a published file.
     pub fn lasting(self, message: impl Into<String>) -> Fault {
-        Fault { reason: self, message: message.into(), retry: Retry::Later }
+        Fault { reason: self, message: message.into(), retry: Retry::Later, webhook_is_down: false }
     }
 
     /// A fault that should pass by itself: the network, a 5xx or 429, a webhook not up yet.
     pub fn transient(self, message: impl Into<String>) -> Fault {
-        Fault { reason: self, message: message.into(), retry: Retry::Soon }
+        Fault { reason: self, message: message.into(), retry: Retry::Soon, webhook_is_down: false }
     }
 }
 
@@ -113,6 +113,8 @@ pub struct Fault {
     /// Names the object, the cause and the next action.
     pub message: String,
     pub retry: Retry,
+    /// The API server could not call a webhook, which applying another object may bring back.
+    pub webhook_is_down: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,11 +20,23 @@ pub struct Sighting {
     pub resource_version: String,
     pub holder: Holder,
     pub health: Health,
+    /// It would be healthy, but its controller has yet to report on its latest generation.
+    pub lagging: bool,
+    /// For a StatefulSet, the unready pods of an earlier revision, which stop its rollout.
+    pub stuck_pods: Vec<StuckPod>,
     pub drift: Option<Box<Drift>>,
     /// Its replicas were left to an autoscaler, whose removal no watch would report.
     pub autoscaled: bool,
     /// For a CRD, the versions in which its objects may be stored.
     pub stored_versions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StuckPod {
+    pub id: ObjectId,
+    pub uid: String,
+    /// It is not merely slow: it cannot be scheduled, or a container of it cannot start.
+    pub cannot_start: bool,
 }
 
 /// Who manages an object, from one component's point of view.
@@ -116,6 +128,8 @@ pub enum Progress {
         output: String,
         backup: Option<Digest>,
     },
+    /// Its Job or Pod has been created, which must be recorded before it is asked for again.
+    Launched,
     /// What it is waiting for.
     Pending(String),
     /// It was stopped before it had any effect.

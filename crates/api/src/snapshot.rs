@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stanchion_model::{Manifest, ObjectId, Redactor};
 
-use crate::{Mirror, Patch, schema::is_default};
+use crate::{Mirror, Patch, mark::Owner, schema::is_default};
 
 /// What a render is made from, beside the source.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +84,17 @@ pub struct Hook {
     pub delete_on_failure: bool,
 }
 
+impl Hook {
+    /// Whether it runs in a rollback, at the place that `event` has in an upgrade. Format 1 has no
+    /// events for rollbacks, so they are read from the manifest.
+    pub fn runs_in_rollback(&self, event: HookEvent) -> bool {
+        let wanted = if event == HookEvent::PreUpgrade { "pre-rollback" } else { "post-rollback" };
+        let object = self.manifest.unpack();
+        let mut named = object.annotation("helm.sh/hook").unwrap_or_default().split(',');
+        named.any(|name| name.trim().eq_ignore_ascii_case(wanted))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HookEvent {
@@ -135,6 +146,18 @@ impl Snapshot {
             baseline.is_none_or(|old| old.get(manifest.id()) != Some(manifest))
         };
         self.objects().iter().filter(differs).map(Manifest::id)
+    }
+
+    /// The same render, marked as another component's.
+    pub fn for_owner(&self, owner: &Owner) -> Self {
+        let mut copy = self.clone();
+        let hooks = copy.render.hooks.iter_mut().map(|hook| &mut hook.manifest);
+        for manifest in copy.render.objects.iter_mut().chain(hooks) {
+            let mut object = manifest.unpack();
+            owner.stamp(&mut object);
+            *manifest = Manifest::from(&object);
+        }
+        copy
     }
 
     /// What came from Secrets into it, and the contents of its own.

@@ -12,7 +12,7 @@ use crate::{Reason, schema::is_default};
 pub struct InstallationStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// `Ready`, `Reconciling` and `Stalled`.
+    /// `Ready`, `Reconciling`, `Stalled` and `Healthy`.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Vec<StatusCondition>,
@@ -41,10 +41,10 @@ impl InstallationStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusCondition {
-    /// `Ready`, `Reconciling` or `Stalled`.
+    /// `Ready`, `Reconciling`, `Stalled` or, on an Installation, `Healthy`.
     #[serde(rename = "type")]
     pub aspect: String,
-    /// `True` or `False`.
+    /// `True` or `False`; for `Healthy`, also `Unknown`.
     pub status: String,
     /// Why, in one word.
     #[schemars(with = "String")]
@@ -118,6 +118,12 @@ pub struct ComponentStatus {
     pub reason: Reason,
     /// The object, the cause and the next action.
     pub message: String,
+    /// The state of what runs now, whatever waits: `Healthy`, `Progressing`, `Degraded` or `Unknown`.
+    #[serde(default)]
+    pub health: ComponentHealth,
+    /// Why it is not healthy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health_message: String,
     /// Objects that it no longer has, but which were not deleted because they may hold data.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: Vec<String>,
@@ -137,4 +143,17 @@ pub enum Phase {
     Failed,
     Suspended,
     Uninstalling,
+    Unknown,
+}
+
+// From best to worst.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum ComponentHealth {
+    Healthy,
+    #[default]
+    Unknown,
+    Progressing,
+    Degraded,
 }

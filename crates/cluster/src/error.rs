@@ -113,7 +113,11 @@ impl Error {
 
     /// The fault of failing to do `what`. `reason` is for all that has no better one.
     pub fn fault(&self, reason: Reason, what: impl Display) -> Fault {
-        let message = format!("{what}: {self}");
+        let fault = self.classify(reason, format!("{what}: {self}"));
+        Fault { webhook_is_down: self.is_from_webhook(), ..fault }
+    }
+
+    fn classify(&self, reason: Reason, message: String) -> Fault {
         match self {
             Self::Unreachable(_) | Self::Refused { code: 401, .. } => {
                 Reason::TargetUnreachable.transient(message)

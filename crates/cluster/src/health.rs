@@ -8,7 +8,18 @@ use stanchion_model::Object;
 type Check = Result<(), Health>;
 
 pub fn of(object: &Object) -> Health {
-    let by_kind = || match object.id().kind.pair() {
+    observed(object).and_then(|()| by_kind(object)).err().unwrap_or(Health::Current)
+}
+
+/// Whether an object was healthy at an earlier generation, which is the last that its controller
+/// has reported on.
+pub fn is_lagging(object: &Object) -> bool {
+    let lags = is_behind(&object["status"], object) || conditions_are_behind(object);
+    lags && !object.is_terminating() && by_kind(object).is_ok()
+}
+
+fn by_kind(object: &Object) -> Check {
+    match object.id().kind.pair() {
         ("apps", "Deployment") => deployment(object),
         ("apps", "StatefulSet") => stateful_set(object),
         ("apps", "DaemonSet") => daemon_set(object),
@@ -22,8 +33,7 @@ pub fn of(object: &Object) -> Health {
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(object),
         ("apiregistration.k8s.io", "APIService") => holds(object, "Available"),
         _ => by_conditions(object),
-    };
-    observed(object).and_then(|()| by_kind()).err().unwrap_or(Health::Current)
+    }
 }
 
 fn require(condition: bool, why: impl FnOnce() -> String) -> Check {
@@ -83,9 +93,8 @@ fn observed(object: &Object) -> Check {
     let unseen = object.id().kind.group == "apps"
         && object.kind() != "ControllerRevision"
         && object["status"]["observedGeneration"].is_null();
-    require(!unseen && !is_behind(&object["status"], object), || {
-        "its controller has not seen the change yet".into()
-    })
+    let lags = is_behind(&object["status"], object) || conditions_are_behind(object);
+    require(!unseen && !lags, || "its controller has not seen the change yet".into())
 }
 
 fn deployment(object: &Object) -> Check {
@@ -161,13 +170,14 @@ fn definition(object: &Object) -> Check {
     holds(object, "Established")
 }
 
+/// A Pod's conditions are left out: the kubelet need not renew them for a new generation.
+fn conditions_are_behind(object: &Object) -> bool {
+    let standard = ["Stalled", "Reconciling", "Ready"].map(|aspect| condition(object, aspect));
+    object.id().kind.pair() != ("", "Pod")
+        && standard.into_iter().flatten().any(|found| is_behind(found, object))
+}
+
 fn by_conditions(object: &Object) -> Check {
-    let standard = ["Stalled", "Reconciling", "Ready"]
-        .into_iter()
-        .filter_map(|aspect| condition(object, aspect));
-    for found in standard {
-        require(!is_behind(found, object), || "its controller has not seen the change yet".into())?;
-    }
     unless(object, "Stalled", Health::Failed)?;
     unless(object, "Reconciling", Health::InProgress)?;
     condition(object, "Ready").map_or(Ok(()), |_| holds(object, "Ready"))

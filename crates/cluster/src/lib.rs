@@ -18,6 +18,7 @@ mod objects;
 mod patch;
 pub mod pods;
 mod remove;
+mod rename;
 mod request;
 mod spoke;
 pub mod store;

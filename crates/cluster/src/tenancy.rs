@@ -9,7 +9,7 @@ use stanchion_api::{
 };
 use stanchion_model::{Manifest, Object, ObjectId};
 
-use crate::{Cluster, Error, drift, health};
+use crate::{Cluster, Error, drift, health, pods};
 
 pub struct Tenancy<'a> {
     pub cluster: &'a Cluster,
@@ -27,9 +27,12 @@ impl Tenancy<'_> {
             let mut sighting = self.sight(&manifest.unpack(), &live).await?;
             if let Health::InProgress(why) | Health::Failed(why) = &mut sighting.health
                 && manifest.id().kind.group == "apps"
-                && let Some(obstacle) = self.cluster.obstacle_of(&live).await
             {
-                *why = format!("{why}; {obstacle}");
+                let pods = self.cluster.pods_of(&live).await.unwrap_or_default();
+                if let Some(obstacle) = pods::first_obstacle(&pods) {
+                    *why = format!("{why}; {obstacle}");
+                }
+                sighting.stuck_pods = pods::stuck(&live, &pods);
             }
             Ok(Sight::Present(sighting))
         };
@@ -56,6 +59,8 @@ impl Tenancy<'_> {
                 Mark::None | Mark::Released(_) => Holder::Nobody,
             },
             health: health::of(live),
+            lagging: health::is_lagging(live),
+            stuck_pods: Vec::new(),
             drift: drift.filter(|drift| !drift.paths.is_empty()).map(Box::new),
             autoscaled,
             stored_versions: (live.list("/status/storedVersions").iter())

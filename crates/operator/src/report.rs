@@ -104,7 +104,7 @@ async fn pause_after(written: &InstallationStatus, changes: &watch::Receiver<Sta
     sleep(PACE).await;
     let is_progress = |status: &InstallationStatus| {
         status.observed_generation == written.observed_generation
-            && status.conditions.iter().all(|condition| condition.reason == Reason::Progressing)
+            && status.conditions.first().is_some_and(|ready| ready.reason == Reason::Progressing)
     };
     if is_progress(written) {
         let mut changes = changes.clone();

@@ -10,10 +10,11 @@ use stanchion_api::{
 };
 
 use crate::{
-    Notice, Report, Step, change,
-    handover::{self, Outlook},
+    Notice, Report, Step,
+    change::{self, mirrors, sources},
     hop,
     observed::Slot,
+    rename::{self, Role},
     turn::Turn,
     uninstall, upkeep,
 };
@@ -32,9 +33,16 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
         turn.offer(Step::Recall, Vec::new());
         return None;
     }
+    match rename::role(turn) {
+        // Its hop is stopped first.
+        Some(Role::Giving(_)) if me.active_hop().is_some() => {}
+        Some(role) => return rename::carry_on(turn, role),
+        None => {}
+    }
     if me.is_suspended() {
         return suspended(turn);
     }
+    let route = sources::check_route(turn);
     if let Some(record) = me.record() {
         if let Some(task) = record.hop.as_ref().and_then(Hop::unknown_task) {
             let message = format!(
@@ -45,6 +53,10 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
         if record.cluster != me.declared.target.uid {
             return relocate(turn, record);
         }
+        if let Some(id) = &record.failed_hook {
+            hop::delete_failed_hook(turn, record, id);
+            return None;
+        }
         if let Some(hop) = me.active_hop() {
             return Some(hop::advance(turn, record, hop));
         }
@@ -52,10 +64,13 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
             return Some(failed(turn, record, failure));
         }
         if me.is_leaving() {
-            return Some(uninstall::begin(turn, record));
+            return uninstall::begin(turn, record);
         }
         if me.is_current() {
             return rest(turn, record);
+        }
+        if mirrors::carry_over(turn, record) {
+            return None;
         }
     }
     if me.is_adopting() && turn.seen.predecessor.is_none() {
@@ -63,7 +78,7 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
     }
     let report = match &me.fault {
         Some(fault) => Some(Report::of(fault, Phase::Pending)),
-        None => change::pursue(turn),
+        None => change::pursue(turn, route),
     };
     upkeep::maintain(turn);
     report
@@ -104,7 +119,7 @@ fn rest(turn: &mut Turn, record: &Record) -> Option<Report> {
         let origin = desired.origin.clone();
         turn.commit(Record { failure: None, origin, needs, ..record.clone() }, None, Vec::new());
     }
-    if record.unpruned && matches!(handover::outlook(turn.scope, turn.index), Outlook::Clear(_)) {
+    if record.unpruned && hop::can_prune_now(turn, record, healthy) {
         let hop = Hop::new(Purpose::Tidy, healthy.clone(), desired.goal, vec![Task::Prune]);
         turn.commit(Record { hop: Some(hop), ..record.clone() }, None, Vec::new());
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 use stanchion_api::{
-    BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Reason, Risk, mark,
+    BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason, Risk, mark,
     snapshot::{Definitions, Endpoint, Inputs},
     state::{Origin, Place, Placement},
 };
@@ -85,6 +85,8 @@ pub struct Desired {
     /// Changes with the source's credentials. That is worth another fetch, but not another hop:
     /// tokens rotate by themselves.
     pub access: Option<Digest>,
+    /// The values before the Bundle's defaults and rewrites, as `recipe` covers them.
+    given_values: Value,
 }
 
 impl Declared {
@@ -139,20 +141,11 @@ impl Desired {
             values::merge(&mut inputs.values, own.0.clone());
         }
 
-        // The catalog changes with the operator, which must not move or render anything again.
-        let own =
-            Some(&*bundle).filter(|_| origin.as_ref().is_none_or(|at| at.place != Place::Catalog));
+        let own = unless_from_catalog(origin.as_ref(), &bundle);
         let passed = bundle.migrations_between(None, &version);
         let digest = spec.digest.or_else(|| own?.release(&version)?.digest);
-        let recipe = Digest::of_json(&(
-            &inputs,
-            origin.as_ref().filter(|_| own.is_none()).map(|origin| &origin.bundle),
-            own.map(|own| {
-                let source = own.source.at(&version);
-                let rewrites: Vec<_> = passed.iter().flat_map(|each| &each.values).collect();
-                (source.location(), source.path, &own.values, &own.provider, rewrites)
-            }),
-        ));
+        let recipe = recipe(&inputs, origin.as_ref(), &bundle, &version);
+        let given_values = inputs.values.clone();
         let place = (&spec.namespace, &spec.release_name);
         let goal = Digest::of_json(&(
             recipe,
@@ -210,8 +203,46 @@ impl Desired {
             goal,
             attempt,
             access: read.access,
+            given_values,
         })
     }
+
+    /// What `recipe` would be with other image mirrors.
+    pub(crate) fn recipe_with(&self, mirrors: &[Mirror]) -> Digest {
+        let given = Inputs {
+            values: self.given_values.clone(),
+            image_mirrors: mirrors.to_vec(),
+            secrets: Redactor::default(),
+            ..self.inputs.clone()
+        };
+        recipe(&given, self.origin.as_ref(), &self.bundle, &self.version)
+    }
+}
+
+/// The catalog changes with the operator, which must not move or render anything again.
+fn unless_from_catalog<'a>(
+    origin: Option<&Origin>,
+    bundle: &'a BundleSpec,
+) -> Option<&'a BundleSpec> {
+    origin.is_none_or(|origin| origin.place != Place::Catalog).then_some(bundle)
+}
+
+fn recipe(
+    given: &Inputs,
+    origin: Option<&Origin>,
+    bundle: &BundleSpec,
+    version: &Version,
+) -> Digest {
+    let own = unless_from_catalog(origin, bundle);
+    Digest::of_json(&(
+        given,
+        origin.filter(|_| own.is_none()).map(|origin| &origin.bundle),
+        own.map(|own| {
+            let (source, passed) = (own.source.at(version), own.migrations_between(None, version));
+            let rewrites: Vec<_> = passed.iter().flat_map(|each| &each.values).collect();
+            (source.location(), source.path, &own.values, &own.provider, rewrites)
+        }),
+    ))
 }
 
 /// Refuses what the schema cannot, and gives the version.

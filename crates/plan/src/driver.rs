@@ -61,9 +61,8 @@ pub fn advance(world: &mut World, namespace: &str, now: Timestamp) -> Vec<Round>
             round.timed |= decision.timed;
             round.reports.extend(decision.report.map(|report| (component, report)));
             let step = decision.step.map(|step| Request::Step(step, decision.notices));
-            let preparations = decision.aim.zip(decision.preparation).into_iter();
-            let preparations =
-                preparations.map(|(aim, what)| Request::Preparation(Box::new(aim), what));
+            let preparations = (decision.aims.into_iter())
+                .filter_map(|(aim, what)| Some(Request::Preparation(Box::new(aim), what?)));
             let requests = step.into_iter().chain(preparations);
             round.work.extend(requests.map(|request| Work { owner: owner.clone(), request }));
         }

@@ -5,22 +5,26 @@
 //!
 //! Start reading at `component`, which names the state that a component is in. `change` takes a
 //! wish as far as a recorded hop, `hop` carries that out, and `upkeep` looks after the time between.
+//! Nothing is deleted unless `deletion` says so.
 //!
 //! This API is internal to Stanchion and may change in any release.
 
 mod change;
+mod claims;
 mod component;
 mod declared;
+mod deletion;
 pub mod driver;
 mod follow;
 pub mod forecast;
 mod graph;
-mod handover;
+mod health;
 mod hop;
 pub mod itself;
 mod member;
 mod observed;
 mod outline;
+mod rename;
 pub mod rewrite;
 pub mod rollout;
 pub mod route;
@@ -83,12 +87,14 @@ fn plan(world: &World, namespace: &str, now: Timestamp) -> Vec<Plan> {
                 decision: Decision::default(),
             };
             let report = component::decide(&mut turn);
-            decisions.push(Decision { report, ..turn.decision });
+            let health = health::observe(&mut turn);
+            decisions.push(Decision { report, health, ..turn.decision });
         }
         let status =
             status::of(&scope, family.clone(), &decisions, declared.generation, outline, now);
         families.push((key, family, status));
     }
+    claims::render_where_awaited(&scope, &mut decisions, now);
     let plans = families.into_iter().map(|(key, family, status)| {
         let named = |index: usize| {
             (scope.members[index].owner.component.clone(), std::mem::take(&mut decisions[index]))

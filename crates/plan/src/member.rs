@@ -1,16 +1,16 @@
 //! One component, with what can be said of it without looking at the others.
 
 use stanchion_api::{
-    DeletionPolicy, Fault, Provider, Reason,
+    Component, DeletionPolicy, Fault, Provider, Reason, Risk,
     mark::Owner,
     sight::{Health, Sight},
-    state::{Failure, Hop, Place, Placement, Purpose, Record},
+    state::{Departure, Failure, Hop, Place, Placement, Purpose, Record, Revision},
 };
-use stanchion_model::{Digest, ObjectId, Version};
+use stanchion_model::{Digest, Duration, ObjectId, Version};
 
 use crate::{
-    Currency, Declared, Desired, Listed, Observed, itself,
-    observed::{Slot, View},
+    Aim, Currency, Declared, Desired, Listed, Observed, itself,
+    observed::{Slot, Stage, View},
 };
 
 pub(crate) struct Member<'a> {
@@ -175,14 +175,55 @@ impl<'a> Member<'a> {
 
     /// Whether what is asked for is what was last made healthy, with nothing begun since.
     pub fn is_current(&self) -> bool {
-        let Some((desired, record)) = self.desired().zip(self.record()) else { return false };
-        record.hop.is_none()
-            && record.cluster == self.declared.target.uid
-            && record.healthy.as_ref().is_some_and(|healthy| {
-                healthy.version == desired.version
-                    && healthy.recipe == desired.recipe
-                    && desired.digest.is_none_or(|digest| digest == healthy.digest)
-            })
+        self.fault.is_none()
+            && self.rests_as_asked()
+            && self.record().is_some_and(|record| record.former_names.is_empty())
+    }
+
+    /// Like [`Self::is_current`], whatever stands against it, and whatever marks its objects have.
+    pub fn rests_as_asked(&self) -> bool {
+        self.record().is_some_and(|record| {
+            record.hop.is_none()
+                && record.cluster == self.declared.target.uid
+                && record.healthy.as_ref().is_some_and(|healthy| self.asks_for(healthy))
+        })
+    }
+
+    pub fn asks_for(&self, revision: &Revision) -> bool {
+        self.asked().is_some_and(|asked| {
+            revision.version == asked.version
+                && revision.recipe == asked.recipe
+                && asked.digest.is_none_or(|digest| digest == revision.digest)
+        })
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        match self.declared.components.get(&self.owner.component) {
+            Some(listed) => listed.spec.time_limit(),
+            None => Component::default().time_limit(),
+        }
+    }
+
+    pub fn allows(&self, risk: Risk) -> bool {
+        self.listed.is_some_and(|listed| listed.allows(risk))
+    }
+
+    /// Where it stood when it set out on the current plan, if it has.
+    pub fn departure(&self) -> Option<&'a Departure> {
+        self.record()?.departure.as_ref().filter(|it| it.basis == self.declared.basis)
+    }
+
+    /// What a preparation for `version` is for.
+    pub fn aim(&self, version: &Version, stage: Stage) -> Aim {
+        Aim {
+            attempt: self.attempt(),
+            access: self.asked().and_then(|asked| asked.access),
+            retry: self.retry(),
+            version: version.clone(),
+            after_revision: self.record().map_or(0, |record| record.last_revision),
+            is_upgrade: self.installed().is_some(),
+            stage,
+        }
     }
 
     pub fn attempt(&self) -> Option<Digest> {

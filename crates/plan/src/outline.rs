@@ -10,7 +10,7 @@ use stanchion_api::{
 use stanchion_model::{Digest, Version};
 
 use crate::{
-    change::{Leg, itinerary, preflight},
+    change::{Leg, itinerary, preflight, sources},
     itself,
     member::Member,
     scope::Scope,
@@ -19,7 +19,7 @@ use crate::{
 /// How many of preflight's notes one step shows.
 const NOTES: usize = 10;
 
-/// `family` is the Installation's members.
+/// `family` is the Installation's members. `None` with no steps, and while the hash is not known.
 pub(crate) fn plan(scope: &Scope, family: Range<usize>) -> Option<PlanStatus> {
     let members = &scope.members[family.clone()];
     let goes_first = family
@@ -31,40 +31,41 @@ pub(crate) fn plan(scope: &Scope, family: Range<usize>) -> Option<PlanStatus> {
         let from = at[index - family.start].replace(to);
         steps.extend(hop(scope, *index, from, to));
     }
-    for index in family.filter(|&index| scope.turn_of(index).is_none()) {
+    for index in family.clone().filter(|&index| scope.turn_of(index).is_none()) {
         let member = &scope.members[index];
         steps
             .extend(scope.next_stop(index).and_then(|to| hop(scope, index, member.position(), to)));
         if member.is_leaving() && member.record().is_some() {
-            steps.push(step(member, member.installed(), None));
+            steps.push(step(&member.owner.component, member.installed(), None));
         }
     }
     if goes_first {
         steps.sort_by_key(|step| step.component != itself::NAME);
     }
-    (!steps.is_empty()).then(|| PlanStatus { hash: hash(members), steps })
+    if steps.is_empty() {
+        return None;
+    }
+    Some(PlanStatus { hash: hash(scope, family)?, steps })
 }
 
 /// A removed component's revision is left out: its record goes while the plan is carried out.
-fn hash(members: &[Member]) -> String {
-    let starts: Vec<_> = members
-        .iter()
-        .filter(|member| !member.is_leaving())
-        .map(|member| {
-            let record = member.record();
-            let departed = record
-                .and_then(|record| record.departure.as_ref())
-                .filter(|departure| departure.basis == member.declared.basis);
-            let resting = record
-                .and_then(|record| record.healthy.as_ref())
-                .map_or(0, |healthy| healthy.number);
-            (member.declared.basis, departed.map_or(resting, |departure| departure.revision))
-        })
-        .collect();
-    Digest::of_json(&(members.first().map(|member| member.declared.basis), starts)).short(20)
+fn hash(scope: &Scope, family: Range<usize>) -> Option<String> {
+    let basis = scope.members.get(family.start).map(|member| member.declared.basis);
+    let (mut starts, mut unpinned) = (Vec::new(), Vec::new());
+    for index in family.filter(|&index| !scope.members[index].is_leaving()) {
+        let member = &scope.members[index];
+        let healthy = member.record().and_then(|record| record.healthy.as_ref());
+        let resting = healthy.map_or(0, |healthy| healthy.number);
+        starts.push((basis, member.departure().map_or(resting, |departure| departure.revision)));
+        unpinned.extend(sources::to_approve(scope, index)?);
+    }
+    // With every source pinned, this is the hash of format 1.
+    let pinned = Digest::of_json(&(basis, starts));
+    let hash = if unpinned.is_empty() { pinned } else { Digest::of_json(&(pinned, unpinned)) };
+    Some(hash.short(20))
 }
 
-fn step(member: &Member, from: Option<&Version>, to: Option<&Version>) -> PlanStep {
+pub(crate) fn step(component: &str, from: Option<&Version>, to: Option<&Version>) -> PlanStep {
     let action = match (from, to) {
         (_, None) => Change::Uninstall,
         (None, _) => Change::Install,
@@ -74,9 +75,8 @@ fn step(member: &Member, from: Option<&Version>, to: Option<&Version>) -> PlanSt
             Ordering::Less => Change::Downgrade,
         },
     };
-    let component = member.owner.component.clone();
     PlanStep {
-        component,
+        component: component.to_owned(),
         action,
         from: from.cloned(),
         to: to.cloned(),
@@ -87,7 +87,7 @@ fn step(member: &Member, from: Option<&Version>, to: Option<&Version>) -> PlanSt
 
 fn under_way(member: &Member) -> Option<PlanStep> {
     let hop = member.active_hop().filter(|hop| hop.purpose == Purpose::Advance)?;
-    let mut step = step(member, hop.from.as_ref(), Some(&hop.to.version));
+    let mut step = step(&member.owner.component, hop.from.as_ref(), Some(&hop.to.version));
     let keys = hop
         .tasks
         .iter()
@@ -105,16 +105,16 @@ fn hop(scope: &Scope, index: usize, from: Option<&Version>, to: &Version) -> Opt
         baseline: None,
         healthy: None,
         previous: None,
-        halted: None,
     };
     let is_next = from == member.position() && member.active_hop().is_none();
     let due = itinerary::due(member, &leg)
         .into_iter()
         .filter(|migration| is_next || Some(&migration.version) > from);
-    let mut step = step(member, from, Some(to));
+    let mut step = step(&member.owner.component, from, Some(to));
     step.migrations.extend(due.map(|migration| migration.name.to_string()));
 
-    let candidate = member.seen.candidate.as_ref().filter(|candidate| candidate.aim.version == *to);
+    let candidate = (member.seen.candidates.iter())
+        .find(|candidate| candidate.aim.version == *to && candidate.findings.is_some());
     if let Some((rendered, (findings, _))) =
         candidate.and_then(|found| found.rendered.as_ref().zip(found.findings.as_ref()))
     {

@@ -6,9 +6,10 @@ use stanchion_api::{ClusterTarget, Fault, Reason, Risk, mark::Owner, state::Reco
 use stanchion_model::Version;
 
 use crate::{
-    Currency, Key, World,
+    Currency, Key, Subject, World,
     graph::{Cause, Graph},
     member::Member,
+    rename::{self, Rename},
     route::{self, Traveller},
     world::in_namespace,
 };
@@ -22,6 +23,11 @@ pub(crate) struct Scope<'a> {
     pub moves: Vec<(usize, Version)>,
     /// The member that the others wait for: the operator's own, while it moves.
     pub first: Option<usize>,
+    pub renames: Vec<Rename>,
+    /// The components whose record is being copied, or has been, each with the member that has the copy.
+    pub heirs: Vec<(&'a Owner, usize)>,
+    /// The Installations of the namespace that have never been read.
+    pub unread: Vec<(&'a Key, &'a Subject)>,
     /// The targets on which some component is yet to be read.
     unknown: BTreeSet<&'a Option<ClusterTarget>>,
 }
@@ -29,10 +35,11 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(world: &'a World, namespace: &str) -> Self {
         let mut members = Vec::new();
-        let mut unknown = BTreeSet::new();
+        let (mut unknown, mut unread) = (BTreeSet::new(), Vec::new());
         for (key, subject) in in_namespace(world, namespace) {
             let Some(declared) = &subject.declared else {
                 unknown.extend((subject.currency == Currency::Reading).then_some(&subject.target));
+                unread.push((key, subject));
                 continue;
             };
             let components = subject.components.iter();
@@ -51,7 +58,14 @@ impl<'a> Scope<'a> {
         for member in members.iter_mut().filter(|member| member.fault.is_none()) {
             member.fault = barred_descent(member);
         }
-        let mut scope = Self { world, members, graph, moves: Vec::new(), first: None, unknown };
+        let (renames, moves) = (rename::find(&members), Vec::new());
+        let heirs = members.iter().enumerate().filter_map(|(index, member)| {
+            let records = member.seen.next_record().into_iter().chain(member.record());
+            Some((records.filter_map(|record| record.predecessor.as_ref()).next()?, index))
+        });
+        let heirs = heirs.collect();
+        let mut scope =
+            Self { world, members, graph, moves, first: None, renames, heirs, unread, unknown };
         let mut clusters: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (index, member) in scope.members.iter().enumerate() {
             clusters.entry(&member.declared.target.uid).or_default().push(index);
@@ -127,6 +141,13 @@ impl<'a> Scope<'a> {
         Some(self.turn_of(index).map_or(&desired.version, |turn| &self.moves[turn].1))
     }
 
+    /// The versions of all the hops that a member has yet to start.
+    pub fn stops(&self, index: usize) -> Vec<&Version> {
+        let own = self.moves.iter().filter(|(mover, _)| *mover == index);
+        let stops = Vec::from_iter(own.map(|(_, version)| version));
+        if stops.is_empty() { Vec::from_iter(self.next_stop(index)) } else { stops }
+    }
+
     pub fn find(&self, owner: &Owner) -> Option<usize> {
         self.members.binary_search_by(|member| member.owner.cmp(owner)).ok()
     }
@@ -139,16 +160,12 @@ impl<'a> Scope<'a> {
     }
 
     /// An Installation, of any namespace, that may share a member's cluster and whose records are not known.
-    pub fn unread_neighbour(&self, of: &Member) -> Option<&'a Key> {
+    pub fn unread_neighbour(&self, of: &Member) -> Option<(&'a Key, &'a Subject)> {
         let target = &of.declared.spec.target;
         let mut sharing = self.world.iter().filter(|(key, subject)| {
             subject.target == *target && (target.is_none() || key.namespace == of.owner.namespace)
         });
-        let unread = sharing.find(|(_, subject)| {
-            subject.declared.is_none()
-                || subject.components.values().any(|seen| !seen.recalled && seen.record.is_none())
-        });
-        unread.map(|(key, _)| key)
+        sharing.find(|(_, subject)| !subject.is_recalled())
     }
 
     /// The records of all other components on a member's cluster, in any namespace.

@@ -4,15 +4,12 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use stanchion_api::{
-    ComponentStatus, Fault, InstallationStatus, PlanStatus, Reason, StatusCondition,
+    ComponentHealth, ComponentStatus, Fault, InstallationStatus, Phase, PlanStatus, Reason,
+    StatusCondition,
 };
 use stanchion_model::abridge;
 
-use crate::{
-    Decision, Report,
-    handover::{self, Outlook},
-    scope::Scope,
-};
+use crate::{Decision, Report, scope::Scope};
 
 /// These keep the status of 500 failing components within what etcd stores.
 const MESSAGE_BYTES: usize = 1500;
@@ -48,30 +45,63 @@ pub(crate) fn of(
         ),
         None => (Reason::Ready, "every component is ready".to_owned()),
     };
+    let components = reports.iter().map(|(index, _)| component(scope, *index, &decisions[*index]));
+    let components: Vec<_> = components.collect::<Option<_>>()?;
+    let mut conditions = conditions(worst.is_none(), reason, &message, generation, now);
+    conditions.push(healthy(&components, &conditions[0]));
     Some(InstallationStatus {
         observed_generation: generation,
-        conditions: conditions(worst.is_none(), reason, &message, generation, now),
+        conditions,
         ready: format!("{ready}/{}", reports.len()),
         plan,
-        components: reports
-            .iter()
-            .map(|(index, report)| component(scope, *index, report))
-            .collect(),
+        components,
     })
 }
 
-/// The status of an Installation that could not be read. What was said of its components stays.
+/// The condition `Healthy`, which is that of the worst component.
+fn healthy(components: &[ComponentStatus], ready: &StatusCondition) -> StatusCondition {
+    let worst = components.iter().min_by_key(|component| std::cmp::Reverse(component.health));
+    let worst = worst.filter(|component| component.health != ComponentHealth::Healthy);
+    let (status, reason) = match worst.map(|component| component.health) {
+        None | Some(ComponentHealth::Healthy) => ("True", Reason::Ready),
+        Some(ComponentHealth::Unknown) => ("Unknown", worst.map_or(ready.reason, |it| it.reason)),
+        Some(ComponentHealth::Progressing) => ("False", Reason::Progressing),
+        Some(ComponentHealth::Degraded) => ("False", Reason::Unhealthy),
+    };
+    let message = worst.map_or("every component is healthy".to_owned(), |component| {
+        format!("{}: {}", component.name, component.health_message)
+    });
+    let (aspect, status) = ("Healthy".to_owned(), status.to_owned());
+    StatusCondition { aspect, status, reason, message, ..ready.clone() }
+}
+
+/// The status of an Installation that could not be read. Its components keep their versions, and all
+/// else of them is unknown.
 pub fn unreadable(
     previous: Option<&InstallationStatus>,
     fault: &Fault,
     generation: i64,
     now: Timestamp,
 ) -> InstallationStatus {
+    let mut components = previous.map(|status| status.components.clone()).unwrap_or_default();
+    let message = abridge(&fault.message, MESSAGE_BYTES / 4);
+    for component in &mut components {
+        (component.phase, component.health) = (Phase::Unknown, ComponentHealth::Unknown);
+        component.reason = fault.reason;
+        component.message.clone_from(&message);
+        component.health_message.clone_from(&message);
+    }
+    let mut conditions = conditions(false, fault.reason, &fault.message, generation, now);
+    let (aspect, status) = ("Healthy".to_owned(), "Unknown".to_owned());
+    conditions.push(StatusCondition { aspect, status, ..conditions[0].clone() });
+    let ready =
+        if components.is_empty() { String::new() } else { format!("0/{}", components.len()) };
     InstallationStatus {
         observed_generation: generation,
-        conditions: conditions(false, fault.reason, &fault.message, generation, now),
+        conditions,
+        ready,
         plan: None,
-        ..previous.cloned().unwrap_or_default()
+        components,
     }
 }
 
@@ -108,26 +138,20 @@ pub fn conditions(
     [("Ready", ready), ("Reconciling", reconciling), ("Stalled", stalled)].map(condition).into()
 }
 
-fn component(scope: &Scope, index: usize, report: &Report) -> ComponentStatus {
+fn component(scope: &Scope, index: usize, decision: &Decision) -> Option<ComponentStatus> {
+    let (report, (health, why)) = decision.report.as_ref().zip(decision.health.as_ref())?;
     let member = &scope.members[index];
     let record = member.record();
     let healthy = record.and_then(|record| record.healthy.as_ref());
     let rendered = healthy.and_then(|healthy| member.seen.snapshots.get(&healthy.snapshot));
-    let put_off =
-        match record.filter(|record| record.unpruned).map(|_| handover::outlook(scope, index)) {
-            Some(Outlook::Doubtful(sibling)) => {
-                Some(format!("what it dropped is not pruned yet: {}", handover::doubt(sibling)))
-            }
-            _ => None,
-        };
     let warnings = member
         .asked()
         .into_iter()
         .flat_map(|asked| &asked.warnings)
         .chain(&scope.graph.warnings[index])
-        .chain(&put_off)
+        .chain(&decision.warning)
         .chain(rendered.into_iter().flat_map(|stored| &stored.content.render.warnings));
-    ComponentStatus {
+    Some(ComponentStatus {
         name: member.owner.component.clone(),
         version: record.and_then(|record| record.installed()).cloned(),
         target_version: member.listed.and_then(|listed| listed.spec.version.clone()),
@@ -135,6 +159,8 @@ fn component(scope: &Scope, index: usize, report: &Report) -> ComponentStatus {
         phase: report.phase,
         reason: report.reason,
         message: abridge(&report.message, MESSAGE_BYTES),
+        health: *health,
+        health_message: abridge(why, MESSAGE_BYTES / 4),
         kept: record
             .into_iter()
             .flat_map(|record| &record.kept)
@@ -145,5 +171,5 @@ fn component(scope: &Scope, index: usize, report: &Report) -> ComponentStatus {
             .take(LIST_ITEMS)
             .map(|warning| abridge(warning, MESSAGE_BYTES / 4))
             .collect(),
-    }
+    })
 }

@@ -1,11 +1,15 @@
 //! What the planner asks the executor to do, and what comes back.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use stanchion_api::{
     Action, Fault, HealthRule, Ignore, Provider, Source,
     intent::{Fate, Write},
-    sight::{Finding, Predecessor, Progress, Removal, Sight, Sighting, VersionDrop},
+    mark::Owner,
+    sight::{Finding, Predecessor, Progress, Removal, Sight, Sighting, StuckPod, VersionDrop},
     snapshot::{Inputs, Snapshot},
     state::{Place, Placement, Record},
 };
@@ -37,13 +41,47 @@ pub enum Step {
         chore: Box<Chore>,
         namespace: String,
     },
-    /// Store a snapshot if there is one, then the record.
+    /// Delete a pod that stops the rollout of its StatefulSet.
+    DeletePod(StuckPod),
+    /// Store the snapshots, then the record.
     Commit {
         record: Arc<Record>,
-        save: Option<Stored>,
+        save: Vec<Stored>,
+    },
+    /// Copy from another component what else the record names, then commit.
+    Inherit {
+        from: Owner,
+        record: Arc<Record>,
+        save: Vec<Stored>,
+    },
+    /// Mark the objects that have a former name of the component with its own, then commit.
+    Relabel {
+        former: BTreeSet<Owner>,
+        ids: Vec<ObjectId>,
+        record: Arc<Record>,
     },
     /// Retire the record.
     Forget,
+}
+
+impl Step {
+    /// The record that it stores.
+    pub fn record(&self) -> Option<&Arc<Record>> {
+        match self {
+            Self::Commit { record, .. }
+            | Self::Inherit { record, .. }
+            | Self::Relabel { record, .. } => Some(record),
+            _ => None,
+        }
+    }
+
+    /// The snapshots that it stores.
+    pub fn saves(&self) -> &[Stored] {
+        match self {
+            Self::Commit { save, .. } | Self::Inherit { save, .. } => save,
+            _ => &[],
+        }
+    }
 }
 
 /// What live objects are compared with.
@@ -73,23 +111,29 @@ pub enum Chore {
     /// A migration step.
     Act {
         action: Action,
-        /// The identity of a `job` step's Job.
-        job: Option<ObjectId>,
         /// Tells this run of the step from an earlier one that was undone.
         run: String,
         /// It has been asked for before, and only its end is awaited.
         again: bool,
     },
+    /// A migration's `job` step. `launched`, here and below: the record says that the Job exists.
+    RunJob {
+        id: ObjectId,
+        spec: serde_json::Value,
+        run: String,
+        launched: bool,
+    },
     DropVersions(VersionDrop),
     Hook {
         write: Write,
         replace: bool,
-        delete_on_failure: bool,
+        launched: bool,
     },
     /// Delete an unfinished Job or Pod; while a container of it runs, only if forced.
     Stop {
         id: ObjectId,
         force: bool,
+        launched: bool,
     },
     Verify(Vec<HealthRule>),
     ReleaseJobs(Vec<ObjectId>),
@@ -122,6 +166,8 @@ impl Outcome {
 /// at any moment.
 #[derive(Clone, Debug)]
 pub enum Preparation {
+    /// Fetch and verify the stops of a route.
+    Fetch(Vec<Recipe>),
     /// Fetch, verify and render.
     Render(Box<Recipe>),
     Preflight(Box<Trial>),
@@ -152,12 +198,15 @@ pub struct Trial {
     pub changed: BTreeSet<ObjectId>,
     /// Those of `changed` that were applied before rendering again, and need no dry run.
     pub applied: BTreeSet<ObjectId>,
+    /// The component has a webhook configuration, or is to have one.
+    pub has_webhooks: bool,
     /// What the hop will back up, by migration. It must not be too much.
     pub backups: Vec<(String, stanchion_api::Target)>,
 }
 
 #[derive(Debug)]
 pub enum Prepared {
+    Fetched(BTreeMap<Version, Digest>),
     Rendered(Rendered),
     Tried(Vec<Finding>),
 }

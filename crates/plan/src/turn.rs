@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stanchion_api::{Fault, Phase, Reason, state::Record};
+use stanchion_api::{ComponentHealth, Fault, Phase, Reason, Retry, state::Record};
 use stanchion_model::{Digest, ObjectId};
 
 use crate::{
@@ -19,15 +19,20 @@ pub(crate) struct Decision {
     pub step: Option<Step>,
     /// To publish once `step` has succeeded.
     pub notices: Vec<Notice>,
-    /// What is being prepared. A preparation under way for anything else is to be dropped.
-    pub aim: Option<Aim>,
-    pub preparation: Option<Preparation>,
+    /// What is being prepared, each with the work to start for it. Any other preparation is dropped.
+    pub aims: Vec<(Aim, Option<Preparation>)>,
+    /// It needs to know which objects the other components of its cluster are to have.
+    pub awaits_claims: bool,
     /// When to plan again, if nothing happens before.
     pub wake: Option<Timestamp>,
     /// Whether time now counts toward the component's timeout.
     pub timed: bool,
     /// `None` until enough has been read to say anything true.
     pub report: Option<Report>,
+    /// For the status, beside the report.
+    pub warning: Option<String>,
+    /// With why it is not healthy; `None` until its objects have been read.
+    pub health: Option<(ComponentHealth, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,6 +104,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn commit(&mut self, record: Record, save: Option<Stored>, notices: Vec<Notice>) {
+        let save = Vec::from_iter(save);
         self.offer(Step::Commit { record: Arc::new(record), save }, notices);
     }
 
@@ -131,7 +137,12 @@ impl<'a> Turn<'a> {
     pub fn read(&mut self, lens: &Lens, wanted: impl Fn(&ObjectId) -> bool) {
         if self.is_free() {
             let mut ids: Vec<ObjectId> = match self.view(lens) {
-                Some(view) => view.stale.keys().cloned().collect(),
+                Some(view) => {
+                    let mut lagging = view.lagging.clone();
+                    lagging
+                        .retain(|id, until| !view.stale.contains_key(id) && self.reached(*until));
+                    view.stale.keys().cloned().chain(lagging.into_keys()).collect()
+                }
                 None => lens
                     .snapshot
                     .content
@@ -149,8 +160,28 @@ impl<'a> Turn<'a> {
 
     /// Declares what is being prepared, and gives what has been found for it so far.
     pub fn aim_at(&mut self, aim: Aim) -> Option<&'a Candidate> {
-        let candidate = self.seen.candidate.as_ref().filter(|candidate| candidate.aim == aim);
-        self.decision.aim = Some(aim);
+        let candidate = self.seen.candidate(&aim);
+        self.decision.aims.push((aim, None));
         candidate
+    }
+
+    /// Starts work for the aim that was declared last, unless some is under way, or has failed too
+    /// recently or for good. Gives the fault of the last try.
+    pub fn prepare(
+        &mut self,
+        candidate: Option<&Candidate>,
+        work: impl FnOnce(&Self) -> Preparation,
+    ) -> Option<Fault> {
+        let setback = candidate.and_then(|candidate| candidate.setback.as_ref());
+        let is_busy = candidate.is_some_and(|candidate| candidate.busy);
+        if !is_busy
+            && setback.is_none_or(|it| it.fault.retry != Retry::Never && self.reached(it.due))
+        {
+            let work = work(self);
+            if let Some((_, preparation)) = self.decision.aims.last_mut() {
+                *preparation = Some(work);
+            }
+        }
+        setback.map(|setback| setback.fault.clone())
     }
 }

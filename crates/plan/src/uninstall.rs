@@ -5,26 +5,36 @@ use stanchion_api::{
     snapshot::HookEvent,
     state::{Hop, Purpose, Record, Revision, Task},
 };
-use stanchion_model::{Digest, enumerate};
+use stanchion_model::{Digest, ObjectId, enumerate};
 
 use crate::{
     Notice, Report, Step,
     change::{gate, itinerary},
+    deletion::{self, Evidence},
     graph::Cause,
-    handover::{self, Outlook},
+    hop,
     member::Member,
     turn::Turn,
     wave::Wave,
 };
 
-pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Report {
+pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
     let me = turn.me;
-    let report = |reason, message: String| Report::unready(Phase::Uninstalling, reason, message);
+    let report =
+        |reason, message: String| Some(Report::unready(Phase::Uninstalling, reason, message));
     let starting = report(Reason::Progressing, "uninstalling".to_owned());
     let orphan = me.policy() == DeletionPolicy::Orphan;
+    let evidence = Evidence::gather(turn);
+    if !turn.scope.is_known(me) {
+        return None;
+    }
+    // While any object stays, all do: what is handed over may need the rest to run.
+    let namespace = ObjectId::of_namespace(&record.placement.namespace);
+    let mut all = record.inventory.iter().chain([&namespace]);
+    let hold = all.find_map(|id| evidence.decide(id, deletion::Cause::Uninstall).err());
     // Deleting the Installation is consent enough, and cannot be taken back.
     if let Some(closed) = gate::consent(turn, false, true).filter(|_| !me.declared.deleting) {
-        return closed;
+        return Some(closed);
     }
     let blockers = dependents(turn);
     if !orphan && !blockers.is_empty() {
@@ -36,20 +46,14 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Report {
         let names = enumerate(blockers.iter().map(|blocker| me.owner.name_for(&blocker.owner)));
         return report(reason, format!("waiting until it is no longer needed by {names}"));
     }
-    // What is being handed over goes on running, so it is not being deleted as far as hooks go.
-    let runs_hooks = !orphan
-        && match handover::outlook(turn.scope, turn.index) {
-            Outlook::Unknown => return starting,
-            Outlook::Doubtful(sibling) => {
-                return report(Reason::DeletionBlocked, handover::doubt(sibling));
-            }
-            Outlook::Clear(wanted) => {
-                !record.inventory.iter().any(|id| Wave::of(id) == Wave::Workload && wanted.has(id))
-            }
-        };
-    if !turn.scope.is_known(me) {
-        return starting;
+    if let Some(hold) = hold {
+        hop::look_again_at(turn, &hold);
+        let reason = if hold.is_brief() { Reason::Progressing } else { Reason::DeletionBlocked };
+        return report(reason, hold.to_string());
     }
+    // What was handed over goes on running, so it is not being deleted as far as hooks go.
+    let mut workloads = record.inventory.iter().filter(|id| Wave::of(id) == Wave::Workload);
+    let runs_hooks = !orphan && !workloads.any(|id| evidence.is_claimed(id));
 
     let Some(last) = record.healthy.as_ref().or(record.hop.as_ref().map(|hop| &hop.to)) else {
         turn.offer(Step::Forget, Vec::new());

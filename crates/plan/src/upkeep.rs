@@ -20,11 +20,7 @@ use crate::{
 pub(crate) fn maintain(turn: &mut Turn) -> Option<Report> {
     let record = turn.me.record()?;
     let mode = turn.me.listed?.spec.drift.mode;
-    let applied = match &record.hop {
-        Some(hop) => hop.in_place().or(hop.baseline)?,
-        None => record.healthy.as_ref()?.snapshot,
-    };
-    let snapshot = turn.snapshot(applied)?;
+    let snapshot = turn.snapshot(record.running_snapshot()?)?;
     let lens = turn.lens(snapshot);
     let mut drifted = Vec::new();
     if let Some(view) = turn.view(&lens).filter(|_| mode != DriftMode::Disabled) {
@@ -42,13 +38,8 @@ pub(crate) fn maintain(turn: &mut Turn) -> Option<Report> {
         let list = enumerate(drifted.iter().map(|(id, how)| format!("{id}: {how}")));
         Report::ready(Reason::DriftDetected, format!("drift is left as it is: {list}"))
     });
-    let well = || {
-        Report::ready(
-            Reason::Ready,
-            format!("{version} is {}", if turn.me.waits() { "healthy" } else { "applied" }),
-        )
-    };
-    let well = well();
+    let state = if turn.me.waits() { "healthy" } else { "applied" };
+    let well = Report::ready(Reason::Ready, format!("{version} is {state}"));
     Some(trouble(turn, view, &drifted).or(found).or_else(|| contest(turn)).unwrap_or(well))
 }
 
@@ -72,6 +63,7 @@ fn is_disturbed(turn: &mut Turn, record: &Record, lens: &Lens, id: &ObjectId) ->
     targets.any(|target| target.may_match(id, &record.placement.namespace))
         // What the hops before this one did is no longer known.
         || hop.crossed.is_some()
+        || hop.baseline.is_none()
         || (hop.has_begun_applying()
             && turn.snapshot(hop.to.snapshot).is_none_or(|to| to.content.get(id) != lens.snapshot.content.get(id)))
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use stanchion_api::{ClusterTarget, mark::Owner};
+use stanchion_api::{ClusterTarget, mark::Owner, state::Record};
 
 use crate::{Declared, Observed};
 
@@ -84,13 +84,6 @@ impl Subject {
         }
         for (name, seen) in &mut self.components {
             seen.hurry();
-            let before = self
-                .declared
-                .as_ref()
-                .map(|old| old.components.get(name).map(|listed| &listed.spec));
-            if before != Some(declared.components.get(name).map(|listed| &listed.spec)) {
-                seen.since = declared.generation;
-            }
             let attempt = |declared: &Declared| {
                 let desired = declared.components.get(name)?.desired.as_ref().ok()?;
                 Some((desired.attempt, desired.access, declared.instruction("retry", name)))
@@ -101,6 +94,23 @@ impl Subject {
         }
         self.declared = Some(declared);
         self.currency = Currency::Current;
+    }
+
+    /// An Installation of another namespace, of which only the records matter.
+    pub fn of_records(target: Option<ClusterTarget>, records: Vec<(String, Record)>) -> Self {
+        let components = records.into_iter().map(|(name, record)| {
+            let mut seen = Observed::default();
+            (seen.recalled, seen.record) = (true, Some(Arc::new(record)));
+            (name, seen)
+        });
+        let (currency, components) = (Currency::Current, components.collect());
+        Self { currency, target, components, ..Self::default() }
+    }
+
+    /// Whether all of its records are known.
+    pub(crate) fn is_recalled(&self) -> bool {
+        (self.declared.is_some() || self.currency == Currency::Current)
+            && self.components.values().all(|seen| seen.recalled || seen.record.is_some())
     }
 
     /// Drops the components that are neither wanted nor installed.

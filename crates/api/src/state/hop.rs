@@ -6,9 +6,15 @@ use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, Duration, ObjectId, Version};
 
 use super::{Revision, StepKey};
-use crate::{Action, HealthRule, schema::is_default, sight::VersionDrop, snapshot::HookEvent};
+use crate::{
+    Action, HealthRule,
+    schema::is_default,
+    sight::VersionDrop,
+    snapshot::{Hook, HookEvent, Snapshot},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Hop {
     pub purpose: Purpose,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -32,6 +38,30 @@ pub struct Hop {
     /// Why an earlier hop, which this one replaced, can no longer be undone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crossed: Option<String>,
+    /// The Job or Pod of the task at `cursor` has been created. If it is gone, it may have run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub launched: bool,
+    /// What an earlier hop dropped and could not prune yet. A rollback did not bring these, and
+    /// leaves them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leftovers: BTreeSet<ObjectId>,
+    /// The Bundle said `upgrade.rollback: Never`, which holds even if it cannot be read later.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub never_rolls_back: bool,
+    /// For a rollback.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Option<FailedHop>,
+}
+
+/// The hop that a rollback undoes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedHop {
+    pub snapshot: Digest,
+    /// Why it failed.
+    pub cause: String,
+    /// What cannot be put back, each with why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unrestored: Vec<(ObjectId, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +98,7 @@ pub enum Task {
     },
     /// Ends the hop here, so that the next renders with the CRDs that this one brought.
     RenderAgain,
+    /// In a rollback, the events of an upgrade stand for those of a rollback.
     Hook {
         event: HookEvent,
         id: ObjectId,
@@ -118,11 +149,29 @@ impl Hop {
             cursor: 0,
             halted: false,
             crossed: None,
+            launched: false,
+            leftovers: BTreeSet::new(),
+            never_rolls_back: false,
+            undoes: None,
         }
     }
 
     pub fn task(&self) -> Option<&Task> {
         self.tasks.get(self.cursor)
+    }
+
+    /// The hooks of `snapshot` that this hop runs for an event.
+    pub fn hooks<'a>(&self, snapshot: &'a Snapshot, event: HookEvent) -> Vec<&'a Hook> {
+        let runs = |hook: &&Hook| match self.purpose {
+            Purpose::Rollback => hook.runs_in_rollback(event),
+            _ => hook.events.contains(&event),
+        };
+        snapshot.render.hooks.iter().filter(runs).collect()
+    }
+
+    /// The Jobs that its migration steps run.
+    pub fn jobs(&self) -> impl Iterator<Item = &ObjectId> {
+        self.tasks.iter().filter_map(Task::job)
     }
 
     /// The name of a task that this release cannot carry out, if the hop has one.
@@ -165,6 +214,11 @@ impl Hop {
 }
 
 impl Task {
+    /// The Job of a migration step.
+    pub fn job(&self) -> Option<&ObjectId> {
+        if let Self::Migrate { job, .. } = self { job.as_ref() } else { None }
+    }
+
     /// The migration step or scale-down that this task carries out.
     pub fn action(&self) -> Option<&Action> {
         match self {

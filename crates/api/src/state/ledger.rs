@@ -35,9 +35,27 @@ pub struct Entry {
     /// What it reported; for a Job, the exit code and the last lines of the log.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: String,
-    /// Names the stored backup.
+    /// Names the first backup that it stored, which no later run replaces.
     #[serde(default, skip_serializing_if = "is_default")]
     pub backup: Option<Digest>,
+    /// Those of later runs, oldest first.
+    #[serde(default, skip_serializing_if = "is_default", rename = "laterBackups")]
+    pub later_backups: Vec<Digest>,
+}
+
+impl Entry {
+    /// Oldest first.
+    pub fn backups(&self) -> impl Iterator<Item = Digest> {
+        self.backup.into_iter().chain(self.later_backups.iter().copied())
+    }
+
+    pub fn add_backup(&mut self, digest: Digest) {
+        if self.backup.is_none() {
+            self.backup = Some(digest);
+        } else if self.backups().all(|known| known != digest) {
+            self.later_backups.push(digest);
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,9 +6,9 @@
 mod hop;
 mod ledger;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub use hop::{Hop, Purpose, Task};
+pub use hop::{FailedHop, Hop, Purpose, Task};
 use jiff::Timestamp;
 pub use ledger::{Entry, EntryState, Ledger, StepKey};
 use serde::{Deserialize, Serialize};
@@ -69,6 +69,15 @@ pub struct Record {
     /// What it dropped but did not delete.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: BTreeSet<ObjectId>,
+    /// A hook with the policy `hook-failed`, to delete now that its failure is recorded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_hook: Option<ObjectId>,
+    /// The component that this record was copied from, until the original is retired.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub predecessor: Option<Owner>,
+    /// Its earlier names, for as long as its objects may still be marked with them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub former_names: BTreeSet<Owner>,
 }
 
 impl Record {
@@ -81,16 +90,25 @@ impl Record {
         self.pins.iter().find(|pin| pin.location == location && pin.version == *version)
     }
 
+    /// The snapshot that live objects are compared with while no hop is under way.
+    pub fn running_snapshot(&self) -> Option<Digest> {
+        let healthy = self.healthy.as_ref().map(|healthy| healthy.snapshot);
+        self.hop.as_ref().and_then(|hop| hop.in_place().or(hop.baseline)).or(healthy)
+    }
+
     /// The snapshots that the next steps may need.
     pub fn snapshots_in_use(&self) -> impl Iterator<Item = Digest> {
-        let hop = self.hop.iter().flat_map(|hop| hop.baseline.into_iter().chain([hop.to.snapshot]));
+        let hop = self.hop.iter().flat_map(|hop| {
+            let undone = hop.undoes.as_ref().map(|failed| failed.snapshot);
+            hop.baseline.into_iter().chain([hop.to.snapshot]).chain(undone)
+        });
         self.healthy.iter().map(|revision| revision.snapshot).chain(hop)
     }
 
     /// Every snapshot and backup that must stay stored.
     pub fn blobs(&self) -> BTreeSet<Digest> {
         let history = self.history.iter().map(|revision| revision.snapshot);
-        let backups = self.ledger.0.iter().filter_map(|entry| entry.backup);
+        let backups = self.ledger.0.iter().flat_map(Entry::backups);
         self.snapshots_in_use().chain(history).chain(backups).collect()
     }
 }
@@ -160,4 +178,7 @@ pub struct Failure {
 pub struct Departure {
     pub basis: Digest,
     pub revision: u64,
+    /// The bytes that were approved, for the stops that nothing else pins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub digests: BTreeMap<Version, Digest>,
 }

@@ -5,7 +5,7 @@ mod prepare;
 mod scrub;
 mod survey;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use stanchion_api::{
     Fault, Ignore, Reason,
@@ -13,18 +13,19 @@ use stanchion_api::{
     mark::Owner,
     sight::{Removal, Sight},
     snapshot::Snapshot,
+    state::Record,
 };
-use stanchion_cluster::{Cluster, Tenancy, store::Blob};
+use stanchion_cluster::{Cluster, Error, Tenancy, store::Blob};
 use stanchion_model::{Manifest, ObjectId};
 use stanchion_plan::{
-    Lens, Observed, Outcome, Preparation, Prepared, Step, Stored,
+    Lens, Observed, Outcome, Preparation, Prepared, Recipe, Step, Stored,
     driver::{Answer, Request},
 };
 
 pub(crate) use self::prepare::render_unaided;
 use crate::{
     context::Context,
-    read::Session,
+    read::{References, Session},
     task::{contained, fan_out},
 };
 
@@ -46,7 +47,7 @@ impl Executor {
         seen: &Observed,
     ) -> Self {
         let snapshots =
-            seen.snapshots().chain(seen.draft()).map(|stored| stored.content.clone()).collect();
+            seen.snapshots().chain(seen.drafts()).map(|stored| stored.content.clone()).collect();
         Self {
             owner: session.key.owner(component),
             context,
@@ -90,6 +91,7 @@ impl Executor {
                 secrets.extend(&recipe.inputs.secrets);
                 self.render(*recipe).await.map(Prepared::Rendered)
             }
+            Preparation::Fetch(recipes) => self.fetch(recipes).await,
             Preparation::Preflight(trial) => {
                 secrets.extend(&trial.lens.snapshot.content.inputs.secrets);
                 self.preflight(&trial).await.map(Prepared::Tried)
@@ -101,7 +103,10 @@ impl Executor {
 
     async fn carry_out(&self, step: Step) -> Result<Outcome, Fault> {
         let (store, owner) = (&self.context.store, &self.owner);
-        if matches!(step, Step::Apply { .. } | Step::Remove(_) | Step::Do { .. }) {
+        if matches!(
+            step,
+            Step::Apply { .. } | Step::Remove(_) | Step::Do { .. } | Step::Relabel { .. }
+        ) {
             self.confirm_cluster().await?;
         }
         Ok(match step {
@@ -121,18 +126,58 @@ impl Executor {
             Step::Do { chore, namespace } => {
                 Outcome::Progressed(self.chore(*chore, &namespace).await?)
             }
-            Step::Commit { record, save } => {
-                if let Some(Stored { content, .. }) = save {
-                    store.save(owner, &blocking(move || Blob::of(&content)).await).await?;
+            Step::Commit { record, save } => self.commit(&record, save).await?,
+            Step::Inherit { from, record, save } => {
+                let is_new = |digest: &_| save.iter().any(|stored| stored.digest == *digest);
+                for digest in record.blobs().into_iter().filter(|digest| !is_new(digest)) {
+                    store.copy(&from, owner, digest).await?;
                 }
-                store.commit(owner, &record).await?;
-                Outcome::Committed
+                self.commit(&record, save).await?
+            }
+            Step::Relabel { former, ids, record } => {
+                let (tenancy, former) = (&self.tenancy(&[]), &former);
+                let renamed = fan_out(ids.iter().map(|id| async move {
+                    let failed = |error: Error| {
+                        error.fault(Reason::ApplyFailed, format_args!("marking {id}"))
+                    };
+                    tenancy.rename(id, former).await.map_err(failed)
+                }));
+                renamed.await.into_iter().collect::<Result<(), _>>()?;
+                self.commit(&record, Vec::new()).await?
+            }
+            Step::DeletePod(pod) => {
+                self.cluster().delete_stuck(&pod).await.map_err(|error| {
+                    error.fault(Reason::ApplyFailed, format_args!("replacing {}", pod.id))
+                })?;
+                Outcome::Removed(vec![(pod.id, Ok(Removal::Gone))])
             }
             Step::Forget => {
                 store.forget(owner).await?;
                 Outcome::Committed
             }
         })
+    }
+
+    async fn commit(&self, record: &Record, save: Vec<Stored>) -> Result<Outcome, Fault> {
+        let store = &self.context.store;
+        for Stored { content, .. } in save {
+            store.save(&self.owner, &blocking(move || Blob::of(&content)).await).await?;
+        }
+        store.commit(&self.owner, record).await?;
+        Ok(Outcome::Committed)
+    }
+
+    /// Downloads and verifies each stop of a route.
+    async fn fetch(&self, recipes: Vec<Recipe>) -> Result<Prepared, Fault> {
+        let Session { key, home, declared, .. } = &*self.session;
+        let mut digests = BTreeMap::new();
+        for recipe in recipes {
+            let mut references =
+                References::new(&self.context, home.clone(), key.namespace.clone());
+            let request = references.request(&recipe, &declared.spec.mirrors).await?;
+            digests.insert(recipe.version, self.context.fetcher.fetch(&request).await?.digest);
+        }
+        Ok(Prepared::Fetched(digests))
     }
 
     /// A spoke can be replaced behind an unchanged kubeconfig. Repairing the new one would leave

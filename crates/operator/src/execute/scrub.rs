@@ -83,7 +83,7 @@ pub(super) fn outcome(secrets: &Redactor, result: &mut Result<Outcome, Fault>) {
             vec![text]
         }
         Ok(
-            Outcome::Progressed(Progress::Withdrawn)
+            Outcome::Progressed(Progress::Withdrawn | Progress::Launched)
             | Outcome::Recalled(_)
             | Outcome::Loaded(_)
             | Outcome::Surveyed(_)
@@ -103,7 +103,7 @@ fn of_sighting(sighting: &mut Sighting) -> Option<&mut String> {
 pub(super) fn prepared(secrets: &Redactor, result: &mut Result<Prepared, Fault>) {
     let texts: Vec<&mut String> = match result {
         Err(fault) => vec![&mut fault.message],
-        Ok(Prepared::Rendered(_)) => Vec::new(),
+        Ok(Prepared::Rendered(_) | Prepared::Fetched(_)) => Vec::new(),
         Ok(Prepared::Tried(findings)) => findings
             .iter_mut()
             .filter_map(|finding| match &mut finding.fact {

@@ -9,7 +9,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use stanchion_api::{InstallationStatus, Phase, Reason};
+use stanchion_api::{ComponentHealth, InstallationStatus, Phase, Reason};
 use stanchion_model::Version;
 use stanchion_plan::Key;
 
@@ -46,7 +46,7 @@ impl Tally {
 
 pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
     let [whole_ready, stalled] = [(); 2].map(|()| Family::<Labels<1>, Gauge>::default());
-    let [ready, drifted] = [(); 2].map(|()| Family::<Labels<2>, Gauge>::default());
+    let [ready, healthy, drifted] = [(); 3].map(|()| Family::<Labels<2>, Gauge>::default());
     let info = Family::<Labels<6>, Gauge>::default();
     let repairs = Family::<Labels<2>, Counter>::default();
     let text = |version: &Option<Version>| version.iter().map(Version::to_string).collect();
@@ -68,6 +68,8 @@ pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
             let drifts = matches!(component.reason, Reason::DriftDetected | Reason::DriftContested);
             let repaired = figures.repairs.get(&component.name).copied().unwrap_or_default();
             ready.get_or_create(&labels).set((component.phase == Phase::Ready).into());
+            let is_healthy = component.health == ComponentHealth::Healthy;
+            healthy.get_or_create(&labels).set(is_healthy.into());
             drifted.get_or_create(&labels).set(drifts.into());
             repairs.get_or_create(&labels).inc_by(repaired);
             let facts = [
@@ -85,6 +87,7 @@ pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
     registry.register("installation_stalled", "Whether an Installation is Stalled", stalled);
     registry.register("component_info", "A component's versions, phase and reason", info);
     registry.register("component_ready", "Whether a component's phase is Ready", ready);
+    registry.register("component_healthy", "Whether what runs is seen to be healthy", healthy);
     registry.register("component_drifted", "Whether drift is left or keeps returning", drifted);
     registry.register("drift_repairs", "Objects repaired", repairs);
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use stanchion_api::{API_VERSION, Fault, Reason};
+use serde::Deserialize;
+use stanchion_api::{API_VERSION, Fault, Reason, state::Record};
 use stanchion_model::{Object, ObjectId};
 use stanchion_plan::{
     Currency, Key, Subject, World,
@@ -42,13 +43,21 @@ impl Preview {
             all.insert(key_of(draft), merged);
         }
         let keys: BTreeSet<Key> = wanted.iter().map(key_of).collect();
+        let is_purging = |it: &Object| it["spec"]["deletionPolicy"] == "Purge";
+        let purges = all.iter().any(|(key, it)| key.namespace == namespace && is_purging(it));
 
         let (mut world, mut resolved) = (World::new(), BTreeMap::new());
         for (key, installation) in all {
             let (currency, leaders) = (Currency::Unreadable, leaders(&installation));
-            let mut subject = Subject { currency, leaders, ..Subject::default() };
-            // Of another namespace's, it matters only that they exist.
-            if key.namespace == namespace {
+            let target =
+                Deserialize::deserialize(&installation["spec"]["target"]).unwrap_or_default();
+            let mut subject = Subject { currency, leaders, target, ..Subject::default() };
+            // Of another namespace's, it matters that they exist, and to a purge what they use.
+            if key.namespace != namespace {
+                if purges && subject.target.is_none() {
+                    subject = Subject::of_records(None, records(context, &key).await?);
+                }
+            } else {
                 match self.resolve(&installation).await {
                     Ok(read) => {
                         subject.declare(read.declared.clone(), read.recorded.clone());
@@ -104,6 +113,14 @@ async fn live(context: &Context, namespace: &str) -> Result<BTreeMap<Key, Object
         Err(error) if error.is_absence() => Ok(BTreeMap::new()),
         Err(error) => Err(error.fault(Reason::TargetUnreachable, "listing the Installations")),
     }
+}
+
+async fn records(context: &Context, key: &Key) -> Result<Vec<(String, Record)>, Fault> {
+    let mut records = Vec::new();
+    for name in context.store.components(&key.namespace, &key.name).await? {
+        records.extend(context.store.recall(&key.owner(&name)).await?.map(|record| (name, record)));
+    }
+    Ok(records)
 }
 
 /// A draft as it would be once applied: an approval or a retry that was given stays.

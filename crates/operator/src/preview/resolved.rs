@@ -76,7 +76,7 @@ impl Resolved<'_> {
         let executor = Executor::new(context.clone(), session.clone(), component, &<_>::default());
         match executor.foreseeing(foreseen).prepare(Preparation::Render(Box::new(recipe))).await? {
             Prepared::Rendered(rendered) => Ok(rendered),
-            Prepared::Tried(_) => Err(Reason::InternalError.terminal("a render gave no objects")),
+            _ => Err(Reason::InternalError.terminal("a render gave no objects")),
         }
     }
 }

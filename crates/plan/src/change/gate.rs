@@ -78,10 +78,13 @@ fn is_stuck_but_content(dependent: &Member, me: &Member, leg: &Leg) -> bool {
 pub(crate) fn consent(turn: &mut Turn, needs_approval: bool, installed: bool) -> Option<Report> {
     let (declared, name) = (turn.me.declared, &turn.me.owner.component);
     if needs_approval || declared.spec.approval == Approval::Manual {
-        let hash = turn.plan_hash.unwrap_or_default();
+        let Some(hash) = turn.plan_hash else {
+            let message = "fetching the sources that have no digest, for the plan's hash";
+            return Some(Report::unready(Phase::Pending, Reason::Progressing, message));
+        };
         let approved =
             declared.instruction("approved-plan", name).iter().flatten().any(|given| given == hash);
-        if hash.is_empty() || !approved {
+        if !approved {
             let why = if declared.spec.approval == Approval::Manual {
                 ""
             } else {

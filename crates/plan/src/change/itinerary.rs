@@ -1,8 +1,8 @@
 //! The tasks of one hop, in order.
 
 use stanchion_api::{
-    Action, Migration, ScaleAction, Selection, Target, When,
-    snapshot::{HookEvent, Snapshot},
+    Action, Migration, ScaleAction, Selection, StorageMigration, Target, When,
+    snapshot::{Hook, HookEvent, Snapshot},
     state::{EntryState, Record, StepKey, Task},
 };
 use stanchion_model::{Digest, ObjectId, Version};
@@ -110,11 +110,16 @@ pub(super) fn tasks(
         changed.map(|(crd, version)| format!("{crd} now stores its objects as {version}"))
     };
 
-    let mut tasks = clearance.storage_tasks.clone();
+    // Where migrations are to make a CRD's objects fit, they are rewritten only after that.
+    let (late, mut tasks): (Vec<_>, Vec<_>) =
+        clearance.storage_tasks.iter().cloned().partition(|task| {
+            matches!(task, Task::DropVersions(it) if clearance.deferred.contains(&ObjectId::of_crd(&it.crd)))
+        });
     tasks.extend(migrations(When::Before));
     if clearance.deferred.iter().any(|id| id.kind.is_crd()) {
         tasks.push(Task::Recheck { crds_only: true });
     }
+    tasks.extend(late);
     let changes = snapshot
         .changed_from(leg.baseline.map(|old| &*old.content))
         .any(|id| snapshot.is_foundation(id));
@@ -140,7 +145,9 @@ pub(super) fn tasks(
     tasks.push(Task::Apply { irreversible: restores(false).or(undoes) });
     tasks.extend(retire_helm_release(me, record));
     tasks.push(Task::AwaitHealth);
-    tasks.extend(follow::storage_tasks(snapshot, clearance));
+    if bundle.upgrade.storage_migration == StorageMigration::Automatic {
+        tasks.extend(follow::storage_tasks(snapshot, clearance));
+    }
     if !bundle.health.is_empty() {
         tasks.push(Task::Verify { rules: bundle.health.clone() });
     }
@@ -149,7 +156,7 @@ pub(super) fn tasks(
 
     let rendered =
         snapshot.everything().map(|manifest| manifest.id()).filter(|id| id.kind.is_job());
-    let ids: Vec<_> = rendered.chain(jobs(&tasks)).cloned().collect();
+    let ids: Vec<_> = rendered.chain(tasks.iter().filter_map(Task::job)).cloned().collect();
     if !ids.is_empty() {
         tasks.push(Task::ReleaseJobs { ids });
     }
@@ -160,22 +167,14 @@ pub(super) fn tasks(
 }
 
 pub(crate) fn hooks(snapshot: &Snapshot, event: HookEvent) -> Vec<Task> {
-    let hooks: Vec<_> =
-        snapshot.render.hooks.iter().filter(|hook| hook.events.contains(&event)).collect();
-    let clear =
-        hooks.iter().any(|hook| hook.delete_on_success).then_some(Task::ClearHooks { event });
-    hooks
-        .iter()
-        .map(|hook| Task::Hook { event, id: hook.manifest.id().clone() })
-        .chain(clear)
-        .collect()
+    let hooks = snapshot.render.hooks.iter().filter(|hook| hook.events.contains(&event));
+    hook_tasks(&Vec::from_iter(hooks), event)
 }
 
-/// The Jobs that migration steps run.
-pub(crate) fn jobs(tasks: &[Task]) -> impl Iterator<Item = &ObjectId> {
-    tasks
-        .iter()
-        .filter_map(|task| if let Task::Migrate { job, .. } = task { job.as_ref() } else { None })
+pub(crate) fn hook_tasks(hooks: &[&Hook], event: HookEvent) -> Vec<Task> {
+    let runs = hooks.iter().map(|hook| Task::Hook { event, id: hook.manifest.id().clone() });
+    let clears = hooks.iter().any(|hook| hook.delete_on_success);
+    runs.chain(clears.then_some(Task::ClearHooks { event })).collect()
 }
 
 fn migrate(

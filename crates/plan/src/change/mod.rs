@@ -2,20 +2,22 @@
 
 pub(crate) mod gate;
 pub(crate) mod itinerary;
+pub(crate) mod mirrors;
 mod ownership;
 pub(crate) mod preflight;
+mod served;
+pub(crate) mod sources;
+mod start;
 
-use stanchion_api::{
-    Fault, Phase, Reason, Retry,
-    snapshot::Inputs,
-    state::{Departure, Hop, Pin, Place, Purpose, Record, Revision},
+use stanchion_api::{Fault, Phase, Reason, Retry, snapshot::Inputs, state::Hop};
+use stanchion_model::Version;
+
+use self::{
+    preflight::Verdict,
+    sources::{Digests, RouteCheck},
 };
-use stanchion_model::{Digest, Version};
-
-use self::preflight::{Clearance, Verdict};
 use crate::{
-    Aim, Desired, Notice, Preparation, Recipe, Rendered, Report, Step, Stored, component, handover,
-    hop,
+    Desired, Preparation, Rendered, Report, Step, Stored, hop,
     observed::{Candidate, Slot, Stage},
     rewrite,
     turn::Turn,
@@ -31,8 +33,6 @@ pub(crate) struct Leg<'a> {
     pub healthy: Option<&'a Stored>,
     /// The snapshot whose values were last applied, or were about to be.
     pub previous: Option<&'a Stored>,
-    /// The snapshot that a halted hop was applying.
-    pub halted: Option<&'a Stored>,
 }
 
 impl Leg<'_> {
@@ -50,121 +50,114 @@ pub(crate) fn survey(turn: &mut Turn) -> Option<Report> {
     Some(turn.fault(&Slot::Survey).map_or_else(looking, |fault| Report::of(fault, Phase::Pending)))
 }
 
-pub(crate) fn pursue(turn: &mut Turn) -> Option<Report> {
+pub(crate) fn pursue(turn: &mut Turn, route: RouteCheck) -> Option<Report> {
     let me = turn.me;
     let desired = me.desired()?;
     let version = turn.scope.next_stop(turn.index)?;
     let phase = if me.installed().is_some() { Phase::Upgrading } else { Phase::Installing };
-    let preparing = Report::unready(phase, Reason::Progressing, format!("preparing {version}"));
-
-    let Some(leg) = leg(turn, desired, version) else { return Some(preparing) };
+    let leg = leg(turn, desired, version)?;
 
     // A hop that stopped only to render again has been through the gates.
-    let resumes =
-        me.halted_hop().is_some_and(|hop| hop.goal == desired.goal && hop::is_between_renders(hop));
-    let unready = gate::dependencies(turn, &leg).filter(|_| !resumes);
-    if unready.is_some() && !handover::is_awaited(turn.scope, turn.index) {
-        return unready;
+    let resumed =
+        me.halted_hop().filter(|hop| hop.goal == desired.goal && hop::is_between_renders(hop));
+    let mut closed = None;
+    if resumed.is_none() {
+        if let Some(unready) = gate::dependencies(turn, &leg) {
+            return Some(unready);
+        }
+        let needs_approval = itinerary::due(me, &leg).iter().any(|each| each.needs_approval);
+        // What was cut short half-way is not left like that until the next window.
+        let is_disruptive = me.installed().is_some()
+            && (me.halted_hop().is_none() || me.record()?.failure.is_some());
+        closed = gate::consent(turn, needs_approval, is_disruptive);
     }
-    let needs_approval = itinerary::due(me, &leg).iter().any(|migration| migration.needs_approval);
-    // What was cut short half-way is not left like that until the next window.
-    let is_disruptive = me.installed().is_some()
-        && (me.halted_hop().is_none()
-            || me.record().is_some_and(|record| record.failure.is_some()));
-    let closed = || gate::consent(turn, needs_approval, is_disruptive).filter(|_| !resumes);
-    let closed = unready.clone().or_else(closed);
+    let is_known = turn.scope.is_known(me);
+    let waiting = |what| is_known.then(|| Report::unready(phase, Reason::Progressing, what));
+    let fetched = match route {
+        RouteCheck::Passed(fetched) => fetched,
+        RouteCheck::Failed(fault) => return Some(Report::of(&fault, Phase::Pending)),
+        RouteCheck::Pending => {
+            return closed.or_else(|| waiting("checking the sources of its route".to_owned()));
+        }
+    };
+    let may_start = closed.is_none() && is_known;
+    if me.rests_as_asked() {
+        if may_start {
+            start::after_rename(turn, desired);
+        }
+        return closed.or_else(|| waiting("marking its objects with its new name".to_owned()));
+    }
 
     let stage = if closed.is_some() { Stage::Preview } else { Stage::Start };
-    let candidate = turn.aim_at(aim(turn, version, stage)?);
-    let outcome = match render(turn, &leg, candidate) {
-        Ok(Some(rendered)) if unready.is_none() => {
-            match preflight::run(turn, &leg, rendered, candidate) {
-                Verdict::Cleared(clearance) if closed.is_none() && turn.scope.is_known(me) => {
-                    begin(turn, &leg, rendered, clearance);
-                    Ok(())
-                }
-                Verdict::Cleared(_) | Verdict::Pending => Ok(()),
-                Verdict::Refused(fault) => Err(fault),
+    let candidate = turn.aim_at(me.aim(version, stage));
+    let verdict = match render(turn, &leg, candidate, fetched) {
+        Ok(Some(rendered)) => match preflight::run(turn, &leg, rendered, candidate) {
+            Verdict::Cleared(clearance) if may_start => {
+                start::begin(turn, &leg, rendered, clearance);
+                Ok(())
             }
-        }
+            Verdict::Cleared(_) | Verdict::Pending => Ok(()),
+            Verdict::Refused(fault) => Err(fault),
+        },
         other => other.map(drop),
     };
-    let refused = outcome.err().map(|fault| Report::of(&fault, Phase::Pending));
-    Some(unready.or(refused).or(closed).unwrap_or(preparing))
+    match verdict {
+        Ok(()) => closed.or_else(|| waiting(format!("preparing {version}"))),
+        Err(fault) => refused(turn, fault, candidate, resumed),
+    }
+}
+
+/// A fault that should pass does so within the timeout, or needs a person. `resumed` has made its
+/// first writes, so it fails like any hop.
+fn refused(
+    turn: &mut Turn,
+    mut fault: Fault,
+    candidate: Option<&Candidate>,
+    resumed: Option<&Hop>,
+) -> Option<Report> {
+    let record = turn.me.record();
+    let resumed = resumed.zip(record.filter(|record| record.healthy.is_some()));
+    if fault.retry == Retry::Soon && (fault.reason == Reason::Progressing || resumed.is_some()) {
+        let limit = turn.me.time_limit();
+        turn.decision.timed = candidate.is_none_or(|candidate| candidate.spent <= limit.get());
+        if !turn.decision.timed {
+            fault = Reason::PreflightFailed
+                .lasting(format!("preflight has not passed within {limit}: {}", fault.message));
+        }
+    }
+    if let Some((hop, record)) = resumed.filter(|_| fault.retry != Retry::Soon) {
+        hop::fail_between_renders(turn, record, hop, &fault.message);
+        return None;
+    }
+    Some(Report::of(&fault, Phase::Pending))
 }
 
 fn leg<'a>(turn: &mut Turn<'a>, desired: &'a Desired, version: &'a Version) -> Option<Leg<'a>> {
     let record = turn.me.record();
-    let healthy =
-        record.and_then(|record| record.healthy.as_ref()).map(|revision| revision.snapshot);
+    let healthy = record.and_then(|record| record.healthy.as_ref()).map(|it| it.snapshot);
     let halted = turn.me.halted_hop();
     let baseline = halted.map_or(healthy, Hop::in_place);
-    let mut load = |digest: Option<Digest>| {
-        digest.map_or(Some(None), |digest| turn.snapshot(digest).map(Some))
-    };
-    let previous = load(healthy.or(halted.map(|hop| hop.to.snapshot)))?;
-    let halted = load(halted.map(|hop| hop.to.snapshot))?;
-    let (baseline, healthy) = (load(baseline)?, load(healthy)?);
-    Some(Leg { desired, version, baseline, healthy, previous, halted })
-}
-
-pub(crate) fn aim(turn: &Turn, version: &Version, stage: Stage) -> Option<Aim> {
-    let after_revision = turn.me.record().map_or(0, |record| record.last_revision);
-    Some(Aim {
-        attempt: turn.me.attempt()?,
-        access: turn.me.asked().and_then(|asked| asked.access),
-        retry: turn.me.retry(),
-        version: version.clone(),
-        after_revision,
-        is_upgrade: turn.me.installed().is_some(),
-        stage,
-    })
-}
-
-/// Whether a preparation may start: none is under way, and none failed too recently or for good.
-fn may_prepare(turn: &mut Turn, candidate: Option<&Candidate>) -> bool {
-    candidate.is_none_or(|candidate| {
-        let due = |setback: &crate::observed::Setback| {
-            setback.fault.retry != Retry::Never && turn.reached(setback.due)
-        };
-        !candidate.busy && candidate.setback.as_ref().is_none_or(due)
-    })
+    let mut load =
+        |digest: Option<_>| digest.map_or(Some(None), |digest| turn.snapshot(digest).map(Some));
+    let (healthy, halted) = (load(healthy)?, load(halted.map(|hop| hop.to.snapshot))?);
+    Some(Leg { desired, version, baseline: load(baseline)?, healthy, previous: healthy.or(halted) })
 }
 
 fn render<'a>(
     turn: &mut Turn,
     leg: &Leg,
     candidate: Option<&'a Candidate>,
+    fetched: Option<&Digests>,
 ) -> Result<Option<&'a Rendered>, Fault> {
     if let Some(rendered) = candidate.and_then(|candidate| candidate.rendered.as_ref()) {
         return Ok(Some(rendered));
     }
-    if may_prepare(turn, candidate) {
-        let (me, desired) = (turn.me, leg.desired);
-        let source = desired.bundle.source.at(leg.version);
-        let pin = me.record().and_then(|record| record.pin(&source.location(), leg.version));
-        let declared = desired.digest.filter(|_| leg.is_last());
-        let digest = declared
-            .or_else(|| desired.bundle.release(leg.version)?.digest)
-            .or(pin.map(|pin| pin.digest));
-        turn.decision.preparation = Some(Preparation::Render(Box::new(Recipe {
-            place: desired.origin.as_ref().map_or(Place::OwnNamespace, |origin| origin.place),
-            version: leg.version.clone(),
-            metadata_digest: pin
-                .filter(|pin| Some(pin.digest) == digest)
-                .and_then(|pin| pin.metadata),
-            placement: me.placement(desired).clone(),
-            provider: desired.bundle.provider.clone(),
-            inputs: inputs(turn, leg),
-            is_upgrade: me.installed().is_some(),
-            previous: leg.healthy.into_iter().chain(leg.halted).cloned().collect(),
-            source,
-            digest,
-        })));
-    }
-    candidate
-        .and_then(|candidate| candidate.setback.as_ref())
-        .map_or(Ok(None), |setback| Err(setback.fault.clone()))
+    let fault = turn.prepare(candidate, |turn| {
+        let mut recipe = sources::recipe(turn.me, leg.desired, leg.version, inputs(turn, leg));
+        recipe.digest = recipe.digest.or_else(|| fetched?.get(leg.version).copied());
+        Preparation::Render(Box::new(recipe))
+    });
+    fault.map_or(Ok(None), Err)
 }
 
 /// New values arrive with the last hop. Stops on the way get those last applied, rewritten.
@@ -189,81 +182,4 @@ fn inputs(turn: &Turn, leg: &Leg) -> Inputs {
     }
     rewrite::apply(&mut inputs.values, &leg.desired.bundle.migrations_between(None, leg.version));
     inputs
-}
-
-/// Records the hop, with all that it will do, before it does any of it.
-fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: Clearance) {
-    if !turn.is_free() {
-        return;
-    }
-    let (me, desired) = (turn.me, leg.desired);
-    let mut record = me.record().cloned().unwrap_or_default();
-    let crossed = record.hop.as_ref().and_then(|hop| hop::crossed(&record, hop));
-    let mut takes = record.hop.take().map(|hop| hop.takes).unwrap_or_default();
-    takes.extend(clearance.takes.iter().cloned());
-    record.cluster = me.declared.target.uid.clone();
-    record.placement = me.placement(desired).clone();
-    record.origin = desired.origin.clone();
-    record.needs = component::needs(turn);
-    record.failure = None;
-    record.last_revision += 1;
-    // Going back undoes what is reversible. The rest is only ever left behind with the Bundle's leave.
-    record.ledger.reopen(|entry| {
-        entry.key.version > *if entry.reversible { leg.version } else { &desired.version }
-    });
-    if record.healthy.is_none() {
-        record.adopted = me.installed().cloned();
-    }
-    if record.departure.as_ref().is_none_or(|departure| departure.basis != me.declared.basis) {
-        let revision = record.healthy.as_ref().map_or(0, |healthy| healthy.number);
-        record.departure = Some(Departure { basis: me.declared.basis, revision });
-    }
-    pin(&mut record, leg, rendered);
-
-    let snapshot = &rendered.snapshot;
-    let tasks = itinerary::tasks(me, leg, &record, &snapshot.content, &clearance);
-    record.inventory.extend(snapshot.content.everything().map(|manifest| manifest.id().clone()));
-    record.inventory.extend(itinerary::jobs(&tasks).cloned());
-    record.kept.retain(|id| !record.inventory.contains(id));
-    let carried = record.healthy.as_ref().map_or(Digest::of(""), |healthy| healthy.recipe);
-    let to = Revision {
-        number: record.last_revision,
-        version: leg.version.clone(),
-        digest: rendered.digest,
-        recipe: if leg.is_last() { desired.recipe } else { carried },
-        snapshot: snapshot.digest,
-        contract: snapshot.content.render.contract.clone(),
-        started: turn.now,
-    };
-    let from = me.position().cloned();
-    let notice = match &from {
-        Some(from) => Notice::new("UpgradeStarted", format!("going from {from} to {}", to.version)),
-        None => Notice::new("InstallStarted", format!("installing {}", to.version)),
-    };
-    record.hop = Some(Hop {
-        purpose: Purpose::Advance,
-        from,
-        to,
-        goal: desired.goal,
-        baseline: leg.baseline.map(|stored| stored.digest),
-        takes,
-        tasks,
-        cursor: 0,
-        halted: false,
-        crossed,
-    });
-    hop::note_intent(&mut record, turn.now);
-    turn.commit(record, Some(snapshot.clone()), vec![notice]);
-}
-
-/// Bytes are pinned only once they are good enough to apply, so a broken upload can be mended.
-fn pin(record: &mut Record, leg: &Leg, rendered: &Rendered) {
-    let location = leg.desired.bundle.source.at(leg.version).location();
-    record.pins.retain(|pin| pin.location != location || pin.version != *leg.version);
-    record.pins.push(Pin {
-        location,
-        version: leg.version.clone(),
-        digest: rendered.digest,
-        metadata: rendered.metadata_digest,
-    });
 }

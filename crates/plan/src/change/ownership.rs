@@ -11,23 +11,19 @@ use stanchion_api::{
 use stanchion_model::{ObjectId, enumerate};
 
 use super::itinerary;
-use crate::{
-    Key, Step,
-    handover::{Heading, heading},
-    turn::Turn,
-};
+use crate::{Key, Step, claims::Claims, turn::Turn};
 
-/// The existing objects that it may take over; `None` while that waits on a sibling's render.
+/// The existing objects that it may take over; `None` while that waits on another component's render.
 pub(super) fn claim(
-    turn: &Turn,
+    turn: &mut Turn,
     snapshot: &Snapshot,
     findings: &[Finding],
 ) -> Result<Option<BTreeSet<ObjectId>>, Fault> {
-    let me = turn.me;
+    let Turn { scope, me, .. } = *turn;
     let adopts = me.adopts();
     let has = |id: &ObjectId| me.record().is_some_and(|record| record.inventory.contains(id));
     let (mut takes, mut strangers, mut unrecorded) = (BTreeSet::new(), Vec::new(), Vec::new());
-    let mut contested: Vec<(&ObjectId, &Owner)> = Vec::new();
+    let mut contested: Vec<(&ObjectId, Owner)> = Vec::new();
 
     // Namespaces are shared: whoever comes first manages one, and the others use it. A hook that
     // does not run in this hop writes over nothing.
@@ -39,11 +35,13 @@ pub(super) fn claim(
     };
     for Finding { id, fact } in findings.iter().filter(|finding| is_exclusive(&finding.id)) {
         let Fact::Exists { mark, applied_before } = fact else { continue };
-        match mark {
+        match &current_mark(turn, id, mark) {
             Mark::Managed(owner) if *owner == me.owner && (me.record().is_some() || adopts) => {}
             Mark::Managed(owner) if *owner == me.owner => unrecorded.push(id),
-            Mark::Released(owner) if owner.is_sibling_of(&me.owner) => takes.extend([id.clone()]),
-            Mark::Managed(owner) if is_live(turn, owner) => contested.push((id, owner)),
+            Mark::Released(owner) if owner.is_sibling_of(&me.owner) || is_peer(turn, owner) => {
+                takes.extend([id.clone()])
+            }
+            Mark::Managed(owner) if is_live(turn, owner) => contested.push((id, owner.clone())),
             _ if adopts || (*mark == Mark::None && *applied_before && has(id)) => {
                 takes.extend([id.clone()])
             }
@@ -55,29 +53,22 @@ pub(super) fn claim(
         .map(|manifest| manifest.id())
         .filter(|id| is_exclusive(id) && !has(id))
         .collect();
-    for (index, other) in turn
-        .scope
+    for (index, other) in scope
         .members
         .iter()
         .enumerate()
         .filter(|(index, other)| *index != turn.index && me.shares_cluster_with(other))
     {
         // A record on its way to the store counts, or two components could both start on one object.
-        let step = turn
-            .earlier
-            .get(index)
-            .and_then(|decision| decision.step.as_ref())
-            .or(other.seen.step.as_ref());
-        let record = if let Some(Step::Commit { record, .. }) = step {
-            Some(&**record)
-        } else {
-            other.record()
-        };
+        let decided = turn.earlier.get(index).and_then(|decision| decision.step.as_ref());
+        let record = decided.and_then(Step::record).map(|it| &**it).or(other.seen.next_record());
         let Some(record) = record.filter(|record| record.cluster == me.declared.target.uid) else {
             continue;
         };
         contested.extend(
-            new.iter().filter(|id| record.inventory.contains(id)).map(|id| (*id, &other.owner)),
+            new.iter()
+                .filter(|id| record.inventory.contains(id))
+                .map(|id| (*id, other.owner.clone())),
         );
     }
 
@@ -94,20 +85,64 @@ pub(super) fn claim(
         )));
     }
     for (id, owner) in contested {
-        let sibling = turn.scope.find(owner).filter(|_| owner.is_sibling_of(&me.owner));
-        match sibling.map_or(Heading::Staying, |index| heading(turn.scope, index)) {
-            Heading::Unknown => return Ok(None),
-            Heading::Leaving => {}
-            Heading::To(next) if !next.has(id) => {}
-            Heading::To(_) | Heading::Staying | Heading::Stuck => {
-                return Err(Reason::OwnershipConflict.lasting(format!(
-                    "{id} belongs to the component {owner}; remove it from one of the two"
-                )));
-            }
+        if !is_given_up(turn, id, &owner)? {
+            return Ok(None);
         }
         takes.insert(id.clone());
     }
     Ok(Some(takes))
+}
+
+/// Whether `owner` no longer wants an object; `false` until that is known.
+fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fault> {
+    let Turn { scope, me, .. } = *turn;
+    let conflict = || {
+        Reason::OwnershipConflict.lasting(format!(
+            "{id} belongs to the component {owner}; remove it from one of the two"
+        ))
+    };
+    let index = scope.find(owner).filter(|_| is_peer(turn, owner)).ok_or_else(conflict)?;
+    let other = &scope.members[index];
+    turn.decision.awaits_claims = true;
+    let is_stuck = other.fault.is_some() || other.standing_failure().is_some();
+    match Claims::of(other) {
+        Claims::Pending => Ok(false),
+        _ if other.is_suspended() => Err(conflict()),
+        Claims::Nothing => Ok(true),
+        Claims::Applied(theirs) if !theirs.has(id) => Ok(true),
+        Claims::Rendered(theirs) if !theirs.has(id) && !is_stuck => {
+            // Its stops on the way are rendered with its old values, and may still have the object.
+            let is_at_a_stop = other.active_hop().is_some_and(|hop| !other.asks_for(&hop.to));
+            if is_at_a_stop || scope.stops(index).len() > 1 {
+                let name = me.owner.name_for(owner);
+                return Err(Reason::DependencyNotReady
+                    .lasting(format!("waiting for {name} to give up {id}, with its last hop")));
+            }
+            Ok(true)
+        }
+        Claims::Applied(_) | Claims::Rendered(_) | Claims::Unknown => Err(conflict()),
+    }
+}
+
+/// Whether a mark names a component of the same namespace and cluster.
+fn is_peer(turn: &Turn, owner: &Owner) -> bool {
+    let other = turn.scope.find(owner).map(|index| &turn.scope.members[index]);
+    other.is_some_and(|other| turn.me.shares_cluster_with(other))
+}
+
+/// A mark, with the name that its component has now.
+fn current_mark(turn: &Turn, id: &ObjectId, mark: &Mark) -> Mark {
+    let renamed = turn.scope.members.iter().find(|member| {
+        member.record().is_some_and(|record| {
+            mark.owner().is_some_and(|owner| record.former_names.contains(owner))
+                && (record.inventory.contains(id) || record.kept.contains(id))
+        })
+    });
+    match (mark, renamed) {
+        (Mark::Managed(_), Some(member)) => Mark::Managed(member.owner.clone()),
+        (Mark::Released(_), Some(member)) => Mark::Released(member.owner.clone()),
+        _ => mark.clone(),
+    }
 }
 
 /// Whether a mark names a component that still exists, or may.

@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 use serde_json::Value;
 use stanchion_api::{
-    Action, Fault, ProviderType, Reason, Risk, Target,
+    Action, Fault, ProviderType, Reason, Risk, StorageMigration, Target,
     sight::{Fact, Finding},
     snapshot::Snapshot,
     state::Task,
 };
 use stanchion_model::{GroupKind, ObjectId, crd, enumerate};
 
-use super::{Leg, itinerary, may_prepare, ownership};
+use super::{Leg, itinerary, ownership, served};
 use crate::{
-    Preparation, Rendered, Stored, Trial, follow,
-    handover::{Heading, heading},
-    itself,
+    Preparation, Rendered, Stored, Trial,
+    claims::{self, Claims},
+    follow, itself,
     member::Member,
     observed::Candidate,
     rewrite,
@@ -94,24 +94,24 @@ pub(crate) fn ask(
     namespace: &str,
     backups: Vec<(String, Target)>,
 ) -> Option<Fault> {
-    if may_prepare(turn, candidate) {
-        let changed =
-            snapshot.content.changed_from(baseline.map(|old| &*old.content)).cloned().collect();
-        let applied = snapshot.content.objects().iter().filter(|new| turn.seen.has_applied(new));
-        let applied = applied.map(|new| new.id().clone()).collect();
-        turn.decision.preparation = Some(Preparation::Preflight(Box::new(Trial {
+    turn.prepare(candidate, |turn| {
+        let new = &snapshot.content;
+        let applied = new.objects().iter().filter(|manifest| turn.seen.has_applied(manifest));
+        let listed = turn.me.record().into_iter().flat_map(|record| &record.inventory);
+        let mut all = listed.chain(new.objects().iter().map(|manifest| manifest.id()));
+        Preparation::Preflight(Box::new(Trial {
             lens: turn.lens(snapshot),
             namespace: namespace.to_owned(),
-            changed,
-            applied,
+            changed: new.changed_from(baseline.map(|old| &*old.content)).cloned().collect(),
+            applied: applied.map(|manifest| manifest.id().clone()).collect(),
+            has_webhooks: all.any(|id| id.kind.is_webhook_configuration()),
             backups,
-        })));
-    }
-    candidate?.setback.as_ref().map(|setback| setback.fault.clone())
+        }))
+    })
 }
 
 fn judge(
-    turn: &Turn,
+    turn: &mut Turn,
     leg: &Leg,
     snapshot: &Snapshot,
     findings: &[Finding],
@@ -120,17 +120,20 @@ fn judge(
     let mut clearance = Clearance { takes, ..Clearance::default() };
     let deferral = Deferral::of(turn.me, leg, snapshot);
     for finding in findings {
-        match (refusal(turn.me, finding), &finding.fact) {
-            (Some(_), _) if deferral.covers(finding) => clearance.deferred.push(finding.id.clone()),
-            (Some(fault), _) => return Err(fault),
-            (None, Fact::DropsVersions(drop)) => {
+        match refusal(turn.me, finding) {
+            Some(_) if deferral.covers(finding) => clearance.deferred.push(finding.id.clone()),
+            Some(fault) => return Err(fault),
+            None => {}
+        }
+        match &finding.fact {
+            Fact::DropsVersions(drop) => {
                 follow::await_followers(turn, drop)?;
                 clearance.storage_tasks.push(Task::DropVersions(drop.clone()))
             }
-            (None, Fact::ChangesStorage(version)) => {
+            Fact::ChangesStorage(version) => {
                 clearance.storage_changes.push((finding.id.name.clone(), version.clone()))
             }
-            (None, _) => {}
+            _ => {}
         }
     }
     let exists = |name: &String| {
@@ -141,7 +144,8 @@ fn judge(
         })
     };
     clearance.brings_chart_crds = !snapshot.render.chart_crds.iter().all(exists);
-    Ok(mass_prune(turn, leg, snapshot)?.then_some(clearance))
+    let may_go = served::check(turn, leg, snapshot)? && mass_prune(turn, leg, snapshot)?;
+    Ok(may_go.then_some(clearance))
 }
 
 /// The fault that a finding amounts to, given the user's consent.
@@ -159,6 +163,16 @@ pub(crate) fn refusal(me: &Member, Finding { id, fact }: &Finding) -> Option<Fau
             itself::irreplaceable(me, id, cause).or_else(|| unless(Risk::Recreate, cause))
         }
         Fact::UnsafeCrdChange(cause) => unless(Risk::UnsafeCrdChange, cause),
+        Fact::DropsVersions(drop)
+            if drop.stored
+                && me.asked()?.bundle.upgrade.storage_migration == StorageMigration::Manual =>
+        {
+            Some(Reason::PreflightFailed.lasting(format!(
+                "{id} may still store objects as {}, and the Bundle says storageMigration: Manual; convert them to {} and trim the CRD's status.storedVersions",
+                drop.versions.join(", "),
+                drop.successor
+            )))
+        }
         _ => None,
     }
 }
@@ -184,7 +198,12 @@ impl<'a> Deferral<'a> {
     pub fn covers(&self, finding: &Finding) -> bool {
         let mut targets = self.actions.iter().filter_map(|action| action.changes());
         match &finding.fact {
-            // It is the data that stands in the way, and mending data is what migrations are for.
+            // It is the data that stands in the way, and fixing data is what migrations are for.
+            Fact::DropsVersions(drop) => {
+                let migrates =
+                    |it: &&Action| matches!(it, Action::MigrateStorage(it) if it.crd == drop.crd);
+                self.opaque || self.actions.iter().any(migrates)
+            }
             Fact::UnsafeCrdChange(_) => {
                 let group = crd::group_of(&finding.id.name).unwrap_or_default();
                 self.opaque
@@ -199,8 +218,8 @@ impl<'a> Deferral<'a> {
     }
 }
 
-/// Says whether the hop may go on; `false` while that waits on a sibling's render.
-fn mass_prune(turn: &Turn, leg: &Leg, snapshot: &Snapshot) -> Result<bool, Fault> {
+/// Says whether the hop may go on; `false` while that waits on another component's render.
+fn mass_prune(turn: &mut Turn, leg: &Leg, snapshot: &Snapshot) -> Result<bool, Fault> {
     let Some(before) = leg.healthy.map(|stored| stored.content.objects()) else { return Ok(true) };
     let is_mass = |dropped: usize| {
         dropped == before.len() || (before.len() >= 10 && dropped * 2 > before.len())
@@ -210,21 +229,15 @@ fn mass_prune(turn: &Turn, leg: &Leg, snapshot: &Snapshot) -> Result<bool, Fault
         .map(|manifest| manifest.id())
         .filter(|id| snapshot.get(id).is_none())
         .collect();
-    if !is_mass(dropped.len())
-        || turn.me.listed.is_some_and(|listed| listed.allows(Risk::MassPrune))
-    {
+    if dropped.is_empty() || !is_mass(dropped.len()) || turn.me.allows(Risk::MassPrune) {
         return Ok(true);
     }
-    for sibling in turn.scope.family(turn.index).filter(|&sibling| sibling != turn.index) {
-        let record = turn.scope.members[sibling].record();
-        dropped.retain(|id| record.is_none_or(|record| !record.inventory.contains(id)));
-        match heading(turn.scope, sibling) {
-            Heading::To(next) => dropped.retain(|id| next.get(id).is_none()),
-            Heading::Unknown if turn.scope.members[sibling].seen.candidate.is_some() => {
-                return Ok(false);
-            }
-            _ => {}
+    turn.decision.awaits_claims = true;
+    for (_, claims) in claims::of_peers(turn.scope, turn.index) {
+        if matches!(claims, Claims::Pending) {
+            return Ok(false);
         }
+        dropped.retain(|id| claims.snapshot().is_none_or(|theirs| theirs.get(id).is_none()));
     }
     if !is_mass(dropped.len()) {
         return Ok(true);

@@ -56,7 +56,7 @@ impl Stage {
 
     /// After a component's first hop, a dry run would meet objects that would no longer be there.
     pub fn must_prepare(&self, owner: &Owner, preparation: &Preparation) -> bool {
-        matches!(preparation, Preparation::Render(_))
+        !matches!(preparation, Preparation::Preflight(_))
             || self.parts.get(owner).is_none_or(|part| part.hops.is_empty())
     }
 
@@ -124,6 +124,8 @@ impl Stage {
             resource_version: String::new(),
             holder: Holder::This,
             health: Health::Current,
+            lagging: false,
+            stuck_pods: Vec::new(),
             drift: None,
             autoscaled: false,
             stored_versions: Vec::new(),
@@ -140,7 +142,10 @@ impl Stage {
                 Outcome::Applied(ids.map(|id| (id, Ok(well()))).collect())
             }
             Step::Remove(targets) => {
-                if !matches!(hop.and_then(Hop::task), Some(Task::ClearHooks { .. })) {
+                if matches!(
+                    hop.and_then(Hop::task),
+                    Some(Task::Prune | Task::Remove | Task::Vacate)
+                ) {
                     self.remove(owner, targets);
                 }
                 let gone = targets.iter().map(|(id, _)| (id.clone(), Ok(Removal::Gone)));
@@ -153,8 +158,11 @@ impl Stage {
                 }
                 Outcome::Progressed(Progress::done(""))
             }
-            Step::Commit { record, save } => {
-                self.snapshots.extend(save.clone().map(|stored| (stored.digest, stored)));
+            Step::DeletePod(pod) => Outcome::Removed(vec![(pod.id.clone(), Ok(Removal::Gone))]),
+            Step::Commit { record, .. }
+            | Step::Inherit { record, .. }
+            | Step::Relabel { record, .. } => {
+                self.snapshots.extend(step.saves().iter().map(|it| (it.digest, it.clone())));
                 self.note(owner, record);
                 Outcome::Committed
             }
@@ -212,7 +220,10 @@ impl Stage {
     /// The way to a version, or out. A chart that brings CRDs takes two hops for it.
     pub fn passage(&self, owner: &Owner, to: Option<&Version>) -> Option<Passage> {
         let mut hops = self.parts.get(owner)?.hops.iter().filter(|Noted { hop, .. }| match to {
-            Some(version) => hop.purpose == Purpose::Advance && hop.to.version == *version,
+            Some(version) => {
+                matches!(hop.purpose, Purpose::Advance | Purpose::Tidy)
+                    && hop.to.version == *version
+            }
             None => hop.purpose == Purpose::Uninstall,
         });
         let stored = |digest: Option<Digest>| self.snapshots.get(&digest?).cloned();
@@ -227,6 +238,15 @@ impl Stage {
         }
         passage.after = stored(to.map(|_| last.hop.to.snapshot));
         Some(passage)
+    }
+
+    /// The prunes that an earlier plan had to put off, and that would now be made.
+    pub fn deferred_prunes(&self) -> impl Iterator<Item = (&Owner, &Version)> {
+        self.parts.iter().filter_map(|(owner, part)| {
+            let Noted { hop, passage, .. } = part.hops.first()?;
+            let prunes = hop.tasks == [Task::Prune] && !passage.removed.is_empty();
+            prunes.then_some((owner, &hop.to.version))
+        })
     }
 
     fn part(&mut self, owner: &Owner) -> &mut Part {

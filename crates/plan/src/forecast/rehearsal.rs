@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use stanchion_api::{PlanStatus, Reason, mark::Owner};
+use stanchion_api::{PlanStatus, PlanStep, Reason, mark::Owner, state::Record};
 use stanchion_model::Manifest;
 
 use super::{Forecast, pretend::Stage};
 use crate::{
     Key, Observed, Preparation, Prepared, Report, Step, World,
     driver::{self, Answer, Request, Work},
-    outline,
+    observed, outline,
     scope::Scope,
     window::{self, Opening},
 };
@@ -90,8 +90,18 @@ impl Rehearsal {
 
     pub fn forecast(&self, key: &Key) -> Forecast {
         let plan = self.outlines.as_ref().and_then(|outlines| outlines.get(key));
-        let steps = plan.into_iter().flat_map(|plan| &plan.steps).map(|step| {
-            (step.clone(), self.stage.passage(&key.owner(&step.component), step.to.as_ref()))
+        let mut steps = plan.map(|plan| plan.steps.clone()).unwrap_or_default();
+        for (owner, version) in self.stage.deferred_prunes() {
+            let is_listed = |step: &PlanStep| {
+                step.component == owner.component && step.to.as_ref() == Some(version)
+            };
+            if Key::from(owner) == *key && !steps.iter().any(is_listed) {
+                steps.push(outline::step(&owner.component, Some(version), Some(version)));
+            }
+        }
+        let steps = steps.into_iter().map(|step| {
+            let passage = self.stage.passage(&key.owner(&step.component), step.to.as_ref());
+            (step, passage)
         });
         let own = |owner: &Owner, report: &Report| {
             (Key::from(owner) == *key).then(|| (owner.component.clone(), report.clone()))
@@ -120,7 +130,9 @@ impl Rehearsal {
             let reports = round.reports.into_iter();
             self.reports.extend(reports.map(|(name, report)| (round.key.owner(&name), report)));
             for work in round.work {
-                if let Request::Preparation(_, Preparation::Render(recipe)) = &work.request {
+                if let Request::Preparation(aim, Preparation::Render(recipe)) = &work.request
+                    && !matches!(aim.stage, observed::Stage::Claims { .. })
+                {
                     self.stage.renders(&work.owner, recipe);
                 }
                 if self.must_ask(&work) { &mut questions } else { &mut self.queued }.push(work);
@@ -172,15 +184,21 @@ impl Rehearsal {
     }
 
     /// Whether work starts no hop, and may yet change the plan, as when a record turns out to be of
-    /// another cluster.
+    /// another cluster, or a component to be renamed.
     fn settles(&self, work: &Work) -> bool {
-        let record = self.observed(&work.owner).and_then(Observed::record);
-        record.is_some_and(|record| record.hop.is_none())
-            && match &work.request {
-                Request::Step(Step::Commit { record, .. }, _) => record.hop.is_none(),
-                Request::Step(..) => true,
-                Request::Preparation(..) => false,
-            }
+        let Request::Step(step, _) = &work.request else { return false };
+        let is_active = |record: &Record| record.hop.as_ref().is_some_and(|hop| !hop.halted);
+        let Some(record) = self.observed(&work.owner).and_then(Observed::record) else {
+            return matches!(step, Step::Inherit { .. });
+        };
+        if is_active(record) {
+            let scope = Scope::new(&self.world, &self.namespace);
+            return scope
+                .renames
+                .iter()
+                .any(|rename| scope.members[rename.old].owner == work.owner);
+        }
+        step.record().is_none_or(|next| !is_active(next))
     }
 
     /// Approves what awaits approval, or else lets the time pass until a window opens.

@@ -1,21 +1,25 @@
 //! The tasks that apply a render and wait for its health.
 
 use stanchion_api::{
-    Risk,
+    Fault, Reason, Retry,
     intent::{Claim, Write},
-    sight::{Health, Holder, Sight},
+    sight::{Finding, Health, Holder, Sight},
     state::Purpose,
 };
 use stanchion_model::{Manifest, ObjectId};
 
-use super::{At, Status, chore};
+use super::{At, Status, chore, removal, rollback};
 use crate::{
-    Chore, Lens, Step, Stored,
-    change::{self, preflight},
-    observed::{Slot, Stage, View},
+    Chore, Lens, Notice, Step, Stored,
+    change::preflight,
+    deletion::{Cause, Evidence},
+    observed::{Setback, Slot, Stage, View},
     turn::Turn,
     wave::{Wave, first_by},
 };
+
+/// How often a write is tried again before later waves go ahead of it.
+const TRIES_IN_ORDER: u32 = 2;
 
 /// The hop's own snapshot and its baseline, once they are read.
 fn snapshots<'a>(turn: &mut Turn<'a>, at: At) -> Option<(&'a Stored, Option<&'a Stored>)> {
@@ -42,8 +46,12 @@ pub(super) fn foundations(turn: &mut Turn, at: At) -> Status {
 
 pub(super) fn everything(turn: &mut Turn, at: At) -> Status {
     let Some((to, baseline)) = snapshots(turn, at) else { return applying() };
-    // A rollback restores a revision whose Jobs have had their run.
-    converge(turn, at, to, baseline, |id| at.hop.purpose == Purpose::Advance || !id.kind.is_job())
+    converge(turn, at, to, baseline, |id| is_concerned(at, id))
+}
+
+/// A rollback restores a revision whose Jobs have had their run.
+fn is_concerned(at: At, id: &ObjectId) -> bool {
+    at.hop.purpose != Purpose::Rollback || !(id.kind.is_job() || rollback::leaves(at.hop, id))
 }
 
 /// Writes, wave by wave, those objects that changed or drifted.
@@ -91,6 +99,8 @@ fn converge(
         return last_fault().unwrap_or_else(applying);
     }
 
+    let (aside, pending): (Vec<_>, Vec<_>) =
+        pending.into_iter().partition(|manifest| is_set_aside(turn, at, manifest));
     let pending = first_by(pending, |manifest| Wave::of(manifest.id()));
     if pending.first().is_none_or(|manifest| Wave::of(manifest.id()) > Wave::Foundation) {
         let is_awaited = |id: &ObjectId| id.kind.is_crd() && wanted(id);
@@ -102,7 +112,42 @@ fn converge(
             return status;
         }
     }
-    if pending.is_empty() { Status::DONE } else { write(turn, at, lens, baseline, pending) }
+    if !pending.is_empty() {
+        return write(turn, at, lens, baseline, pending);
+    }
+    if aside.is_empty() {
+        return Status::DONE;
+    }
+
+    // All else is in place, so what is refused once more stays refused.
+    removal::prune_webhooks(turn, at, to);
+    let (refused, aside): (Vec<_>, Vec<_>) = aside.into_iter().partition(|manifest| {
+        setback(turn, manifest).is_some_and(|it| it.fault.retry != Retry::Soon && it.count > 0)
+    });
+    if !aside.is_empty() {
+        return write(turn, at, lens, baseline, aside);
+    }
+    let explain = |it| Some((Manifest::id(it).clone(), setback(turn, it)?.fault.message.clone()));
+    Status::DoneExcept(refused.into_iter().filter_map(explain).collect())
+}
+
+fn setback<'a>(turn: &Turn<'a>, manifest: &Manifest) -> Option<&'a Setback> {
+    turn.seen.setbacks.get(&Slot::Write(manifest.id().clone()))
+}
+
+/// Whether later waves go ahead of an object that cannot be written. A rollback puts back all that
+/// it can. An upgrade may bring the fix for the component's own webhook, which refuses the object.
+fn is_set_aside(turn: &Turn, at: At, manifest: &Manifest) -> bool {
+    let Some(Setback { fault, count, .. }) = setback(turn, manifest) else { return false };
+    let persists = *count >= TRIES_IN_ORDER && fault.reason != Reason::TargetUnreachable;
+    if at.hop.purpose == Purpose::Rollback {
+        return persists || fault.retry != Retry::Soon;
+    }
+    let mut inventory = at.record.inventory.iter();
+    persists
+        && fault.retry == Retry::Soon
+        && fault.webhook_is_down
+        && inventory.any(|id| id.kind.is_webhook_configuration())
 }
 
 fn write(
@@ -115,7 +160,10 @@ fn write(
     let slot = |manifest: &Manifest| Slot::Write(manifest.id().clone());
     let faults = manifests.iter().filter_map(|manifest| turn.fault(&slot(manifest)));
     let status = faults
-        .map(Status::of)
+        .map(|fault| match at.hop.purpose {
+            Purpose::Rollback => Status::Waiting(fault.message.clone()),
+            _ => Status::of(fault),
+        })
         .max_by_key(|status| matches!(status, Status::Failed(_)))
         .unwrap_or_else(applying);
     if !matches!(status, Status::Failed(_)) {
@@ -151,8 +199,7 @@ pub(super) fn describe(
     Write {
         manifest: manifest.clone(),
         claim,
-        // Undoing a replacement takes another one.
-        recreate: rolls_back || turn.me.listed.is_some_and(|listed| listed.allows(Risk::Recreate)),
+        recreate: Evidence::new(turn.scope, turn.index).decide(id, Cause::Recreate).is_ok(),
         run: id.kind.is_job().then(|| at.hop.to.number.to_string()),
     }
 }
@@ -179,14 +226,39 @@ pub(super) fn health(turn: &mut Turn, at: At) -> Status {
     let Some(to) = turn.snapshot(at.hop.to.snapshot) else { return checking() };
     let lens = turn.lens(to);
     if let Some(view) = turn.view(&lens).filter(|_| !at.hop.halted) {
-        let missing = deleted(view);
+        let mut missing = deleted(view);
+        missing.retain(|manifest| is_concerned(at, manifest.id()));
         if !missing.is_empty() {
             return write(turn, at, lens, None, missing);
         }
+        replace_stuck_pod(turn, view);
     }
     let Some(view) = turn.look(&lens) else { return checking() };
-    let shortfalls = view.troubles().filter_map(|(id, sight)| shortfall(id, Some(sight)));
-    shortfalls.min_by_key(|status| !matches!(status, Status::Failed(_))).unwrap_or(Status::DONE)
+    let troubles = view.troubles().filter(|(id, _)| is_concerned(at, id));
+    let shortfalls = troubles.filter_map(|(id, sight)| shortfall(id, Some(sight)));
+    match shortfalls.min_by_key(|status| !matches!(status, Status::Failed(_))) {
+        // The object may still be telling of the version that failed.
+        Some(Status::Failed(why)) if at.hop.purpose == Purpose::Rollback => Status::Waiting(why),
+        worst => worst.unwrap_or(Status::DONE),
+    }
+}
+
+/// A StatefulSet does not replace a pod that never became ready, even with one that would.
+fn replace_stuck_pod(turn: &mut Turn, view: &View) {
+    let evidence = Evidence::new(turn.scope, turn.index);
+    for (_, sight) in view.troubles() {
+        let Sight::Present(workload) = sight else { continue };
+        for pod in workload.stuck_pods.iter().filter(|_| workload.holder == Holder::This) {
+            let cause = Cause::StuckPod { cannot_start: pod.cannot_start };
+            if !turn.seen.task.removals.contains_key(&pod.id)
+                && evidence.decide(&pod.id, cause).is_ok()
+            {
+                let message =
+                    format!("deleted {}, which was not ready and stopped its StatefulSet", pod.id);
+                turn.offer(Step::DeletePod(pod.clone()), vec![Notice::new("PodReplaced", message)]);
+            }
+        }
+    }
 }
 
 /// What was deleted since it was applied, and would otherwise be waited for in vain.
@@ -196,29 +268,30 @@ fn deleted(view: &View) -> Vec<&Manifest> {
 }
 
 pub(super) fn recheck(turn: &mut Turn, at: At, crds_only: bool) -> Status {
-    let waiting = || Status::Waiting("running preflight again".to_owned());
-    let Some(((to, baseline), aim)) =
-        snapshots(turn, at).zip(change::aim(turn, &at.hop.to.version, Stage::Recheck))
-    else {
-        return waiting();
+    let findings = match dry_run(turn, at) {
+        Ok(findings) => findings,
+        Err(fault) => return awaiting_dry_run(fault),
     };
-    let candidate = turn.aim_at(aim);
+    let mut concerned = findings.iter().filter(|finding| !crds_only || finding.id.kind.is_crd());
+    let refusal = concerned.find_map(|finding| preflight::refusal(turn.me, finding));
+    refusal.map_or(Status::DONE, |fault| Status::Failed(fault.message))
+}
+
+/// What preflight finds of the hop's render now. Until it has, the fault of its last try.
+pub(super) fn dry_run<'a>(turn: &mut Turn<'a>, at: At) -> Result<&'a [Finding], Option<Fault>> {
+    let (to, baseline) = snapshots(turn, at).ok_or(None)?;
+    let candidate =
+        turn.aim_at(turn.me.aim(&at.hop.to.version, Stage::Recheck { task: at.hop.cursor }));
     match candidate.and_then(|candidate| candidate.findings.as_ref()) {
-        Some((findings, _)) => {
-            let mut concerned =
-                findings.iter().filter(|finding| !crds_only || finding.id.kind.is_crd());
-            let refusal = concerned.find_map(|finding| preflight::refusal(turn.me, finding));
-            refusal.map_or(Status::DONE, |fault| Status::Failed(fault.message))
+        Some((findings, _)) => Ok(findings),
+        None => {
+            let namespace = &at.record.placement.namespace;
+            Err(preflight::ask(turn, candidate, to, baseline, namespace, Vec::new()))
         }
-        None => preflight::ask(
-            turn,
-            candidate,
-            to,
-            baseline,
-            &at.record.placement.namespace,
-            Vec::new(),
-        )
-        .as_ref()
-        .map_or_else(waiting, Status::of),
     }
+}
+
+pub(super) fn awaiting_dry_run(fault: Option<Fault>) -> Status {
+    fault
+        .map_or_else(|| Status::Waiting("running preflight again".to_owned()), |it| Status::of(&it))
 }

@@ -2,51 +2,73 @@
 
 use jiff::SignedDuration;
 use stanchion_api::{
-    DeletionPolicy,
+    Action, DeletionPolicy,
     intent::Write,
     sight::Progress,
+    snapshot::{Hook, Snapshot},
     state::{Purpose, Task},
 };
 use stanchion_model::{Digest, ObjectId};
 
 use super::{At, Status, apply, describe};
-use crate::{Chore, Step, observed::Slot, turn::Turn};
+use crate::{
+    Chore, Step,
+    deletion::{Cause, Evidence},
+    observed::Slot,
+    turn::Turn,
+};
 
 /// A watch wakes a wait for one of the component's own objects. These are for all other objects.
 const POLL: SignedDuration = SignedDuration::from_secs(2);
 const POLL_WHILE_HELD: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) fn run(turn: &mut Turn, at: At) -> Status {
-    let again = turn.seen.task.chore.is_some();
+    let (again, launched) = (turn.seen.task.chore.is_some(), at.hop.launched);
     let chore = match at.task {
         Task::DropVersions(drop) => Chore::DropVersions(drop.clone()),
         Task::Migrate { key, action, job, .. } => {
             let round = at.record.ledger.get(key).map(|entry| entry.round);
             let run = Digest::of_json(&(&turn.me.owner, key, round)).short(16);
-            Chore::Act { action: action.clone(), job: job.clone(), run, again }
+            match (action, job) {
+                (Action::Job(job), Some(id)) => {
+                    Chore::RunJob { id: id.clone(), spec: job.spec.0.clone(), run, launched }
+                }
+                _ => Chore::Act { action: action.clone(), run, again },
+            }
         }
         Task::ScaleDown { action } => {
-            Chore::Act { action: action.clone(), job: None, run: String::new(), again }
+            Chore::Act { action: action.clone(), run: String::new(), again }
         }
         Task::ReleaseJobs { ids } => Chore::ReleaseJobs(ids.clone()),
         Task::Verify { rules } if turn.me.waits() => Chore::Verify(rules.clone()),
-        Task::Hook { id, event } if !is_orphaning(turn, at) => {
+        Task::Hook { .. } if !is_orphaning(turn, at) => {
             let Some(snapshot) = turn.snapshot(at.hop.to.snapshot) else {
                 return Status::Waiting(describe(at.task));
             };
-            let Some(hook) = snapshot.content.hook(id, *event) else { return Status::DONE };
-            // One object can be the hook of several events of one hop, and runs for each.
-            let run = Some(format!("{}.{}", at.hop.to.number, at.hop.cursor));
-            let write = Write { run, ..apply::describe(turn, at, None, &hook.manifest) };
-            Chore::Hook {
-                write,
-                replace: hook.delete_before,
-                delete_on_failure: hook.delete_on_failure,
-            }
+            let Some(hook) = hook(at, &snapshot.content) else { return Status::DONE };
+            // One object can be the hook of several events of one hop, and runs for each. A
+            // rollback has the number of the revision that it restores, which has run hooks before.
+            let run = match at.hop.purpose {
+                Purpose::Rollback => {
+                    format!("{}.rollback.{}", at.record.last_revision, at.hop.cursor)
+                }
+                _ => format!("{}.{}", at.hop.to.number, at.hop.cursor),
+            };
+            let write = Write { run: Some(run), ..apply::describe(turn, at, None, &hook.manifest) };
+            let evidence = Evidence::new(turn.scope, turn.index);
+            let replace = hook.delete_before
+                && evidence.decide(hook.manifest.id(), Cause::HookPolicy).is_ok();
+            Chore::Hook { write, replace, launched }
         }
         _ => return Status::DONE,
     };
     drive(turn, at, chore)
+}
+
+/// The hook that the task runs.
+pub(super) fn hook<'a>(at: At, snapshot: &'a Snapshot) -> Option<&'a Hook> {
+    let Task::Hook { event, id } = at.task else { return None };
+    at.hop.hooks(snapshot, *event).into_iter().find(|hook| hook.manifest.id() == id)
 }
 
 fn is_orphaning(turn: &Turn, at: At) -> bool {
@@ -65,7 +87,7 @@ pub(super) fn running(at: At<'_>) -> Option<&ObjectId> {
 }
 
 pub(super) fn stop(turn: &mut Turn, at: At, id: &ObjectId, force: bool) -> Status {
-    drive(turn, at, Chore::Stop { id: id.clone(), force })
+    drive(turn, at, Chore::Stop { id: id.clone(), force, launched: at.hop.launched })
 }
 
 pub(super) fn drive(turn: &mut Turn, at: At, chore: Chore) -> Status {
@@ -86,7 +108,8 @@ pub(super) fn drive(turn: &mut Turn, at: At, chore: Chore) -> Status {
         }
         (None, Some(Progress::Withdrawn)) => Status::Withdrawn,
         (None, Some(Progress::Pending(what))) => Status::Waiting(what.clone()),
-        (None, None) => Status::Waiting(describe(at.task)),
+        (None, Some(Progress::Launched)) if !at.hop.launched => Status::Launched,
+        (None, None | Some(Progress::Launched)) => Status::Waiting(describe(at.task)),
     };
     if matches!(status, Status::Waiting(_)) && is_time_to_ask(turn, at) {
         turn.offer(

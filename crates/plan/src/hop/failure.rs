@@ -1,17 +1,13 @@
 //! What becomes of a hop that fails: one rollback, or a hold.
 
-use std::collections::BTreeMap;
-
 use stanchion_api::{
-    OnFailure, Reason,
+    OnFailure, Reason, RollbackRule,
     sight::VersionDrop,
-    snapshot::Snapshot,
     state::{EntryState, Failure, Hop, Purpose, Record, Revision, Task},
 };
-use stanchion_model::Manifest;
 
-use super::{At, interruption::has_other_goal, progress::entry_of};
-use crate::{Notice, Stored, turn::Turn};
+use super::{At, chore, interruption::has_other_goal, progress::entry_of, rollback};
+use crate::turn::Turn;
 
 /// `effect`: whether the task at the cursor may have changed something.
 pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
@@ -27,7 +23,10 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
         entry.effect &= effect || entry.tainted;
         entry.output = cause.to_owned();
     }
-    // It was the old wish that failed, and that must not stall the new one.
+    let to = turn.seen.snapshots.get(&hop.to.snapshot);
+    let hook = to.and_then(|to| chore::hook(at, &to.content)).filter(|it| it.delete_on_failure);
+    record.failed_hook = hook.and(chore::running(at)).cloned();
+    // The spec changed during this hop. No failure is recorded, so the new spec is planned at once.
     if hop.purpose != Purpose::Uninstall && has_other_goal(turn, hop) {
         record.hop = Some(Hop { halted: true, ..hop.clone() });
         record.failure = None;
@@ -43,6 +42,7 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
         })
     };
     let holds = turn.me.listed.is_some_and(|listed| listed.spec.on_failure == OnFailure::Hold);
+    let rule = turn.me.asked().map(|asked| asked.bundle.upgrade.rollback);
 
     let held = match at.record.healthy.as_ref().filter(|_| hop.purpose == Purpose::Advance) {
         None => String::new(),
@@ -54,14 +54,14 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
             return turn.commit(record, None, Vec::new());
         }
         Some(_) if holds => ". It is held, as onFailure is Hold".to_owned(),
+        Some(_) if hop.never_rolls_back || rule == Some(RollbackRule::Never) => {
+            ". It is held, as its Bundle says rollback: Never".to_owned()
+        }
         Some(healthy) => match crossed(&record, hop) {
             Some(why) => format!(". It is held, not rolled back: {why}"),
             None => {
-                record.failure = failure(
-                    Reason::RolledBack,
-                    format!("{message}. It was rolled back to {}", healthy.version),
-                );
-                return roll_back(turn, record, hop, healthy, message);
+                record.failure = failure(reason, message);
+                return rollback::begin(turn, record, hop, healthy);
             }
         },
     };
@@ -72,14 +72,9 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
 
 fn explain(at: At, cause: &str) -> (Reason, String) {
     let version = &at.hop.to.version;
-    if let Some(earlier) =
-        at.record.failure.as_ref().filter(|_| at.hop.purpose == Purpose::Rollback)
-    {
-        let (why, _) = earlier.message.rsplit_once(". It was").unwrap_or((&earlier.message, ""));
-        return (
-            Reason::RollbackFailed,
-            format!("the rollback to {version} failed: {cause}. It was begun because {why}"),
-        );
+    if at.hop.purpose == Purpose::Rollback {
+        let what = format!("the rollback to {version} failed: {cause}");
+        return (Reason::RollbackFailed, rollback::with_cause(at.hop, what));
     }
     let (reason, what) = match at.task {
         Task::Migrate { key, action, .. } => {
@@ -96,6 +91,9 @@ fn explain(at: At, cause: &str) -> (Reason, String) {
             Reason::PreflightFailed,
             format!("{version} failed preflight after its migrations and hooks"),
         ),
+        Task::RenderAgain => {
+            (Reason::PreflightFailed, format!("{version} was refused once its CRDs were in place"))
+        }
         Task::AwaitHealth | Task::Verify { .. } => {
             (Reason::HealthCheckFailed, format!("{version} did not become healthy"))
         }
@@ -120,7 +118,9 @@ fn is_still_listed(
     id: &stanchion_model::ObjectId,
 ) -> bool {
     let has = |digest| turn.seen.snapshots.get(&digest).map(|stored| stored.content.has(id));
-    has(at.hop.to.snapshot) != Some(true) || has(healthy.snapshot) != Some(false)
+    at.hop.leftovers.contains(id)
+        || has(at.hop.to.snapshot) != Some(true)
+        || has(healthy.snapshot) != Some(false)
 }
 
 /// Why the healthy revision can no longer be restored, if it cannot.
@@ -139,40 +139,4 @@ pub(crate) fn crossed(record: &Record, hop: &Hop) -> Option<String> {
         _ => None,
     });
     migration.or(storage).or_else(|| hop.crossed.clone())
-}
-
-fn roll_back(turn: &mut Turn, mut record: Record, hop: &Hop, healthy: &Revision, why: String) {
-    let mut load = |digest| turn.snapshot(digest).map(|stored| &*stored.content);
-    let Some((old, new)) = load(healthy.snapshot).zip(load(hop.to.snapshot)) else { return };
-    let Some(baseline) = hop.baseline.map_or(Some(old), load) else { return };
-
-    // Objects may already use what the newer CRDs added, so those stay.
-    let founded =
-        hop.tasks[..hop.cursor].iter().any(|task| matches!(task, Task::LayFoundations { .. }));
-    let applied = new.objects().iter().filter(|manifest| {
-        hop.is_applied()
-            || turn.seen.has_applied(manifest)
-            || (founded && new.render.chart_crds.contains(&manifest.id().name))
-    });
-    let crds =
-        baseline.objects().iter().chain(applied).filter(|manifest| manifest.id().kind.is_crd());
-    let objects: BTreeMap<_, &Manifest> =
-        old.objects().iter().chain(crds).map(|manifest| (manifest.id(), manifest)).collect();
-    let mut restored = Snapshot::clone(old);
-    restored.render.objects = objects.into_values().cloned().collect();
-    let restored = Stored::from(restored);
-
-    record.ledger.reopen(|entry| entry.key.version > healthy.version);
-    record.inventory.extend(restored.content.everything().map(|manifest| manifest.id().clone()));
-    record.hop = Some(Hop {
-        purpose: Purpose::Rollback,
-        from: Some(hop.to.version.clone()),
-        to: Revision { snapshot: restored.digest, ..healthy.clone() },
-        baseline: hop.in_place(),
-        tasks: vec![Task::Apply { irreversible: None }, Task::Prune],
-        cursor: 0,
-
-        ..hop.clone()
-    });
-    turn.commit(record, Some(restored), vec![Notice::new("RollbackStarted", why)]);
 }

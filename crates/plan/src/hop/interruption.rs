@@ -24,10 +24,14 @@ pub(super) fn is_superseded(turn: &Turn, hop: &Hop) -> bool {
             other_goal
         }
         Purpose::Tidy => other_goal,
+        // Only the wait is left, which goes on if the old version is what is asked for again.
+        Purpose::Rollback if hop.is_applied() => other_goal && !me.asks_for(&hop.to),
         Purpose::Advance | Purpose::Rollback => {
             me.is_leaving() || (other_goal && !turn.seen.setbacks.is_empty())
         }
-        Purpose::Uninstall => !me.is_leaving(),
+        Purpose::Uninstall => {
+            !me.is_leaving() || turn.scope.renames.iter().any(|rename| rename.old == turn.index)
+        }
     }
 }
 

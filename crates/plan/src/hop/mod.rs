@@ -6,20 +6,25 @@ mod failure;
 mod interruption;
 mod progress;
 mod removal;
+mod rollback;
 
 use stanchion_api::{
     Fault, Phase, Reason, Retry,
     sight::{Progress, VersionDrop},
     state::{Hop, Purpose, Record, Task},
 };
-use stanchion_model::{Digest, Duration};
+use stanchion_model::{Digest, Duration, ObjectId};
 
-pub(crate) use self::{failure::crossed, progress::note_intent};
+pub(crate) use self::{
+    failure::crossed,
+    progress::note_intent,
+    removal::{can_prune_now, delete_failed_hook, look_again_at},
+};
 use self::{
     interruption::{cut_short, is_superseded},
-    progress::{arrive_unpruned, complete},
+    progress::complete,
 };
-use crate::{Notice, Report, turn::Turn};
+use crate::{Notice, Report, rename, turn::Turn};
 
 /// Where the task at the cursor stands.
 enum Status {
@@ -33,8 +38,10 @@ enum Status {
     Blocked(String),
     /// It was stopped before it had any effect.
     Withdrawn,
-    /// A prune that must wait for a sibling to be mended, and need not hold up the hop.
-    PutOff,
+    /// Its Job or Pod exists, and the record does not say so yet.
+    Launched,
+    /// A rollback is done with all but these objects, each with why.
+    DoneExcept(Vec<(ObjectId, String)>),
     Failed(String),
 }
 
@@ -76,10 +83,14 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
             "the recorded hop has no task left; restore the state Secrets",
         );
     };
+    if !record.former_names.is_empty() {
+        rename::relabel(turn, record);
+        return report(Reason::Progressing, "marking its objects with its new name");
+    }
     let at = At { record, hop, task };
     let limit = time_limit(turn, task);
-    turn.decision.timed = limit.is_some();
-    let overdue = limit.filter(|limit| turn.seen.spent > limit.get());
+    let overdue = (turn.seen.spent > limit.get()).then_some(limit);
+    turn.decision.timed = overdue.is_none();
     let superseded = is_superseded(turn, hop);
 
     let status = match chore::running(at).filter(|_| superseded || overdue.is_some()) {
@@ -92,9 +103,23 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
     };
     let timed_out = |limit: Duration, what: &str| format!("timed out after {limit}: {what}");
     match (status, overdue) {
-        (Status::Done { output, backup }, _) => complete(turn, at, output, backup),
+        (Status::Done { output, backup }, _) => complete(turn, at, output, backup, None),
         (Status::Failed(cause), _) => failure::fail(turn, at, &cause, true),
-        (Status::PutOff, _) => arrive_unpruned(turn, at),
+        (Status::DoneExcept(objects), _) => rollback::leave_behind(turn, at, objects),
+        (Status::Launched, _) => {
+            let hop = Some(Hop { launched: true, ..hop.clone() });
+            turn.commit(Record { hop, ..record.clone() }, None, Vec::new());
+        }
+        // The new version is in place by now, and a rollback would not help. A Job that cannot be
+        // given its time to live is pruned by a later hop.
+        (Status::Waiting(_), Some(_)) if matches!(task, Task::ReleaseJobs { .. }) => {
+            complete(turn, at, String::new(), None, None);
+        }
+        (Status::Waiting(what), Some(limit))
+            if matches!(task, Task::Prune | Task::Remove | Task::Vacate) =>
+        {
+            return report(Reason::DeletionBlocked, &format!("after {limit}, still {what}"));
+        }
         (Status::Withdrawn, None) => cut_short(turn, at, true),
         (Status::Withdrawn, Some(limit)) => {
             let what = turn.seen.task.waiting_for.as_deref().unwrap_or("it never started");
@@ -107,7 +132,10 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
             failure::fail(turn, at, &timed_out(limit, &what), true);
         }
         (Status::Waiting(what), _) => return report(Reason::Progressing, &what),
-        (Status::Blocked(what), _) => return report(Reason::DeletionBlocked, &what),
+        (Status::Blocked(what), _) => {
+            turn.decision.timed = false;
+            return report(Reason::DeletionBlocked, &what);
+        }
     }
     report(Reason::Progressing, &describe(task))
 }
@@ -115,6 +143,7 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
 fn pursue(turn: &mut Turn, at: At) -> Status {
     match at.task {
         Task::LayFoundations { .. } => apply::foundations(turn, at),
+        Task::Recheck { .. } if at.hop.purpose == Purpose::Rollback => rollback::check(turn, at),
         Task::Recheck { crds_only } => apply::recheck(turn, at, *crds_only),
         Task::Apply { .. } => apply::everything(turn, at),
         Task::AwaitHealth => apply::health(turn, at),
@@ -132,7 +161,8 @@ pub(crate) fn recover(turn: &mut Turn, record: &Record, hop: &Hop) {
     if matches!(pursue(turn, At { record, hop, task }), Status::Done { .. }) {
         let resumed = Record {
             hop: Some(Hop { halted: false, ..hop.clone() }),
-            failure: None,
+            // What was rolled back stays failed, and is not tried again.
+            failure: record.failure.clone().filter(|_| hop.purpose == Purpose::Rollback),
             ..record.clone()
         };
         let notice =
@@ -143,6 +173,16 @@ pub(crate) fn recover(turn: &mut Turn, record: &Record, hop: &Hop) {
 
 pub(crate) fn is_between_renders(hop: &Hop) -> bool {
     hop.task() == Some(&Task::RenderAgain)
+}
+
+/// Whether a hop only brings a chart's CRDs, and another with a new render is to follow.
+pub(crate) fn renders_again(hop: &Hop) -> bool {
+    hop.tasks.last() == Some(&Task::RenderAgain)
+}
+
+/// Fails a hop whose second render, or the preflight of that, has failed.
+pub(crate) fn fail_between_renders(turn: &mut Turn, record: &Record, hop: &Hop, cause: &str) {
+    failure::fail(turn, At { record, hop, task: &Task::RenderAgain }, cause, true);
 }
 
 fn describe(task: &Task) -> String {
@@ -166,21 +206,16 @@ fn describe(task: &Task) -> String {
     }
 }
 
-/// Cleaning up has no timeout: the new version is in place by then, and a rollback would not help.
-fn time_limit(turn: &Turn, task: &Task) -> Option<Duration> {
+fn time_limit(turn: &Turn, task: &Task) -> Duration {
+    let me = turn.me;
     match task {
-        Task::ReleaseJobs { .. } | Task::Prune | Task::Remove | Task::Vacate => None,
-        Task::Migrate { timeout: Some(own), .. } => Some(*own),
-        _ => {
-            // A short timeout is for giving up on a bad operator, not on getting rid of it.
-            let rescues = turn.me.is_operator()
-                && turn.me.active_hop().is_some_and(|hop| hop.purpose == Purpose::Rollback);
-            let listed =
-                turn.me.declared.components.get(&turn.me.owner.component).filter(|_| !rescues);
-            Some(listed.map_or_else(
-                || stanchion_api::Component::default().time_limit(),
-                |listed| listed.spec.time_limit(),
-            ))
+        Task::Migrate { timeout: Some(own), .. } => *own,
+        // A short timeout should fail a bad upgrade of the operator, not its rollback.
+        _ if me.is_operator()
+            && me.active_hop().is_some_and(|it| it.purpose == Purpose::Rollback) =>
+        {
+            stanchion_api::Component::default().time_limit()
         }
+        _ => me.time_limit(),
     }
 }

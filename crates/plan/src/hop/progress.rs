@@ -7,12 +7,8 @@ use stanchion_api::{
 };
 use stanchion_model::{Digest, enumerate};
 
-use super::{At, interruption::has_other_goal};
-use crate::{
-    Notice, Step,
-    handover::{self, Outlook},
-    turn::Turn,
-};
+use super::{At, interruption::has_other_goal, removal, rollback};
+use crate::{Notice, Step, Stored, turn::Turn};
 
 /// How many earlier revisions are kept.
 const HISTORY: usize = 3;
@@ -36,8 +32,8 @@ pub(crate) fn note_intent(record: &mut Record, now: Timestamp) {
     else {
         return;
     };
-    // The old backup stays until a new one has been made.
-    let backup = record.ledger.get(key).and_then(|entry| entry.backup);
+    let backups = record.ledger.get(key).map(|entry| (entry.backup, entry.later_backups.clone()));
+    let (backup, later_backups) = backups.unwrap_or_default();
     let earlier = record.ledger.get(key).filter(|entry| entry.state != EntryState::Reopened);
     let round = earlier.map_or(record.last_revision, |entry| entry.round);
     let tainted = earlier.is_some_and(|entry| entry.effect);
@@ -52,10 +48,18 @@ pub(crate) fn note_intent(record: &mut Record, now: Timestamp) {
         reversible: *reversible,
         output: String::new(),
         backup,
+        later_backups,
     });
 }
 
-pub(super) fn complete(turn: &mut Turn, at: At, output: String, backup: Option<Digest>) {
+/// `save` is a snapshot that the record names and that is not stored yet.
+pub(super) fn complete(
+    turn: &mut Turn,
+    at: At,
+    output: String,
+    backup: Option<Digest>,
+    save: Option<Stored>,
+) {
     // A read that was asked for on the way to this verdict would only delay it.
     turn.decision.step = None;
     if !turn.is_free() {
@@ -65,15 +69,14 @@ pub(super) fn complete(turn: &mut Turn, at: At, output: String, backup: Option<D
     let mut notices = Vec::new();
     if let Some(entry) = entry_of(&mut record, at.task) {
         notices.push(Notice::new("MigrationStepDone", format!("{} is done: {output}", entry.key)));
-        *entry = Entry { state: EntryState::Done, at: turn.now, output, backup, ..entry.clone() };
+        (entry.state, entry.at, entry.output) = (EntryState::Done, turn.now, output);
+        backup.into_iter().for_each(|digest| entry.add_backup(digest));
     }
     if matches!(at.task, Task::Prune | Task::Remove | Task::Vacate) {
         let removals = &turn.seen.task.removals;
-        let outlook = handover::outlook(turn.scope, turn.index);
-        let handed_over = |id| matches!(&outlook, Outlook::Clear(wanted) if wanted.has(id));
         let kept: Vec<_> = removals
             .iter()
-            .filter(|(id, removal)| **removal == Removal::Kept && !handed_over(id))
+            .filter(|(_, removal)| **removal == Removal::Kept)
             .map(|(id, _)| id)
             .collect();
         record.inventory.retain(|id| !removals.contains_key(id));
@@ -84,7 +87,7 @@ pub(super) fn complete(turn: &mut Turn, at: At, output: String, backup: Option<D
         }
     }
 
-    let next = Hop { cursor: at.hop.cursor + 1, ..at.hop.clone() };
+    let next = Hop { cursor: at.hop.cursor + 1, launched: false, ..at.hop.clone() };
     if matches!(next.task(), Some(Task::Migrate { .. })) && has_other_goal(turn, at.hop) {
         // Not even the intent of the next step is recorded: that alone could bar the way back.
         record.hop = Some(Hop { halted: true, ..at.hop.clone() });
@@ -96,8 +99,11 @@ pub(super) fn complete(turn: &mut Turn, at: At, output: String, backup: Option<D
         return turn.offer(Step::Forget, notices);
     } else {
         notices.extend(arrive(&mut record, at.hop));
+        let to = turn.seen.snapshots.get(&at.hop.to.snapshot).filter(|_| *at.task == Task::Prune);
+        record.unpruned =
+            to.is_some_and(|to| !removal::dropped(&record, Some(at.hop), to).is_empty());
     }
-    turn.commit(record, None, notices);
+    turn.commit(record, save, notices);
 }
 
 fn arrive(record: &mut Record, hop: &Hop) -> Vec<Notice> {
@@ -107,6 +113,7 @@ fn arrive(record: &mut Record, hop: &Hop) -> Vec<Notice> {
     record.unpruned = false;
     match hop.purpose {
         Purpose::Rollback => {
+            rollback::conclude(record, hop);
             return vec![Notice::new("RollbackDone", format!("back at {version}"))];
         }
         Purpose::Tidy => return Vec::new(),

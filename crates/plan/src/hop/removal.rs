@@ -2,164 +2,192 @@
 
 use std::collections::BTreeSet;
 
+use jiff::SignedDuration;
 use stanchion_api::{
     DeletionPolicy,
     intent::Fate,
     sight::Removal,
-    state::{Record, Task},
+    state::{Hop, Record, Revision, Task},
 };
-use stanchion_model::{ObjectId, crd, enumerate};
+use stanchion_model::{ObjectId, enumerate};
 
 use super::{At, Status, chore, describe};
 use crate::{
-    Step,
-    change::itinerary,
-    handover::{self, Outlook},
+    Step, Stored,
+    deletion::{Cause, Evidence, Hold},
     observed::Slot,
     turn::Turn,
     wave::{Wave, first_by},
 };
 
 pub(super) fn run(turn: &mut Turn, at: At) -> Status {
-    let busy = || Status::Waiting(describe(at.task));
     let targets = match targets(turn, at) {
-        Some(Ok(targets)) => targets,
-        Some(Err(status)) => return status,
-        None => return busy(),
+        Ok(targets) => targets,
+        Err(status) => return status,
     };
     let removals = &turn.seen.task.removals;
-    // A prune does not wait for objects to go, but for custom resources whose controller goes next.
-    let awaits = |id: &ObjectId| {
-        *at.task != Task::Prune
-            || (id.kind.is_custom()
-                && targets.iter().any(|(other, _)| Wave::of(other) == Wave::Workload))
+    // A prune waits for an object to go only if what it needs to finish goes next: the controller
+    // of a custom resource, or the rights of a workload.
+    let any = |wave: fn(&ObjectId) -> bool| targets.iter().any(|(other, _)| wave(other));
+    let loses_controller = any(|id| Wave::of(id) == Wave::Workload);
+    let loses_rights = any(|id| Wave::of(id) == Wave::Binding || id.kind.kind == "ServiceAccount");
+    let awaits = |id: &ObjectId| match Wave::of(id) {
+        _ if *at.task != Task::Prune => true,
+        Wave::Custom => loses_controller,
+        Wave::Workload => loses_rights,
+        _ => false,
     };
     let open = targets.iter().filter(|(id, _)| match removals.get(id) {
         Some(Removal::Gone | Removal::Kept) => false,
         Some(Removal::Blocked(_)) => awaits(id),
         None => true,
     });
-    let mut open = first_by(open.cloned().collect(), |(id, _)| Wave::removal_rank(id));
+    let open = first_by(open.cloned().collect(), |(id, _)| Wave::removal_rank(id));
     if open.is_empty() {
         return Status::DONE;
     }
+    let status = progress(turn, at, &open);
+    if open.iter().any(|(id, _)| !removals.contains_key(id)) || chore::is_time_to_ask(turn, at) {
+        remove(turn, open);
+    }
+    status
+}
 
+fn remove(turn: &mut Turn, mut targets: Vec<(ObjectId, Fate)>) {
+    targets.retain(|(id, _)| turn.is_due(&Slot::Remove(id.clone())));
+    if !targets.is_empty() {
+        turn.offer(Step::Remove(targets), Vec::new());
+    }
+}
+
+/// What the objects that are still `open` wait for.
+fn progress(turn: &Turn, at: At, open: &[(ObjectId, Fate)]) -> Status {
     let escape =
         if turn.me.is_leaving() { "; deletionPolicy: Orphan leaves the rest in place" } else { "" };
-    let refused = open
-        .iter()
-        .find_map(|(id, _)| turn.fault(&Slot::Remove(id.clone())))
-        .map(|fault| fault.message.clone());
-    let held: Vec<_> = open
-        .iter()
-        .filter_map(|(id, _)| match removals.get(id)? {
-            Removal::Blocked(finalizers) if !finalizers.is_empty() => {
-                Some(format!("{id} (finalizers: {})", finalizers.join(", ")))
+    if let Some(fault) = open.iter().find_map(|(id, _)| turn.fault(&Slot::Remove(id.clone()))) {
+        return Status::Blocked(format!("{}{escape}", fault.message));
+    }
+    let (mut held, mut stopping) = (Vec::new(), Vec::new());
+    for (id, _) in open {
+        match turn.seen.task.removals.get(id) {
+            Some(Removal::Blocked(finalizers)) if finalizers.is_empty() => stopping.push(id),
+            Some(Removal::Blocked(all)) => {
+                held.push(format!("{id} (finalizers: {})", all.join(", ")))
             }
-            _ => None,
-        })
-        .collect();
-    let held =
-        (!held.is_empty()).then(|| format!("waiting for the deletion of {}", enumerate(held)));
-    if open.iter().any(|(id, _)| !removals.contains_key(id)) || chore::is_time_to_ask(turn, at) {
-        open.retain(|(id, _)| turn.is_due(&Slot::Remove(id.clone())));
-        if !open.is_empty() {
-            turn.offer(Step::Remove(open), Vec::new());
+            _ => {}
         }
     }
-    refused.or(held).map_or_else(busy, |why| Status::Blocked(format!("{why}{escape}")))
+    if !held.is_empty() {
+        Status::Blocked(format!("waiting for the deletion of {}{escape}", enumerate(held)))
+    } else if !stopping.is_empty() {
+        Status::Waiting(format!("waiting for the pods of {} to stop", enumerate(stopping)))
+    } else {
+        Status::Waiting(describe(at.task))
+    }
 }
 
-/// All that the task is to remove, and how; `None` while that cannot be known.
-fn targets(turn: &mut Turn, at: At) -> Option<Result<Vec<(ObjectId, Fate)>, Status>> {
+/// What the inventory lists and a render does not, but for the Jobs of `hop`.
+pub(super) fn dropped<'a>(record: &'a Record, hop: Option<&Hop>, to: &Stored) -> Vec<&'a ObjectId> {
+    let is_own_job = |id: &ObjectId| hop.is_some_and(|hop| hop.jobs().any(|job| job == id));
+    record.inventory.iter().filter(|id| !to.content.has(id) && !is_own_job(id)).collect()
+}
+
+/// All that the task removes now, and how. A prune leaves what must stay to a later one.
+fn targets(turn: &mut Turn, at: At) -> Result<Vec<(ObjectId, Fate)>, Status> {
     let At { record, hop, task } = at;
-    let policy = if matches!(task, Task::Remove | Task::Vacate) {
-        turn.me.policy()
-    } else {
-        DeletionPolicy::Delete
-    };
-    let mut ids: BTreeSet<ObjectId> = record.inventory.clone();
-    if policy != DeletionPolicy::Delete {
-        ids.extend(
-            record
-                .kept
-                .iter()
-                .cloned()
-                .chain([ObjectId::of_namespace(&record.placement.namespace)]),
-        );
-    }
-    match task {
-        Task::ClearHooks { event } => {
-            let hooks = turn.snapshot(hop.to.snapshot)?.content.render.hooks.iter();
-            let spent = hooks.filter(|hook| hook.delete_on_success && hook.events.contains(event));
-            let spent = spent.map(|hook| hook.manifest.id()).filter(|id| !id.kind.is_crd());
-            return Some(Ok(spent.map(|id| (id.clone(), Fate::Delete)).collect()));
+    let (ids, cause) = match task {
+        Task::Remove | Task::Vacate => {
+            // A purge reads in it which kinds the CRDs define.
+            if turn.me.policy() == DeletionPolicy::Purge && turn.snapshot(hop.to.snapshot).is_none()
+            {
+                return Err(Status::Waiting(describe(task)));
+            }
+            (to_uninstall(turn, at), Cause::Uninstall)
         }
-        Task::Prune => {
-            let to = &turn.snapshot(hop.to.snapshot)?.content;
-            let jobs: Vec<_> = itinerary::jobs(&hop.tasks).collect();
-            ids.retain(|id| !to.has(id) && !jobs.contains(&id));
-        }
-        Task::Remove => {
-            let is_to_run = |id: &ObjectId| {
-                hop.tasks[hop.cursor..]
-                    .iter()
-                    .any(|task| matches!(task, Task::Hook { id: hook, .. } if hook == id))
-            };
-            ids.retain(|id| !id.kind.is_namespace() && !is_to_run(id));
-        }
-        _ => {}
-    }
-    if policy == DeletionPolicy::Orphan {
-        return Some(Ok(ids.into_iter().map(|id| (id, Fate::Orphan)).collect()));
-    }
-
-    let wanted = match handover::outlook(turn.scope, turn.index) {
-        Outlook::Unknown => return None,
-        Outlook::Doubtful(_) if *task == Task::Prune => return Some(Err(Status::PutOff)),
-        Outlook::Doubtful(sibling) => return Some(Err(Status::Blocked(handover::doubt(sibling)))),
-        Outlook::Clear(wanted) => wanted,
-    };
-    let purges = policy == DeletionPolicy::Purge;
-    if let Some(unread) = turn.scope.unread_neighbour(turn.me).filter(|_| purges) {
-        return Some(Err(Status::Blocked(format!(
-            "the Installation {unread} cannot be read yet, and may use what would be purged"
-        ))));
-    }
-    let snapshot = if purges { Some(turn.snapshot(hop.to.snapshot)?) } else { None };
-
-    let fate = |id: &ObjectId| {
-        let defines =
-            || snapshot?.content.get(id).map(|manifest| crd::defined_kind(&manifest.unpack()));
-        let is_used = || {
-            let defined = id.kind.is_crd().then(defines).flatten();
-            id.kind.is_namespace() && id.name == turn.me.owner.namespace
-                || turn.scope.neighbours(turn.me).any(|other| uses(other, id, defined.as_ref()))
-        };
-        match id.kind.holds_data() {
-            _ if wanted.has(id) || (hop.takes.contains(id) && !purges) => Fate::Release,
-            true if !purges || is_used() => Fate::Release,
-            _ if purges => Fate::Purge,
-            _ => Fate::Delete,
+        _ => {
+            let to =
+                turn.snapshot(hop.to.snapshot).ok_or_else(|| Status::Waiting(describe(task)))?;
+            if let Task::ClearHooks { event } = task {
+                let spent =
+                    hop.hooks(&to.content, *event).into_iter().filter(|it| it.delete_on_success);
+                (spent.map(|hook| hook.manifest.id().clone()).collect(), Cause::HookPolicy)
+            } else {
+                (dropped(record, Some(hop), to).into_iter().cloned().collect(), Cause::Prune)
+            }
         }
     };
-    Some(Ok(ids.iter().map(|id| (id.clone(), fate(id))).collect()))
+    turn.decision.awaits_claims |= cause != Cause::HookPolicy && !ids.is_empty();
+    let evidence = Evidence::new(turn.scope, turn.index);
+    let mut targets = Vec::new();
+    for id in ids {
+        match evidence.decide(&id, cause) {
+            Ok(fate) => targets.push((id, fate)),
+            Err(hold) if hold.is_brief() || cause == Cause::Uninstall => {
+                look_again_at(turn, &hold);
+                let status = if hold.is_brief() { Status::Waiting } else { Status::Blocked };
+                return Err(status(hold.to_string()));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(targets)
 }
 
-/// Whether another component has objects in a Namespace, or of the kind that a CRD defines.
-fn uses(other: &Record, id: &ObjectId, defined: Option<&stanchion_model::GroupKind>) -> bool {
-    let mut objects = other.inventory.iter().chain(&other.kept);
-    if id.kind.is_namespace() {
-        // Of two that leave a namespace together, the last one out must not find the other there.
-        let vacates = other.hop.as_ref().is_some_and(|hop| hop.task() == Some(&Task::Vacate));
-        let inside =
-            |object: &ObjectId| object == id || object.namespace.as_ref() == Some(&id.name);
-        !vacates && (other.placement.namespace == id.name || objects.any(inside))
-    } else {
-        // Without the CRD at hand, any kind of its group may be the one that it defines.
-        let group = crd::group_of(&id.name).filter(|_| id.kind.is_crd());
-        objects.any(|object| {
-            defined.map_or(Some(object.kind.group.as_str()) == group, |kind| object.kind == *kind)
-        })
+fn to_uninstall(turn: &Turn, At { record, hop, task }: At) -> BTreeSet<ObjectId> {
+    let mut ids = record.inventory.clone();
+    if turn.me.policy() != DeletionPolicy::Delete {
+        ids.extend(record.kept.iter().cloned());
+        ids.insert(ObjectId::of_namespace(&record.placement.namespace));
+    }
+    if *task == Task::Remove {
+        let is_to_run = |id: &ObjectId| {
+            let mut later = hop.tasks.iter().skip(hop.cursor);
+            later.any(|task| matches!(task, Task::Hook { id: hook, .. } if hook == id))
+        };
+        ids.retain(|id| !id.kind.is_namespace() && !is_to_run(id));
+    }
+    ids
+}
+
+/// Each namespace is planned alone, so nothing tells when another one's Installation has been read.
+pub(crate) fn look_again_at(turn: &mut Turn, hold: &Hold) {
+    if matches!(hold, Hold::Unread(key, _) if key.namespace != turn.me.owner.namespace) {
+        turn.reached(turn.now + SignedDuration::from_secs(1));
+    }
+}
+
+/// Whether a prune that was put off can do something now. If not, the status says why.
+pub(crate) fn can_prune_now(turn: &mut Turn, record: &Record, healthy: &Revision) -> bool {
+    let Some(to) = turn.snapshot(healthy.snapshot) else { return false };
+    let (evidence, ids) = (Evidence::gather(turn), dropped(record, None, to));
+    let holds = ids.iter().map(|id| evidence.decide(id, Cause::Prune).err());
+    let Some(hold) = holds.collect::<Option<Vec<_>>>().and_then(|holds| holds.into_iter().next())
+    else {
+        return true;
+    };
+    turn.decision.warning = Some(format!("not pruned yet: {}; {hold}", enumerate(ids)));
+    false
+}
+
+/// Removes the webhook configurations that the hop would prune, ahead of the objects that they refuse.
+pub(super) fn prune_webhooks(turn: &mut Turn, at: At, to: &Stored) {
+    let mut ids = dropped(at.record, Some(at.hop), to);
+    ids.retain(|id| {
+        id.kind.is_webhook_configuration() && !turn.seen.task.removals.contains_key(id)
+    });
+    if !ids.is_empty() {
+        let evidence = Evidence::gather(turn);
+        let allowed = |id: &ObjectId| Some((id.clone(), evidence.decide(id, Cause::Prune).ok()?));
+        remove(turn, ids.into_iter().filter_map(allowed).collect());
+    }
+}
+
+/// Deletes a hook with the policy `hook-failed`. It is tried once: the next run replaces it anyway.
+pub(crate) fn delete_failed_hook(turn: &mut Turn, record: &Record, id: &ObjectId) {
+    let was_tried =
+        turn.seen.task.removals.contains_key(id) || turn.fault(&Slot::Remove(id.clone())).is_some();
+    match Evidence::new(turn.scope, turn.index).decide(id, Cause::HookPolicy) {
+        Ok(fate) if !was_tried => remove(turn, vec![(id.clone(), fate)]),
+        _ => turn.commit(Record { failed_hook: None, ..record.clone() }, None, Vec::new()),
     }
 }

@@ -1,6 +1,8 @@
 //! A hop in preparation.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
 use stanchion_api::{Fault, sight::Finding};
 use stanchion_model::{Digest, Version};
 
@@ -10,7 +12,7 @@ use crate::{Prepared, Rendered};
 /// What a preparation is for. When any of it changes, the preparation starts over.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Aim {
-    pub(crate) attempt: Digest,
+    pub(crate) attempt: Option<Digest>,
     pub(crate) access: Option<Digest>,
     pub(crate) retry: [Option<String>; 2],
     pub(crate) version: Version,
@@ -19,36 +21,63 @@ pub struct Aim {
     pub(crate) stage: Stage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Stage {
+    /// To check every stop before the first hop. An approval has them fetched again.
+    Route {
+        stops: Vec<Version>,
+        approval: [Option<String>; 2],
+    },
+    /// To learn which objects the component is to have in the end. A render that fails may succeed
+    /// once more of its dependencies have arrived.
+    Claims {
+        arrived: usize,
+    },
     /// To show or to compare, while the hop must wait. The cluster may change before it starts.
     Preview,
     Start,
-    /// In a hop, once its migrations and hooks have run.
-    Recheck,
+    /// In a hop, at this task: once its migrations and hooks have run, or before a rollback.
+    Recheck {
+        task: usize,
+    },
+}
+
+impl Stage {
+    pub fn renders(&self) -> bool {
+        matches!(self, Self::Claims { .. } | Self::Preview | Self::Start)
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Candidate {
     pub aim: Aim,
     pub busy: bool,
+    pub fetched: Option<BTreeMap<Version, Digest>>,
     pub rendered: Option<Rendered>,
     /// With the time at which they were made.
     pub findings: Option<(Vec<Finding>, Timestamp)>,
     /// How often preflight has run.
     pub trials: u32,
     pub setback: Option<Setback>,
+    /// How long it has been failing.
+    pub spent: SignedDuration,
 }
 
 impl Candidate {
     pub fn new(aim: Aim) -> Self {
-        Self { aim, busy: false, rendered: None, findings: None, trials: 0, setback: None }
+        let (fetched, rendered, findings, setback) = (None, None, None, None);
+        let spent = SignedDuration::ZERO;
+        Self { aim, busy: false, fetched, rendered, findings, trials: 0, setback, spent }
     }
 
     pub fn absorb(&mut self, result: Result<Prepared, Fault>, now: Timestamp) {
         self.busy = false;
         let previous = self.setback.take();
+        if result.is_ok() {
+            self.spent = SignedDuration::ZERO;
+        }
         match result {
+            Ok(Prepared::Fetched(digests)) => self.fetched = Some(digests),
             Ok(Prepared::Rendered(rendered)) => self.rendered = Some(rendered),
             Ok(Prepared::Tried(findings)) => {
                 self.findings = Some((findings, now));

@@ -33,7 +33,7 @@ pub struct Observed {
     /// Preflight found none of its objects, so there is nothing to adopt, whatever the spec says.
     pub(crate) vacant: bool,
     pub(crate) view: Option<View>,
-    pub(crate) candidate: Option<Candidate>,
+    pub(crate) candidates: Vec<Candidate>,
     /// The step under way.
     pub(crate) step: Option<Step>,
     pub(crate) setbacks: BTreeMap<Slot, Setback>,
@@ -45,8 +45,6 @@ pub struct Observed {
     pub(crate) timed: bool,
     /// Time that counts toward the timeout.
     pub(crate) spent: SignedDuration,
-    /// The generation of the Installation that last added, changed or removed it, as far as this process saw.
-    pub(crate) since: i64,
 }
 
 /// How far the task at the hop's cursor has got.
@@ -70,14 +68,23 @@ impl Observed {
         self.snapshots.values()
     }
 
-    /// The render that is being prepared, and is not stored yet.
-    pub fn draft(&self) -> Option<&Stored> {
-        Some(&self.candidate.as_ref()?.rendered.as_ref()?.snapshot)
+    /// The renders that are being prepared, and are not stored yet.
+    pub fn drafts(&self) -> impl Iterator<Item = &Stored> {
+        self.candidates.iter().filter_map(|candidate| Some(&candidate.rendered.as_ref()?.snapshot))
+    }
+
+    pub(crate) fn candidate(&self, aim: &Aim) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.aim == *aim)
+    }
+
+    /// The record as it will be once the step under way has ended.
+    pub(crate) fn next_record(&self) -> Option<&Record> {
+        self.step.as_ref().and_then(Step::record).or(self.record.as_ref()).map(|record| &**record)
     }
 
     /// Whether the result of a preparation is still wanted.
     pub fn is_preparing(&self, aim: &Aim) -> bool {
-        self.candidate.as_ref().is_some_and(|candidate| candidate.aim == *aim)
+        self.candidate(aim).is_some()
     }
 
     pub(crate) fn has_applied(&self, manifest: &Manifest) -> bool {
@@ -87,7 +94,7 @@ impl Observed {
     /// Something that the user controls has changed: what failed is worth a try now.
     pub(crate) fn hurry(&mut self) {
         self.setbacks.values_mut().for_each(Setback::hurry);
-        if let Some(candidate) = &mut self.candidate {
+        for candidate in &mut self.candidates {
             candidate.setback.iter_mut().for_each(Setback::hurry);
             candidate.findings.iter_mut().for_each(|(_, made)| *made = Timestamp::UNIX_EPOCH);
         }

@@ -55,6 +55,9 @@ impl Observed {
         let round = |spent: SignedDuration| spent.as_secs() / REREAD_SECONDS;
         let before = round(self.spent);
         self.spent += time;
+        for candidate in self.candidates.iter_mut().filter(|it| it.setback.is_some()) {
+            candidate.spent += time;
+        }
         if let Some(view) = self.view.as_mut().filter(|_| round(self.spent) > before) {
             let workloads = view.troubled.iter().filter(|id| id.kind.group == "apps");
             view.stale.extend(workloads.map(|id| (id.clone(), News::Unknown)));

@@ -25,7 +25,10 @@ pub(crate) fn slots(step: &Step) -> Vec<Slot> {
         Step::Recall => vec![Slot::Recall],
         Step::Load(_) => vec![Slot::Load],
         Step::Survey { .. } => vec![Slot::Survey],
-        Step::Commit { .. } | Step::Forget => vec![Slot::Commit],
+        Step::Commit { .. } | Step::Inherit { .. } | Step::Relabel { .. } | Step::Forget => {
+            vec![Slot::Commit]
+        }
+        Step::DeletePod(pod) => vec![Slot::Remove(pod.id.clone())],
         Step::Do { .. } => vec![Slot::Chore],
         Step::Inspect { ids, .. } => ids.iter().cloned().map(Slot::Read).collect(),
         Step::Apply { writes, .. } => {
@@ -39,7 +42,8 @@ pub(crate) fn slots(step: &Step) -> Vec<Slot> {
 pub(crate) struct Setback {
     pub fault: Fault,
     pub due: Timestamp,
-    count: u32,
+    /// How often it has been tried again.
+    pub count: u32,
 }
 
 impl Setback {

@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::{SignedDuration, Timestamp};
 use stanchion_api::sight::{Health, Holder, Sight};
 use stanchion_model::ObjectId;
 
 use crate::Lens;
+
+/// How long a controller may take to report on an edit of a healthy object.
+const LAG: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Debug)]
 pub(crate) struct View {
@@ -15,6 +19,8 @@ pub(crate) struct View {
     pub troubled: BTreeSet<ObjectId>,
     /// What must be read again, with the last news of it.
     pub stale: BTreeMap<ObjectId, News>,
+    /// What still counts as healthy while its controller catches up, and until when.
+    pub lagging: BTreeMap<ObjectId, Timestamp>,
 }
 
 /// What a watch said of an object.
@@ -29,7 +35,13 @@ impl View {
     pub fn new(lens: Lens) -> Self {
         let all = lens.snapshot.content.objects().iter();
         let stale = all.map(|manifest| (manifest.id().clone(), News::Unknown)).collect();
-        Self { lens, sights: BTreeMap::new(), troubled: BTreeSet::new(), stale }
+        Self {
+            lens,
+            sights: BTreeMap::new(),
+            troubled: BTreeSet::new(),
+            stale,
+            lagging: BTreeMap::new(),
+        }
     }
 
     pub fn is_through(&self, lens: &Lens) -> bool {
@@ -52,7 +64,26 @@ impl View {
         }
     }
 
+    /// Annotating a Deployment gives it a new generation, and that alone makes it no less healthy.
+    pub fn excuse_lag(&mut self, id: &ObjectId, sight: &mut Sight, now: Timestamp) {
+        let until = self.lagging.remove(id).unwrap_or(now + LAG);
+        let was_healthy =
+            matches!(self.sights.get(id), Some(Sight::Present(it)) if it.health == Health::Current);
+        if let Sight::Present(seen) = sight
+            && seen.lagging
+            && was_healthy
+            && now < until
+        {
+            seen.health = Health::Current;
+            self.lagging.insert(id.clone(), until);
+        }
+    }
+
     pub fn see(&mut self, id: ObjectId, sight: Sight) {
+        if !matches!(&sight, Sight::Present(seen) if seen.lagging && seen.health == Health::Current)
+        {
+            self.lagging.remove(&id);
+        }
         // The echo of our own write often arrives before its response.
         if self.stale.get(&id).is_some_and(|news| tells(&sight, news)) {
             self.stale.remove(&id);

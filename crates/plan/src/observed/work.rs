@@ -17,11 +17,12 @@ impl Observed {
     /// Notes that a decision is being carried out.
     pub(crate) fn start(&mut self, decision: &Decision) {
         self.timed = decision.timed;
-        if self.candidate.as_ref().map(|candidate| &candidate.aim) != decision.aim.as_ref() {
-            self.candidate = decision.aim.clone().map(Candidate::new);
-        }
-        if let Some(candidate) = &mut self.candidate {
-            candidate.busy |= decision.preparation.is_some();
+        let mut before = std::mem::take(&mut self.candidates);
+        for (aim, preparation) in &decision.aims {
+            let known = before.extract_if(.., |candidate| candidate.aim == *aim).next();
+            let mut candidate = known.unwrap_or_else(|| Candidate::new(aim.clone()));
+            candidate.busy |= preparation.is_some();
+            self.candidates.push(candidate);
         }
         let Some(step) = &decision.step else { return };
         let (lens, ids): (_, Vec<_>) = match step {
@@ -44,7 +45,7 @@ impl Observed {
 
     /// Takes in the result of a preparation, unless it is for something no longer wanted.
     pub(crate) fn prepared(&mut self, aim: &Aim, result: Result<Prepared, Fault>, now: Timestamp) {
-        if let Some(candidate) = self.candidate.as_mut().filter(|candidate| candidate.aim == *aim) {
+        if let Some(candidate) = self.candidates.iter_mut().find(|it| it.aim == *aim) {
             if let Ok(Prepared::Tried(findings)) = &result {
                 let mut running = findings.iter().filter(|finding| !finding.id.kind.is_namespace());
                 self.vacant = !running
@@ -68,14 +69,19 @@ impl Observed {
                 Ok(_) => drop(self.setbacks.remove(&slot)),
             }
         }
-        match (step, result) {
-            (Step::Commit { record, save }, Ok(_)) => {
-                self.snapshots.extend(save.map(|stored| (stored.digest, stored)));
-                self.remember(Some(record));
+        if step.record().is_some() || matches!(step, Step::Forget) {
+            if result.is_err() {
+                // The write may have gone through, or someone else's may have.
+                self.recalled = false;
+                return;
             }
-            (Step::Forget, Ok(_)) => self.remember(None),
-            // The write may have gone through, or someone else's may have.
-            (Step::Commit { .. } | Step::Forget, Err(_)) => self.recalled = false,
+            self.snapshots
+                .extend(step.saves().iter().map(|stored| (stored.digest, stored.clone())));
+            // The marks of the objects have changed since they were read.
+            self.view.take_if(|_| matches!(step, Step::Relabel { .. }));
+            return self.remember(step.record().cloned());
+        }
+        match (step, result) {
             (Step::Inspect { ids, .. }, Err(_)) => ids.iter().for_each(|id| self.hear(id, None)),
             (Step::Apply { writes, .. }, Err(_)) => {
                 writes.iter().for_each(|write| self.hear(write.manifest.id(), None));
@@ -108,20 +114,26 @@ impl Observed {
                 if let Progress::Pending(what) = &progress {
                     self.task.waiting_for = Some(what.clone());
                 }
+                let is_quiet = !self.task.poked && progress != Progress::Launched;
+                self.task.quiet_since = is_quiet.then_some(now);
                 self.task.chore = Some(progress);
-                self.task.quiet_since = (!self.task.poked).then_some(now);
             }
             Outcome::Committed => {}
         }
     }
 
-    fn see(&mut self, id: ObjectId, sight: Sight, now: Timestamp) {
+    fn see(&mut self, id: ObjectId, mut sight: Sight, now: Timestamp) {
         let result =
             if let Sight::Unreadable(fault) = &sight { Err(fault.clone()) } else { Ok(()) };
         if self.settle(Slot::Read(id.clone()), result, now).is_none() {
             self.hear(&id, None);
         }
+        let rests =
+            self.record().and_then(|record| record.hop.as_ref()).is_none_or(|hop| hop.halted);
         if let Some(view) = &mut self.view {
+            if rests {
+                view.excuse_lag(&id, &mut sight, now);
+            }
             view.see(id, sight);
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stanchion_api::{Action, Fault, PatchAction, Reason, ScaleAction, Target, sight::Progress};
 use stanchion_cluster::{Error, MIGRATION_MANAGER, Patch};
-use stanchion_model::{Object, ObjectId, Redactor, enumerate, values};
+use stanchion_model::{Object, Redactor, enumerate, values};
 
 use super::{failed, objects};
 use crate::{execute::Executor, task::fan_out};
@@ -16,7 +16,6 @@ impl Executor {
         &self,
         action: &Action,
         namespace: &str,
-        job: Option<&ObjectId>,
         run: &str,
         again: bool,
     ) -> Result<Progress, Fault> {
@@ -31,11 +30,8 @@ impl Executor {
                 .migrate_storage(&storage.crd)
                 .await
                 .map_err(|error| failed(&error, &storage.crd)),
-            Action::Job(wanted) => {
-                let id = job.ok_or_else(|| {
-                    Reason::StateUnreadable.terminal("the record names no Job for this step")
-                })?;
-                self.migration_job(id, &wanted.spec.0, run).await
+            Action::Job(_) => {
+                Err(Reason::StateUnreadable.terminal("the record names no Job for this step"))
             }
         }
     }

@@ -21,6 +21,9 @@ const LOG_BYTES: usize = 900;
 /// Annotation on a Job that was suspended for good: why that is a failure, or empty if none of its
 /// containers ever started. The Job keeps the verdict until the record has it.
 const STOPPED: &str = "stanchion.dev/stopped";
+/// Annotation on a migration Job that stays suspended until the record says that it exists. So a
+/// Job that is gone has either never run, or is known to the record.
+const UNRECORDED: &str = "stanchion.dev/unrecorded";
 
 impl Executor {
     pub(super) async fn migration_job(
@@ -28,7 +31,17 @@ impl Executor {
         id: &ObjectId,
         spec: &Value,
         run: &str,
+        launched: bool,
     ) -> Result<Progress, Fault> {
+        if launched {
+            let live = self.launched(id).await?;
+            if live.annotation(UNRECORDED).is_some() && live.annotation(STOPPED).is_none() {
+                let metadata = json!({"uid": live.uid(), "annotations": {UNRECORDED: null}});
+                let start = Patch::merge(json!({"metadata": metadata, "spec": {"suspend": false}}));
+                self.cluster().amend(&live, start).await.map_err(|error| failed(&error, id))?;
+            }
+            return self.progress(&live).await;
+        }
         // Whether a failed migration may simply be run again is for its author to say.
         let mut full = json!({"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never"}}});
         values::merge(&mut full, spec.clone());
@@ -36,6 +49,10 @@ impl Executor {
             Object::new("batch/v1", "Job", json!({"name": id.name, "namespace": id.namespace}))
                 .with("spec", full);
 
+        if job["spec"]["suspend"] != true {
+            job.json_mut()["spec"]["suspend"] = true.into();
+            job.set_annotation(UNRECORDED, "true");
+        }
         normalize(&mut job);
         self.owner.stamp(&mut job);
         let mut manifest = Manifest::from(&job);
@@ -45,15 +62,15 @@ impl Executor {
         );
         let write =
             Write { manifest, claim: Claim::Own, recreate: false, run: Some(run.to_owned()) };
-        let live = self.launch(&write, id.namespace.as_deref().unwrap_or_default()).await?;
-        self.progress(&live).await
+        self.launch(&write, id.namespace.as_deref().unwrap_or_default()).await?;
+        Ok(Progress::Launched)
     }
 
     pub(super) async fn hook(
         &self,
         mut write: Write,
         replace: bool,
-        delete_on_failure: bool,
+        launched: bool,
         namespace: &str,
     ) -> Result<Progress, Fault> {
         let kind = &write.manifest.id().kind;
@@ -67,15 +84,20 @@ impl Executor {
                 _ => Progress::done(""),
             });
         }
-        let live = self.launch(&write, namespace).await?;
-        let progress = self.progress(&live).await;
-        if progress.is_err() && delete_on_failure {
-            self.cluster()
-                .delete(&live, Propagation::Background)
-                .await
-                .map_err(|error| failed(&error, live.id()))?;
+        if launched {
+            return self.progress(&self.launched(write.manifest.id()).await?).await;
         }
-        progress
+        self.launch(&write, namespace).await?;
+        Ok(Progress::Launched)
+    }
+
+    /// The Job or Pod that the record says was created. It is never made again.
+    async fn launched(&self, id: &ObjectId) -> Result<Object, Fault> {
+        self.session.site.watch(&id.kind);
+        let found = self.mine(id).await?;
+        found
+            .filter(|live| !live.is_terminating() || ending(live).is_some())
+            .ok_or_else(|| deleted(id))
     }
 
     /// Picks up the object of this run, or else makes it.
@@ -157,8 +179,15 @@ impl Executor {
         format!(": container {container} ended with exit code {code}; {log}")
     }
 
-    pub(super) async fn stop(&self, id: &ObjectId, force: bool) -> Result<Progress, Fault> {
-        let Some(live) = self.mine(id).await? else { return Ok(Progress::Withdrawn) };
+    pub(super) async fn stop(
+        &self,
+        id: &ObjectId,
+        force: bool,
+        launched: bool,
+    ) -> Result<Progress, Fault> {
+        let Some(live) = self.mine(id).await? else {
+            return if launched { Err(deleted(id)) } else { Ok(Progress::Withdrawn) };
+        };
         if ending(&live).is_some() || live.annotation(STOPPED).is_some() {
             return self.progress(&live).await;
         }
@@ -176,6 +205,7 @@ impl Executor {
         });
         let words = self.last_words(pods.iter().flatten().last()).await;
         let verdict = match started {
+            _ if live.annotation(UNRECORDED).is_some() => String::new(),
             Some(false) if live["status"]["failed"].is_null() => String::new(),
             _ if force => format!("{id} timed out, and was stopped{words}"),
             _ => format!("{id} was stopped before it succeeded{words}"),
@@ -210,6 +240,12 @@ impl Executor {
         }
         Ok(Progress::done(""))
     }
+}
+
+fn deleted(id: &ObjectId) -> Fault {
+    Reason::MigrationFailed.terminal(format!(
+        "{id} was deleted before its end was seen, and may have done part of its work"
+    ))
 }
 
 fn stopped(verdict: &str) -> Result<Progress, Fault> {

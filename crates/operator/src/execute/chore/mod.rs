@@ -27,16 +27,17 @@ impl Executor {
                 })?;
                 Ok(Progress::done(""))
             }
-            Chore::Act { action, job, run, again } => {
-                self.act(&action, namespace, job.as_ref(), &run, again).await
+            Chore::Act { action, run, again } => self.act(&action, namespace, &run, again).await,
+            Chore::RunJob { id, spec, run, launched } => {
+                self.migration_job(&id, &spec, &run, launched).await
             }
             Chore::DropVersions(drop) => {
                 self.drop_versions(&drop).await.map_err(|error| failed(&error, &drop.crd))
             }
-            Chore::Hook { write, replace, delete_on_failure } => {
-                self.hook(write, replace, delete_on_failure, namespace).await
+            Chore::Hook { write, replace, launched } => {
+                self.hook(write, replace, launched, namespace).await
             }
-            Chore::Stop { id, force } => self.stop(&id, force).await,
+            Chore::Stop { id, force, launched } => self.stop(&id, force, launched).await,
             Chore::Verify(rules) => self.verify(&rules, namespace).await,
             Chore::ReleaseJobs(ids) => {
                 self.release_jobs(&ids).await.map_err(|error| failed(&error, "releasing Jobs"))

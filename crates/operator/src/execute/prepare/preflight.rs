@@ -120,10 +120,8 @@ fn interpret(
     }
     // The component's own webhook may be the very thing that this hop mends.
     let has_webhooks = || {
-        snapshot.objects().iter().any(|each| {
-            each.id().kind.is_webhook_configuration()
-                || each.as_json().contains(r#""strategy":"Webhook""#)
-        })
+        let converts = |each: &Manifest| each.as_json().contains(r#""strategy":"Webhook""#);
+        trial.has_webhooks || snapshot.objects().iter().any(converts)
     };
     if error.refuses_dry_run() || (error.is_from_webhook() && has_webhooks()) {
         return unchecked("a webhook did not take part in the dry run");

@@ -42,6 +42,9 @@ pub struct Job {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum JobState {
+    Suspended,
+    /// It was stopped before it ran.
+    Withdrawn,
     Running,
     Succeeded,
     Failed,

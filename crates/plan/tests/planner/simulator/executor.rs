@@ -1,17 +1,19 @@
 //! Answers the planner's requests from the simulated cluster, by the rules of the real executor.
 
+use std::sync::Arc;
+
 use serde_json::json;
 use stanchion_api::{
-    Action, Fault, Reason,
+    Fault, Reason,
     intent::{Claim, Fate, Write},
     mark::{Mark, Owner},
     sight::{Drift, Fact, Finding, Health, Holder, Progress, Removal, Sight, Sighting},
     snapshot::Snapshot,
-    state::Task,
+    state::{Record, StepKey, Task},
 };
 use stanchion_model::{Manifest, Object, ObjectId};
 use stanchion_plan::{
-    Chore, Outcome, Preparation, Prepared, Recipe, Rendered, Step, Trial,
+    Chore, Outcome, Preparation, Prepared, Recipe, Rendered, Step, Stored, Trial,
     driver::{Answer, Request},
 };
 
@@ -46,6 +48,8 @@ fn sighting(owner: &Owner, live: &Live, desired: &Manifest) -> Sighting {
         holder,
         health: if live.is_sick() { Health::InProgress("sick".into()) } else { Health::Current },
         drift: drifted.then(|| Box::new(Drift { paths: vec!["/data".into()], managers: vec![] })),
+        lagging: false,
+        stuck_pods: Vec::new(),
         autoscaled: false,
         stored_versions: Vec::new(),
     }
@@ -57,6 +61,10 @@ impl Cluster {
             Request::Step(step, _) => Answer::Step(self.step(owner, step)),
             Request::Preparation(aim, preparation) => {
                 let prepared = match preparation {
+                    Preparation::Fetch(recipes) => {
+                        let fetch = |it: &Recipe| Ok((it.version.clone(), self.source.digest(it)?));
+                        recipes.iter().map(fetch).collect::<Result<_, _>>().map(Prepared::Fetched)
+                    }
                     Preparation::Render(recipe) => self.render(owner, &recipe),
                     Preparation::Preflight(trial) => Ok(self.preflight(&trial)),
                 };
@@ -116,15 +124,28 @@ impl Cluster {
             Step::Do { chore, namespace } => {
                 Outcome::Progressed(self.chore(owner, *chore, &namespace)?)
             }
-            Step::Commit { record, save } => {
-                let saved = save.into_iter().map(|stored| ((owner.clone(), stored.digest), stored));
-                self.blobs.extend(saved);
-                let named = record.blobs();
-                self.blobs.retain(|(whose, digest), _| whose != owner || named.contains(digest));
-                self.journal.push(Change::Committed(owner.clone(), record.clone()));
-                self.records.insert(owner.clone(), record);
-                self.writes += 1;
-                Outcome::Committed
+            Step::DeletePod(pod) => panic!("the simulator has no pod such as {pod:?}"),
+            Step::Commit { record, save } => self.commit(owner, record, save),
+            Step::Inherit { from, record, mut save } => {
+                save.extend(
+                    record.blobs().iter().filter_map(|it| self.snapshot(&from, *it).cloned()),
+                );
+                self.commit(owner, record, save)
+            }
+            Step::Relabel { former, ids, record } => {
+                for id in &ids {
+                    let holder = self.objects.get(id).and_then(|live| live.mark.owner());
+                    if holder.is_some_and(|holder| former.contains(holder)) {
+                        self.edit(id, |live| {
+                            live.manifest = stamped(&live.manifest, owner);
+                            live.mark = match live.mark {
+                                Mark::Managed(_) => Mark::Managed(owner.clone()),
+                                _ => Mark::Released(owner.clone()),
+                            };
+                        });
+                    }
+                }
+                self.commit(owner, record, Vec::new())
             }
             Step::Forget => {
                 self.records.remove(owner);
@@ -133,6 +154,16 @@ impl Cluster {
                 Outcome::Committed
             }
         })
+    }
+
+    fn commit(&mut self, owner: &Owner, record: Arc<Record>, save: Vec<Stored>) -> Outcome {
+        self.blobs.extend(save.into_iter().map(|stored| ((owner.clone(), stored.digest), stored)));
+        let named = record.blobs();
+        self.blobs.retain(|(whose, digest), _| whose != owner || named.contains(digest));
+        self.journal.push(Change::Committed(owner.clone(), record.clone()));
+        self.records.insert(owner.clone(), record);
+        self.writes += 1;
+        Outcome::Committed
     }
 
     fn check_claim(&self, owner: &Owner, write: &Write) -> Result<(), Fault> {
@@ -205,23 +236,31 @@ impl Cluster {
                     self.put(new, Mark::Released(owner.clone()), None);
                 }
             }
-            Chore::Act { action: Action::Job(wanted), job: Some(id), run, .. } => {
+            Chore::RunJob { id, launched: true, .. } => {
+                if self.job_state(&id) == Some(JobState::Suspended) {
+                    self.journal.extend(step.map(|(who, key)| Change::Began(who, key)));
+                    self.set_job_state(&id, JobState::Running);
+                }
+                return self.progress(&id);
+            }
+            Chore::RunJob { id, spec, run, .. } => {
                 let metadata = json!({"name": id.name, "namespace": id.namespace});
-                let job = Object::new("batch/v1", "Job", metadata).with("spec", wanted.spec.0);
+                let job = Object::new("batch/v1", "Job", metadata).with("spec", spec);
                 let (manifest, run) = (Manifest::from(&job), Some(run));
                 let write = Write { manifest, claim: Claim::Own, recreate: false, run };
-                return self.run_job(owner, write, step);
+                return self.launch(owner, write, step);
             }
             Chore::Act { .. } => {
                 self.journal.extend(step.map(|(who, key)| Change::Began(who, key)))
             }
-            Chore::Hook { write, .. } => return self.run_job(owner, write, None),
-            Chore::Stop { id, force } => {
-                let Some(job) = self.objects.get(&id).and_then(|live| live.job.as_ref()) else {
-                    return Ok(Progress::Withdrawn);
-                };
-                if force && job.state == JobState::Running {
-                    self.edit(&id, |live| live.job.as_mut().unwrap().state = JobState::Failed);
+            Chore::Hook { write, launched: true, .. } => return self.progress(write.manifest.id()),
+            Chore::Hook { write, .. } => return self.launch(owner, write, None),
+            Chore::Stop { id, force, launched } => {
+                match self.job_state(&id) {
+                    None if !launched => return Ok(Progress::Withdrawn),
+                    Some(JobState::Suspended) => self.set_job_state(&id, JobState::Withdrawn),
+                    Some(JobState::Running) if force => self.set_job_state(&id, JobState::Failed),
+                    _ => {}
                 }
                 return self.progress(&id);
             }
@@ -230,27 +269,38 @@ impl Cluster {
         Ok(Progress::done(""))
     }
 
-    fn run_job(
+    fn launch(
         &mut self,
         owner: &Owner,
         write: Write,
-        step: Option<(Owner, stanchion_api::state::StepKey)>,
+        step: Option<(Owner, StepKey)>,
     ) -> Result<Progress, Fault> {
         self.check_claim(owner, &write)?;
         let (id, run) = (write.manifest.id().clone(), write.run.unwrap());
         if self.objects.get(&id).and_then(|live| live.job.as_ref()).is_none_or(|it| it.run != run) {
-            self.journal.extend(step.clone().map(|(who, key)| Change::Began(who, key)));
-            let job = Job { run, state: JobState::Running, step };
-            self.put(write.manifest, Mark::Managed(owner.clone()), Some(job));
+            let state = if step.is_some() { JobState::Suspended } else { JobState::Running };
+            self.put(write.manifest, Mark::Managed(owner.clone()), Some(Job { run, state, step }));
         }
-        self.progress(&id)
+        Ok(Progress::Launched)
+    }
+
+    fn job_state(&self, id: &ObjectId) -> Option<JobState> {
+        Some(self.objects.get(id)?.job.as_ref()?.state)
+    }
+
+    fn set_job_state(&mut self, id: &ObjectId, state: JobState) {
+        self.edit(id, |live| live.job.as_mut().unwrap().state = state);
     }
 
     fn progress(&self, id: &ObjectId) -> Result<Progress, Fault> {
-        match self.objects[id].job.as_ref().unwrap().state {
-            JobState::Running => Ok(Progress::Pending(format!("{id} is running"))),
-            JobState::Succeeded => Ok(Progress::done("")),
-            JobState::Failed => Err(Reason::MigrationFailed.terminal(format!("{id} failed"))),
+        match self.job_state(id) {
+            Some(JobState::Suspended | JobState::Running) => {
+                Ok(Progress::Pending(format!("{id} runs")))
+            }
+            Some(JobState::Withdrawn) => Ok(Progress::Withdrawn),
+            Some(JobState::Succeeded) => Ok(Progress::done("")),
+            Some(JobState::Failed) => Err(Reason::MigrationFailed.terminal(format!("{id} failed"))),
+            None => Err(Reason::MigrationFailed.terminal(format!("{id} was deleted"))),
         }
     }
 }

@@ -219,7 +219,14 @@ impl Simulator {
     fn carry_out(&mut self, Work { owner, request }: Work, luck: Luck) {
         let on_hub = matches!(
             request,
-            Request::Step(Step::Recall | Step::Load(_) | Step::Commit { .. } | Step::Forget, _)
+            Request::Step(
+                Step::Recall
+                    | Step::Load(_)
+                    | Step::Commit { .. }
+                    | Step::Inherit { .. }
+                    | Step::Forget,
+                _
+            )
         );
         let luck = if self.is_away && !on_hub { Luck::Hiccup { landed: false } } else { luck };
         let fault = match luck {

@@ -1,0 +1,105 @@
+//! Writes a new hop into the record.
+
+use std::collections::BTreeSet;
+
+use stanchion_api::{
+    RollbackRule,
+    state::{Departure, Hop, Pin, Purpose, Record, Revision, Task},
+};
+use stanchion_model::Digest;
+
+use super::{Leg, itinerary, preflight::Clearance, sources};
+use crate::{Desired, Notice, Rendered, component, hop, turn::Turn};
+
+/// A component whose name is all that changed needs no render: any hop starts by marking its objects.
+pub(super) fn after_rename(turn: &mut Turn, desired: &Desired) {
+    let Some(record) = turn.me.record() else { return };
+    let tidy = |healthy| Hop::new(Purpose::Tidy, healthy, desired.goal, vec![Task::Prune]);
+    turn.commit(
+        Record { hop: record.healthy.clone().map(tidy), ..record.clone() },
+        None,
+        Vec::new(),
+    );
+}
+
+/// Records the hop, with all that it will do, before it does any of it.
+pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: Clearance) {
+    if !turn.is_free() {
+        return;
+    }
+    let (me, desired) = (turn.me, leg.desired);
+    let mut record = me.record().cloned().unwrap_or_default();
+    let crossed = record.hop.as_ref().and_then(|hop| hop::crossed(&record, hop));
+    let (mut takes, leftovers) = match (record.hop.take(), leg.healthy) {
+        (Some(replaced), _) => (replaced.takes, replaced.leftovers),
+        (None, Some(healthy)) if record.unpruned => {
+            let dropped = record.inventory.iter().filter(|id| !healthy.content.has(id));
+            (BTreeSet::new(), dropped.cloned().collect())
+        }
+        (None, _) => Default::default(),
+    };
+    takes.extend(clearance.takes.iter().cloned());
+    record.cluster = me.declared.target.uid.clone();
+    record.placement = me.placement(desired).clone();
+    record.origin = desired.origin.clone();
+    record.needs = component::needs(turn);
+    record.failure = None;
+    record.last_revision += 1;
+    // Going back undoes what is reversible. The rest is only ever left behind with the Bundle's leave.
+    record.ledger.reopen(|entry| {
+        entry.key.version > *if entry.reversible { leg.version } else { &desired.version }
+    });
+    if record.healthy.is_none() {
+        record.adopted = me.installed().cloned();
+    }
+    if me.departure().is_none() {
+        let digests = sources::to_approve(turn.scope, turn.index).unwrap_or_default();
+        let revision = record.healthy.as_ref().map_or(0, |healthy| healthy.number);
+        record.departure = Some(Departure { basis: me.declared.basis, revision, digests });
+    }
+    pin(&mut record, leg, rendered);
+
+    let snapshot = &rendered.snapshot;
+    let tasks = itinerary::tasks(me, leg, &record, &snapshot.content, &clearance);
+    record.inventory.extend(snapshot.content.everything().map(|manifest| manifest.id().clone()));
+    record.inventory.extend(tasks.iter().filter_map(Task::job).cloned());
+    record.kept.retain(|id| !record.inventory.contains(id));
+    let carried = record.healthy.as_ref().map_or(Digest::of(""), |healthy| healthy.recipe);
+    let to = Revision {
+        number: record.last_revision,
+        version: leg.version.clone(),
+        digest: rendered.digest,
+        recipe: if leg.is_last() { desired.recipe } else { carried },
+        snapshot: snapshot.digest,
+        contract: snapshot.content.render.contract.clone(),
+        started: turn.now,
+    };
+    let from = me.position().cloned();
+    let notice = match &from {
+        Some(from) => Notice::new("UpgradeStarted", format!("going from {from} to {}", to.version)),
+        None => Notice::new("InstallStarted", format!("installing {}", to.version)),
+    };
+    record.hop = Some(Hop {
+        from,
+        baseline: leg.baseline.map(|stored| stored.digest),
+        takes,
+        crossed,
+        leftovers,
+        never_rolls_back: desired.bundle.upgrade.rollback == RollbackRule::Never,
+        ..Hop::new(Purpose::Advance, to, desired.goal, tasks)
+    });
+    hop::note_intent(&mut record, turn.now);
+    turn.commit(record, Some(snapshot.clone()), vec![notice]);
+}
+
+/// Bytes are pinned only once they are good enough to apply, so a broken upload can be mended.
+fn pin(record: &mut Record, leg: &Leg, rendered: &Rendered) {
+    let location = leg.desired.bundle.source.at(leg.version).location();
+    record.pins.retain(|pin| pin.location != location || pin.version != *leg.version);
+    record.pins.push(Pin {
+        location,
+        version: leg.version.clone(),
+        digest: rendered.digest,
+        metadata: rendered.metadata_digest,
+    });
+}
