@@ -33,6 +33,8 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
         turn.offer(Step::Recall, Vec::new());
         return None;
     }
+    // Whatever it does now, another component may turn out to be its new name.
+    turn.decision.awaits_claims = me.is_leaving() && me.record().is_some();
     match rename::role(turn) {
         // Its hop is stopped first.
         Some(Role::Giving(_)) if me.active_hop().is_some() => {}

@@ -94,7 +94,6 @@ pub(crate) fn role<'a>(turn: &Turn<'a>) -> Option<Role<'a>> {
 
 pub(crate) fn carry_on(turn: &mut Turn, role: Role) -> Option<Report> {
     let me = turn.me;
-    turn.decision.awaits_claims = true;
     let (phase, message) = match role {
         Role::Giving(new) => {
             me.record()?.snapshots_in_use().for_each(|digest| _ = turn.snapshot(digest));

@@ -26,7 +26,7 @@ pub(crate) struct Scope<'a> {
     pub renames: Vec<Rename>,
     /// The components whose record is being copied, or has been, each with the member that has the copy.
     pub heirs: Vec<(&'a Owner, usize)>,
-    /// The Installations of the namespace that have never been read.
+    /// The Installations of the namespace whose current spec has not been read.
     pub unread: Vec<(&'a Key, &'a Subject)>,
     /// The targets on which some component is yet to be read.
     unknown: BTreeSet<&'a Option<ClusterTarget>>,
@@ -37,9 +37,11 @@ impl<'a> Scope<'a> {
         let mut members = Vec::new();
         let (mut unknown, mut unread) = (BTreeSet::new(), Vec::new());
         for (key, subject) in in_namespace(world, namespace) {
+            if subject.currency != Currency::Current {
+                unread.push((key, subject));
+            }
             let Some(declared) = &subject.declared else {
                 unknown.extend((subject.currency == Currency::Reading).then_some(&subject.target));
-                unread.push((key, subject));
                 continue;
             };
             let components = subject.components.iter();

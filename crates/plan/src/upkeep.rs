@@ -4,7 +4,7 @@ use stanchion_api::{
     DriftMode, Phase, Reason,
     intent::{Claim, Write},
     sight::{Holder, Sight},
-    state::{Record, Task},
+    state::{Purpose, Record, Task},
 };
 use stanchion_model::{ObjectId, enumerate};
 
@@ -64,6 +64,7 @@ fn is_disturbed(turn: &mut Turn, record: &Record, lens: &Lens, id: &ObjectId) ->
         // What the hops before this one did is no longer known.
         || hop.crossed.is_some()
         || hop.baseline.is_none()
+        || (hop.purpose == Purpose::Uninstall && hop.has_begun_applying())
         || (hop.has_begun_applying()
             && turn.snapshot(hop.to.snapshot).is_none_or(|to| to.content.get(id) != lens.snapshot.content.get(id)))
 }

@@ -85,7 +85,8 @@ fn run(seed: u64) -> Result<(), String> {
         cases: 1,
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
-        max_shrink_iters: 2_000,
+        max_shrink_iters: 10_000,
+        max_shrink_time: 5_000,
         ..Config::default()
     };
     let history = (vec((software(), 0..2_u64), 1..4), vec(event(), 0..24));

@@ -181,13 +181,13 @@ impl Simulator {
     /// Runs until time no longer changes anything. `watch` is called after every step.
     pub fn settle_with(&mut self, mut watch: impl FnMut(&mut Self)) {
         let mut quiet = 0;
-        for _ in 0..200 {
+        for _ in 0..100 {
             let writes = self.cluster.writes;
             let mut steps = 0;
             while self.tick(0, Luck::Fine) {
                 watch(self);
                 steps += 1;
-                assert!(steps < 5_000, "it never rests: {:#?}", self.statuses);
+                assert!(steps < 1_000, "it never rests: {:#?}", self.statuses);
             }
             quiet = if self.cluster.writes == writes { quiet + 1 } else { 0 };
             if quiet == 3 {
