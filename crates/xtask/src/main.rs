@@ -50,7 +50,11 @@ enum Task {
         check: bool,
     },
     /// Package the crates, and test binaries installed from a path and from Git
-    Package,
+    Package {
+        /// Only package the working tree, and build nothing
+        #[arg(long)]
+        no_verify: bool,
+    },
     /// Check .github/workflows with actionlint
     Workflows,
     /// Run an empty cluster until interrupted
@@ -73,7 +77,8 @@ fn main() -> Result<()> {
         Task::Bench { filter, runs } => bench::run(filter.as_deref(), runs),
         Task::Image => image::release(),
         Task::Generate { check } => generate::run(check),
-        Task::Package => package::run(),
+        Task::Package { no_verify: true } => package::quick(),
+        Task::Package { no_verify: false } => package::run(),
         Task::Workflows => lint_workflows(),
         Task::Cluster { no_node, with_image } => lab::hold(no_node, with_image),
     }

@@ -14,6 +14,20 @@ use crate::{test, workspace};
 /// End-to-end tests that install, upgrade, migrate, repair and adopt, and read all that is embedded.
 const MAIN_JOB: &str = "commands::";
 
+/// Members with `publish = false`. Cargo would package them too, and cannot resolve one for another.
+const UNPUBLISHED: [&str; 3] = ["stanchion-bench", "stanchion-e2e", "xtask"];
+
+/// Packages the working tree, uncommitted changes included, and builds nothing.
+pub fn quick() -> Result<()> {
+    package(Command::new(workspace::cargo()).arg("package"))
+        .args(["--locked", "--no-verify", "--allow-dirty"])
+        .run()
+}
+
+fn package(cargo: &mut Command) -> &mut Command {
+    cargo.arg("--workspace").args(UNPUBLISHED.map(|name| format!("--exclude={name}")))
+}
+
 pub fn run() -> Result<()> {
     // One folder for all three builds, so that the dependencies are compiled once.
     let target = std::env::current_dir()?.join("target/package-check");
@@ -23,7 +37,7 @@ pub fn run() -> Result<()> {
         cargo.args([command, "--locked"]);
         cargo
     };
-    cargo("package").arg("--workspace").run()?;
+    package(&mut cargo("package")).run()?;
 
     let scratch = tempfile::tempdir()?;
     let [clone, by_path, by_git] = ["clone", "path", "git"].map(|name| scratch.path().join(name));
