@@ -65,3 +65,68 @@ fn a_planted_marker_is_in_no_log_status_event_metric_or_process_argument() {
     let leaks: Vec<_> = reports.lines().filter(|line| line.contains(MARKER)).collect();
     assert!(leaks.is_empty(), "{leaks:#?}");
 }
+
+#[test]
+fn a_password_is_hidden_however_it_is_quoted_escaped_split_or_cut() {
+    needs!(cluster);
+    let t = Test::new();
+    let password = "Qz7vKx'Wm4j\\Rt\"9pLs <é\u{200b}&Hd2n,Yb6cFg";
+    let values = json!({"db": {"password": password, "pin": 73_914_628_501_u64}}).to_string();
+    let data = json!({"stringData": {"values.yaml": values, "PASSWORD": password}});
+    t.apply(&manifest("v1", "Secret", "login", data));
+    let from = json!([{"secretRef": {"name": "login"}}]);
+    let chart = |name: &str, files: &[(&str, &str)]| {
+        charted(name, "1.0.0", &t.chart(name, "1.0.0", files)).with(json!({"valuesFrom": from}))
+    };
+
+    let rules = json!({"password": {"pattern": "^[a-z]+$"}, "pin": {"maximum": 9}});
+    let schema = json!({"properties": {"db": {"properties": rules}}}).to_string();
+    let spellings = r#"{{ $p := .Values.db.password }}{{ fail (print "spelled " (list
+        (toYaml $p) (urlquery $p) (html $p) (js $p) (toJson (toJson $p)) (printf "%+q" $p)
+        (trunc 15 $p) (upper $p) (toJson (splitList "," $p)) .Values.db.pin)) }}"#;
+    let labelled = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: labelled,
+        labels: {a: {{ toJson .Values.db.password }}, b: {{ trunc 9 .Values.db.password | toJson }} }}}"#;
+    let settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  \
+        dsn: db://{{ urlquery .Values.db.password }}@shop";
+    let patch = json!([{"op": "test", "path": format!("/data/{password}"), "value": "a"}]);
+    let patches = json!([{"target": {"kind": "ConfigMap"}, "patch": patch.to_string()}]);
+    let platform = t.install([
+        chart("schema", &[("values.schema.json", &schema)]),
+        chart("template", &[("templates/a.yaml", spellings)]),
+        chart(
+            "parser",
+            &[("templates/a.yaml", r#"a: *{{ splitList "'" .Values.db.password | first }}"#)],
+        ),
+        chart("server", &[("templates/a.yaml", labelled)]),
+        chart("patched", &[("templates/a.yaml", settings)]).with(json!({"patches": patches})),
+    ]);
+    for (name, reason, useful) in [
+        ("schema", "RenderFailed", "at '/db/password': '***' does not match pattern '^[a-z]+$'"),
+        ("template", "RenderFailed", "templates/a.yaml:1:"),
+        ("parser", "RenderFailed", "unknown anchor '***' referenced"),
+        ("server", "PreflightFailed", r#"metadata.labels: Invalid value: "***""#),
+        ("patched", "RenderFailed", "kustomize: "),
+    ] {
+        assert_contains(&platform.await_reason(name, reason), &[useful]);
+    }
+    platform.await_event("RenderFailed", "pattern");
+
+    let sound =
+        json!({"spec": {"components": [chart("sound", &[("templates/a.yaml", settings)])]}});
+    let file = t.write("p.yaml", &manifest("stanchion.dev/v1alpha1", "Installation", "p", sound));
+    let printed = |arguments: &str| {
+        let arguments = format!("{arguments} --operator-namespace $SYSTEM");
+        let output = t.command(lab::binary(), &arguments).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let plan = printed("plan platform");
+    let render = printed(&format!("render --cluster -f {}", file.display()));
+    assert_contains(&plan, &["does not match pattern"]);
+    assert_contains(&render, &["db://***@shop"]);
+
+    let reports = [platform.all_reports(), plan, render].join("\n").to_lowercase();
+    for piece in ["qz7vkx", "wm4j", "9pls", "hd2n", "yb6cfg", "3914628501"] {
+        let leaks = Vec::from_iter(reports.lines().filter(|line| line.contains(piece)));
+        assert!(leaks.is_empty(), "{piece}: {leaks:#?}");
+    }
+}

@@ -27,11 +27,14 @@ impl Executor {
         let (mut all, mut plain) = (Redactor::default(), Redactor::default());
         for inputs in applied.chain(asked).chain([more]) {
             all.extend(&inputs.secrets);
+            all.spare_keys(&inputs.values);
             plain.add_values(&inputs.values);
             inputs.variables.iter().flatten().for_each(|(_, value)| plain.add(value));
         }
-        plain.retain(|value| value.len() >= SHORTEST_PLAIN && !self.is_in_a_name(value));
-        all.extend(&plain);
+        all.extend_plain(plain, |value| value.len() >= SHORTEST_PLAIN && !self.is_in_a_name(value));
+        all.spare(&self.owner.component);
+        let rendered = self.snapshots.iter().flat_map(|snapshot| snapshot.everything());
+        rendered.for_each(|manifest| all.spare_id(manifest.id()));
         all
     }
 
