@@ -43,7 +43,8 @@ impl Job<'_> {
         match self.request.digest {
             Some(pinned) if pinned != found => Err(Reason::DigestMismatch.terminal(format!(
                 "{} has the digest {found}, but version {} is pinned to {pinned}; \
-                 if you trust the new bytes, set `digest` to theirs to accept them",
+                 if `digest` is left over from another version, `stanchion lock --update` replaces it; \
+                 if the bytes changed and you trust them, set `digest` to theirs to accept them",
                 self.name, self.request.version
             ))),
             _ => Ok(()),

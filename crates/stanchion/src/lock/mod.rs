@@ -49,9 +49,6 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         let edit = match common_digest(&preview, pin, args.update).await {
             Ok(found) if text("digest") == found.to_string() => continue,
             Ok(found) => Edit::new(entry, pointer, found).map(|edit| (edit, found)),
-            Err(fault) if fault.reason == Reason::DigestMismatch && !args.update => {
-                Err(format!("{}, which --update does", fault.message))
-            }
             Err(fault) => Err(fault.message),
         };
         drop(progress);

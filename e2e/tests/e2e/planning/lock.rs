@@ -49,7 +49,7 @@ fn lock_adds_digests_and_keeps_every_other_byte() {
     let replaced = server.put("app-1.0.0.yaml", config_map("app", "other bytes"));
     assert_contains(
         &online(&t, "lock -f platform.yaml").refusal(),
-        &["platform.yaml:7", "--update"],
+        &["platform.yaml:7", "left over from another version", "`stanchion lock --update`"],
     );
     assert_eq!(fs::read_to_string(&path).unwrap(), locked);
     online(&t, "lock -f platform.yaml --update").exits(0);
