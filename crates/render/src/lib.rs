@@ -29,7 +29,8 @@ use tokio::sync::Semaphore;
 pub use workshop::Limits;
 use workshop::{Floor, Workshop};
 
-/// Two programs at their memory limit leave room for the operator in its pod.
+/// Two programs at their memory limit leave room for a small operator in its pod. Beside a larger
+/// one they take turns.
 const AT_ONCE: usize = 2;
 
 pub struct Request {

@@ -9,6 +9,8 @@ use stanchion_model::{Manifest, Object, ObjectId, yaml};
 use crate::{refuse, workshop::Workshop};
 
 const MAX_WARNINGS: usize = 20;
+/// Free memory is measured once for each this many bytes of objects.
+const MEASURE_EVERY: usize = 1 << 20;
 
 pub struct Output<'a> {
     workshop: &'a Workshop,
@@ -33,6 +35,7 @@ impl<'a> Output<'a> {
     /// Adds the objects in a text, which messages call `name`.
     pub fn read(&mut self, name: &str, text: &str) -> Result<(), Fault> {
         let workshop = self.workshop;
+        workshop.ensure_free(memory_to_parse(text))?;
         for document in yaml::documents(text).on_heavy(&|| workshop.go_on_alone()) {
             workshop.check_time()?;
             let document = document.map_err(|error| refuse(format!("{name}, {error}")))?;
@@ -62,6 +65,7 @@ impl<'a> Output<'a> {
 
     pub fn push(&mut self, manifest: Manifest) -> Result<(), Fault> {
         let limits = self.workshop.limits;
+        let before = self.bytes;
         self.bytes += manifest.as_json().len();
         if self.bytes > limits.bytes {
             return Err(limits.too_large());
@@ -73,6 +77,10 @@ impl<'a> Output<'a> {
             )));
         }
         self.workshop.make_room(self.bytes);
+        if self.bytes / MEASURE_EVERY > before / MEASURE_EVERY {
+            // Storing the render, and loading it after a restart, each take a second copy.
+            self.workshop.ensure_free(self.bytes)?;
+        }
         self.objects.push(manifest);
         Ok(())
     }
@@ -93,4 +101,11 @@ impl<'a> Output<'a> {
             self.warnings.push(warning);
         }
     }
+}
+
+/// About the most that the longest document takes: copies of its text, and its tree, which the YAML
+/// reader holds to 128 MiB.
+fn memory_to_parse(text: &str) -> usize {
+    let longest = text.split("\n---").map(str::len).max().unwrap_or(0);
+    2 * longest + longest.saturating_mul(64).min(128 << 20)
 }

@@ -51,10 +51,11 @@ fn run(workshop: &Workshop, mut request: Request, secrets: &mut Redactor) -> Res
     };
     let mut reader = Reader {
         output: Output::new(workshop),
+        workshop,
         substitution: variables.map(|values| Substitution::new(values, workshop)),
     };
 
-    let read = reader.package(workshop, content, &request, secrets);
+    let read = reader.package(content, &request, secrets);
     // A missing variable is the cause of whatever else is wrong with the text around it.
     reader.substitution.map_or(Ok(()), Substitution::finish)?;
     read?;
@@ -84,26 +85,29 @@ fn run(workshop: &Workshop, mut request: Request, secrets: &mut Redactor) -> Res
 /// Reads the texts that a package yields.
 struct Reader<'a> {
     output: Output<'a>,
+    workshop: &'a Workshop,
     substitution: Option<Substitution<'a>>,
 }
 
 impl Reader<'_> {
     fn package(
         &mut self,
-        workshop: &Workshop,
         content: Content,
         request: &Request,
         secrets: &mut Redactor,
     ) -> Result<(), Fault> {
+        let workshop = self.workshop;
         match content {
             Content::Manifests(files) => {
                 workshop.make_room(files.values().map(Vec::len).sum());
                 files.into_iter().try_for_each(|(name, bytes)| self.text(&name, &bytes))
             }
             Content::Kustomization { files, root } => {
+                workshop.make_room(size_on_disk(&files));
                 self.text("kustomize's output", &kustomize::build(workshop, files, &root, secrets)?)
             }
             Content::Chart(files) => {
+                workshop.make_room(size_on_disk(&files));
                 let mut rendered = helm::template(workshop, files, request)?;
                 rendered.warnings.drain(..).for_each(|warning| self.output.warn(warning));
                 for name in &rendered.crds {
@@ -119,6 +123,8 @@ impl Reader<'_> {
     }
 
     fn text(&mut self, name: &str, bytes: &[u8]) -> Result<(), Fault> {
+        // Decoding and substitution may each copy the text.
+        self.workshop.ensure_free(2 * bytes.len())?;
         let mut text = yaml::decode(bytes).map_err(|error| refuse(format!("{name}, {error}")))?;
         if let Some(substitution) = &mut self.substitution {
             text = Cow::Owned(substitution.apply(name, &text)?);
@@ -128,4 +134,9 @@ impl Reader<'_> {
         }
         self.output.read(name, &text)
     }
+}
+
+/// In whole blocks: two packages of many small files would not fit in the pod's volume together.
+fn size_on_disk(files: &Files) -> usize {
+    files.values().map(|bytes| bytes.len().max(1).next_multiple_of(4096)).sum()
 }

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use stanchion_api::{Fault, Reason};
 use stanchion_model::{Digest, Hasher};
 
-use crate::{job::blocking, limits};
+use crate::{job::blocking, limits, volume::Reservation};
 
 #[derive(Clone)]
 pub struct Blob {
@@ -25,8 +25,13 @@ pub struct Blob {
 #[derive(Clone)]
 enum Body {
     Memory(Bytes),
+    Disk(Arc<OnDisk>),
+}
+
+struct OnDisk {
     /// It has no name, so nothing changes it after the check and no crash leaves it behind.
-    Disk(Arc<File>),
+    file: File,
+    _space: Reservation,
 }
 
 impl Blob {
@@ -48,19 +53,21 @@ impl Blob {
     pub fn reader(&self) -> Box<dyn Read + '_> {
         match &self.body {
             Body::Memory(bytes) => Box::new(&bytes[..]),
-            Body::Disk(file) => Box::new(BufReader::new(Cursor { file, offset: 0 })),
+            Body::Disk(disk) => Box::new(BufReader::new(Cursor { file: &disk.file, offset: 0 })),
         }
     }
 
     /// All of it in memory. For more than a document, claim room first.
     pub async fn load(&self) -> Result<Bytes, Fault> {
-        let file = match &self.body {
+        let disk = match &self.body {
             Body::Memory(bytes) => return Ok(bytes.clone()),
-            Body::Disk(file) => file.clone(),
+            Body::Disk(disk) => disk.clone(),
         };
         let mut bytes = vec![0; self.size as usize];
-        blocking(move || file.read_exact_at(&mut bytes, 0).map(|()| bytes.into()).map_err(unusable))
-            .await
+        blocking(move || {
+            disk.file.read_exact_at(&mut bytes, 0).map(|()| bytes.into()).map_err(unusable)
+        })
+        .await
     }
 }
 
@@ -77,16 +84,25 @@ impl Read for Cursor<'_> {
 }
 
 /// A blob that is being written.
-#[derive(Default)]
 pub struct Spool {
     hasher: Hasher,
     size: u64,
     /// All of it, until there is a file.
     start: Vec<u8>,
     file: Option<File>,
+    space: Reservation,
 }
 
 impl Spool {
+    pub fn new(space: Reservation) -> Self {
+        Self { hasher: Hasher::default(), size: 0, start: Vec::new(), file: None, space }
+    }
+
+    /// Makes sure that the volume has room for the blob to grow to `size`.
+    pub fn reserve(&mut self, size: u64) -> io::Result<()> {
+        if size > limits::DOWNLOAD_IN_MEMORY { self.space.grow_to(size) } else { Ok(()) }
+    }
+
     /// No thread is held between two chunks, however long the server takes.
     pub async fn with(mut self, chunk: Bytes) -> Result<Self, Fault> {
         blocking(move || self.write_all(&chunk).map(|()| self).map_err(unusable)).await
@@ -94,7 +110,7 @@ impl Spool {
 
     pub fn finish(self) -> Blob {
         let body = match self.file {
-            Some(file) => Body::Disk(Arc::new(file)),
+            Some(file) => Body::Disk(Arc::new(OnDisk { file, _space: self.space })),
             None => Body::Memory(self.start.into()),
         };
         Blob { digest: self.hasher.finish(), size: self.size, body }
@@ -104,6 +120,7 @@ impl Spool {
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.size += bytes.len() as u64;
+        self.reserve(self.size)?;
         if self.file.is_none() && self.size > limits::DOWNLOAD_IN_MEMORY {
             self.file.insert(tempfile::tempfile()?).write_all(&std::mem::take(&mut self.start))?;
         }
@@ -129,12 +146,13 @@ fn unusable(error: io::Error) -> Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::volume::Volume;
 
     #[tokio::test]
     async fn what_outgrows_memory_moves_to_disk_and_reads_the_same() {
         for (count, is_on_disk) in [(0, false), (2, false), (100, true)] {
             let chunks = Vec::from_iter((0..count).map(|byte| Bytes::from(vec![byte; 1000])));
-            let mut spool = Spool::default();
+            let mut spool = Spool::new(Volume::default().empty_reservation("a.test"));
             for chunk in &chunks {
                 spool = spool.with(chunk.clone()).await.unwrap();
             }

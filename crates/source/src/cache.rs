@@ -5,6 +5,7 @@ use std::{
     io::{self, Read},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
     time::SystemTime,
 };
 
@@ -15,6 +16,7 @@ use crate::{
     Access, Request,
     blob::{Blob, Spool},
     limits,
+    volume::Volume,
 };
 
 /// Starts the name of every file here, whole or partial, so that no other is ever evicted.
@@ -24,6 +26,10 @@ const PREFIX: &str = "blob-";
 pub struct Cache {
     folder: PathBuf,
     capacity: u64,
+    /// Holds the copies that reads make.
+    volume: Volume,
+    /// Writes take turns, or each would count on the same free space.
+    writing: Arc<Mutex<()>>,
 }
 
 /// The part of the cache that one request may see.
@@ -33,8 +39,8 @@ pub struct Scope {
 }
 
 impl Cache {
-    pub fn new(folder: PathBuf, capacity: u64) -> Self {
-        Self { folder, capacity }
+    pub fn new(folder: PathBuf, capacity: u64, volume: Volume) -> Self {
+        Self { folder, capacity, volume, writing: Arc::default() }
     }
 
     /// A hit skips the server's access check and the signature, so it needs the same credentials
@@ -49,13 +55,13 @@ impl Cache {
     }
 
     fn write(&self, path: &Path, blob: &Blob) -> io::Result<()> {
+        let _turn = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         self.evict_down_to(self.capacity.saturating_sub(on_disk(blob.size())))?;
         let mut partial = tempfile::NamedTempFile::with_prefix_in(PREFIX, &self.folder)?;
         io::copy(&mut blob.reader(), &mut partial)?;
         partial.persist(path)?;
-        // Again, for what other fetches wrote meanwhile.
-        self.evict_down_to(self.capacity)
+        Ok(())
     }
 
     /// Keeps the most recently used.
@@ -93,7 +99,12 @@ impl Scope {
     pub async fn get(&self, digest: Option<Digest>) -> Option<Blob> {
         let digest = digest?;
         let path = self.path(digest);
-        spawn_blocking(move || read(&path)).await.ok()?.ok().filter(|blob| blob.digest() == digest)
+        let spool = Spool::new(self.cache.volume.empty_reservation("cache"));
+        spawn_blocking(move || read(&path, spool))
+            .await
+            .ok()?
+            .ok()
+            .filter(|blob| blob.digest() == digest)
     }
 
     /// Call only once the blob has passed every check, its signature too.
@@ -109,11 +120,11 @@ impl Scope {
     }
 }
 
-fn read(path: &Path) -> io::Result<Blob> {
+fn read(path: &Path, mut spool: Spool) -> io::Result<Blob> {
     let file = File::open(path)?;
     // On a read-only disk the bytes are still good.
     file.set_modified(SystemTime::now()).ok();
-    let mut spool = Spool::default();
+    spool.reserve(file.metadata()?.len().min(limits::DOWNLOAD))?;
     io::copy(&mut file.take(limits::DOWNLOAD), &mut spool)?;
     Ok(spool.finish())
 }
@@ -134,8 +145,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let foreign = folder.path().join("notes");
         fs::write(&foreign, "mine").unwrap();
-        let scope =
-            Scope { cache: Cache::new(folder.path().into(), 2 * 4096), key: Digest::of("") };
+        let scope = Scope {
+            cache: Cache::new(folder.path().into(), 2 * 4096, Volume::default()),
+            key: Digest::of(""),
+        };
         let tick = || tokio::time::sleep(Duration::from_millis(20));
         for text in ["a", "b", "c"] {
             scope.put(&Blob::of(text)).await;

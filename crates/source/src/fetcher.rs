@@ -18,11 +18,12 @@ use crate::{
     cosign::Keys,
     file, helm,
     job::{Download, Job, blocking, check_metadata},
-    limits,
+    limits, memory,
     net::{Http, tls},
     oci, place,
     room::{Claim, Room},
     tree::{Refusal, Selection, Tree},
+    volume::Volume,
 };
 
 /// Fetches sources. One serves a whole process; fetches share no connection and no token.
@@ -30,14 +31,17 @@ pub struct Fetcher {
     cache: Cache,
     system_roots: OnceCell<RootCertStore>,
     room: Arc<Room>,
+    volume: Volume,
     deadline: Duration,
 }
 
 impl Fetcher {
     /// The folder is made when it is first needed. If it cannot be written, nothing is cached.
     pub fn new(cache_dir: PathBuf) -> Self {
+        let volume = Volume::default();
         Self {
-            cache: Cache::new(cache_dir, limits::CACHE),
+            cache: Cache::new(cache_dir, limits::CACHE, volume.clone()),
+            volume,
             system_roots: OnceCell::new(),
             room: Arc::default(),
             deadline: limits::FETCH,
@@ -46,7 +50,7 @@ impl Fetcher {
 
     /// Drop or render each package before waiting for the next, which may need its memory.
     pub async fn fetch(&self, request: &Request) -> Result<Package, Fault> {
-        self.package(&self.job(request).await?).await
+        self.package(&self.job(request, self.volume.clone()).await?).await
     }
 
     /// Fetches and verifies a source, and gives its digest and all that was downloaded for it.
@@ -55,8 +59,10 @@ impl Fetcher {
         let empty = tempfile::tempdir().map_err(|error| {
             Reason::SourceUnavailable.lasting(format!("making a temporary folder: {error}"))
         })?;
-        let cache = Cache::new(empty.path().to_owned(), 0).scope(request);
-        let job = Job { cache, copy: Some(Default::default()), ..self.job(request).await? };
+        // And with a volume of its own, since a mirror keeps every download until it is saved.
+        let volume = Volume::default();
+        let cache = Cache::new(empty.path().to_owned(), 0, volume.clone()).scope(request);
+        let job = Job { cache, copy: Some(Default::default()), ..self.job(request, volume).await? };
         let digest = self.package(&job).await?.digest;
         Ok((digest, job.copy.and_then(|copy| copy.into_inner().ok()).unwrap_or_default()))
     }
@@ -108,12 +114,12 @@ impl Fetcher {
         Ok(Package { digest: download.digest, content, metadata, claim: Some(Box::new(claim)) })
     }
 
-    async fn job<'a>(&self, request: &'a Request) -> Result<Job<'a>, Fault> {
+    async fn job<'a>(&self, request: &'a Request, volume: Volume) -> Result<Job<'a>, Fault> {
         let roots = self.system_roots.get_or_try_init(|| blocking(|| Ok(tls::system_roots())));
         Ok(Job {
             request,
             name: place::describe(&request.source),
-            http: Http::new(roots.await?, &request.access)?,
+            http: Http::new(roots.await?, &request.access, volume)?,
             cache: self.cache.scope(request),
             room: self.room.clone(),
             keys: Keys::required_by(request)?,
@@ -132,13 +138,18 @@ async fn unpack(job: &Job<'_>, download: &Download) -> Result<(Selection, Claim)
         // Moved in, since the work goes on even if the fetch is cancelled.
         let mut claim = job.room.claim(wanted).await;
         let attempt = move || {
-            let tree = Tree::unpack(parts, claim.allowance())?;
+            let tree = Tree::unpack(parts, claim.allowance().min(memory::free()))?;
             let selection = tree.select(path.as_deref(), with_metadata)?;
             claim.shrink_to(selection.size());
             Ok((selection, claim))
         };
         match blocking(|| Ok(attempt())).await? {
             Ok(unpacked) => return Ok(unpacked),
+            // With the whole room claimed, no other package is left to give memory back.
+            Err(Refusal::Unsafe(Unsafe::NeedsRoom(_))) if wanted >= limits::ROOM => {
+                let message = format!("{}, once unpacked, {}", job.name, memory::shortage());
+                return Err(Reason::SourceRefused.lasting(message));
+            }
             Err(Refusal::Unsafe(Unsafe::NeedsRoom(bytes))) => wanted = bytes.max(2 * wanted),
             Err(refusal) => {
                 return Err(Reason::SourceRefused.terminal(format!("{} {refusal}", job.name)));

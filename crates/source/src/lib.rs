@@ -16,6 +16,7 @@ mod file;
 mod helm;
 mod job;
 mod limits;
+pub mod memory;
 mod nearest;
 mod net;
 mod oci;
@@ -23,6 +24,7 @@ mod place;
 mod request;
 mod room;
 mod tree;
+mod volume;
 
 pub use config_map::digest_of_config_map;
 pub use copy::Copy;

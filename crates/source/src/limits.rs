@@ -10,6 +10,8 @@ pub const DOWNLOAD: u64 = 64 * MIB;
 pub const DOCUMENT: u64 = 4 * MIB;
 pub const UNPACKED: u64 = 256 * MIB;
 pub const CACHE: u64 = 256 * MIB;
+/// All downloads on disk together. With the cache and the renders' files, it fits the pod's 2 GiB.
+pub const VOLUME: u64 = 640 * MIB;
 
 pub const FILES: usize = 100_000;
 pub const PATH_BYTES: usize = 1024;

@@ -39,6 +39,7 @@ impl Search<'_> {
                 return Err(refuse(format!("{name} is too large to read; trim it")));
             }
             self.workshop.make_room(weight);
+            self.workshop.ensure_free(weight)?;
             let schema = serde_json::from_slice(bytes).map_err(|error| {
                 refuse(format!("{name} is not JSON: {error}; correct the chart"))
             })?;

@@ -64,10 +64,8 @@ fn apply<'a>(
     patches: &[Patch],
 ) -> Result<Vec<Manifest>, Fault> {
     let scratch = Scratch::new()?;
-    let objects: String =
-        objects.flat_map(|manifest| ["---\n", manifest.as_json(), "\n"]).collect();
-    scratch.write(&format!("{FOLDER}/objects.yaml"), yaml::escape_json(&objects))?;
-    drop(objects);
+    let documents = objects.map(|it| format!("---\n{}\n", yaml::escape_json(it.as_json())));
+    scratch.write_pieces(&format!("{FOLDER}/objects.yaml"), documents)?;
     let kustomization = json!({"resources": ["objects.yaml"], "patches": patches}).to_string();
     scratch.write(&format!("{FOLDER}/kustomization.yaml"), yaml::escape_json(&kustomization))?;
 

@@ -124,7 +124,7 @@ impl<'a> Substitution<'a> {
         }
         self.spent = self.spent.saturating_add(operation.cost(value));
         // The text and the objects read from it are in memory together.
-        if self.spent > self.workshop.limits.bytes / 4 {
+        if self.spent > self.workshop.limits.bytes / 2 {
             return Err(Flaw::TooLarge);
         }
         self.workshop.make_room(self.spent);

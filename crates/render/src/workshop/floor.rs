@@ -12,19 +12,22 @@ pub struct Floor {
 struct Crowd {
     small: usize,
     large: bool,
+    /// The bytes that all subprocesses took when they were last measured.
+    subprocesses: usize,
 }
 
 /// One render's place on the floor, until this is dropped.
 pub struct Place {
     floor: Arc<Floor>,
     is_large: bool,
+    subprocess: usize,
 }
 
 impl Floor {
     /// Blocks while a large render works, but not for one that only waits.
     pub fn enter(self: &Arc<Self>) -> Place {
         self.wait_while(|crowd| crowd.large).small += 1;
-        Place { floor: self.clone(), is_large: false }
+        Place { floor: self.clone(), is_large: false, subprocess: 0 }
     }
 
     fn crowd(&self) -> MutexGuard<'_, Crowd> {
@@ -44,6 +47,22 @@ impl Place {
             self.floor.wait_while(|crowd| crowd.large || crowd.small > 0).large = true;
             self.is_large = true;
         }
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.is_large
+    }
+
+    /// Notes the memory that this render's subprocess takes now.
+    pub fn note_subprocess(&mut self, bytes: usize) {
+        let mut crowd = self.floor.crowd();
+        crowd.subprocesses = crowd.subprocesses - self.subprocess + bytes;
+        self.subprocess = bytes;
+    }
+
+    /// The memory of the subprocesses of all renders.
+    pub fn subprocesses(&self) -> usize {
+        self.floor.crowd().subprocesses
     }
 
     fn leave(&self) {

@@ -15,11 +15,14 @@ use floor::Place;
 pub use process::{Failure, Invocation};
 pub use scratch::Scratch;
 use stanchion_api::{Fault, Reason};
+use stanchion_source::memory;
 
 use crate::refuse;
 
 /// A render with more bytes than this in one text, or in all its objects, goes on alone.
 const SMALL: usize = 16 << 20;
+/// The most that a render may put out, however high the memory limit is.
+const MAX_BYTES: usize = 256 << 20;
 
 /// What one render may take.
 #[derive(Clone, Copy, Debug)]
@@ -34,14 +37,17 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(60), memory: 192 << 20, bytes: 256 << 20, objects: 20_000 }
+        // An upgrade holds the old render, the new one, and the text that it is read from.
+        let bytes = (memory::limit() / 4).min(MAX_BYTES as u64) as usize;
+        Self { time: Duration::from_secs(60), memory: 192 << 20, bytes, objects: 20_000 }
     }
 }
 
 impl Limits {
     pub(crate) fn too_large(&self) -> Fault {
+        let or_raise = if self.bytes < MAX_BYTES { ", or raise the memory limit" } else { "" };
         refuse(format!(
-            "the package renders over {} MiB; split it into several components",
+            "the package renders over {} MiB; split it into several components{or_raise}",
             self.bytes >> 20
         ))
     }
@@ -73,6 +79,21 @@ impl Workshop {
         }
     }
 
+    /// Call before taking that much more memory. Fails if the process lacks it even once the other
+    /// renders have ended.
+    pub fn ensure_free(&self, bytes: usize) -> Result<(), Fault> {
+        if self.has_free(bytes) {
+            return Ok(());
+        }
+        self.go_on_alone();
+        if self.has_free(bytes) { Ok(()) } else { Err(out_of_memory()) }
+    }
+
+    fn has_free(&self, bytes: usize) -> bool {
+        let subprocesses = self.standing().place.subprocesses();
+        bytes.saturating_add(subprocesses) as u64 <= memory::free()
+    }
+
     /// For a text that is seldom long. Aliases aside, a byte takes at most 256 once read.
     pub fn make_room_for_yaml(&self, text: &[u8]) {
         self.make_room(text.len().saturating_mul(256));
@@ -86,7 +107,9 @@ impl Workshop {
 
     /// The contents of a file that a program wrote.
     pub fn collect(&self, scratch: &Scratch, name: &str) -> Result<Vec<u8>, Fault> {
-        self.make_room(scratch.size(name) as usize);
+        let size = scratch.size(name) as usize;
+        self.make_room(size);
+        self.ensure_free(size)?;
         scratch.read(name)
     }
 
@@ -112,4 +135,9 @@ impl Workshop {
         }
         Ok(())
     }
+}
+
+/// Not terminal: the memory may be free later, as when another component is removed.
+fn out_of_memory() -> Fault {
+    Reason::RenderFailed.lasting(format!("the render {}", memory::shortage()))
 }

@@ -14,7 +14,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process_group};
 use stanchion_api::{Fault, Reason};
 
-use super::{Scratch, Workshop, usage};
+use super::{Scratch, Workshop, out_of_memory, usage};
 use crate::refuse;
 
 /// A program can fill only a few MiB of memory between two looks.
@@ -54,6 +54,34 @@ impl From<Fault> for Failure {
 
 impl Workshop {
     pub fn run(&self, scratch: &Scratch, invocation: &Invocation) -> Result<Finished, Failure> {
+        let status = loop {
+            if let Some(status) = self.run_once(scratch, invocation)? {
+                break status;
+            }
+            if self.standing().place.is_alone() {
+                return Err(out_of_memory().into());
+            }
+            [STDOUT, STDERR].into_iter().try_for_each(|name| scratch.remove(name))?;
+            self.go_on_alone();
+        };
+        let stderr = String::from_utf8_lossy(&scratch.read(STDERR)?).into_owned();
+        match status.code() {
+            Some(0) => Ok(Finished { stdout: self.collect(scratch, STDOUT)?, stderr }),
+            Some(_) => Err(Failure::Said(stderr)),
+            None => Err(Failure::Stopped(Reason::RenderFailed.lasting(format!(
+                "{} was ended from outside ({status}); check the operator's memory limit",
+                invocation.program
+            )))),
+        }
+    }
+
+    /// `None` if the program was stopped because the operator and its subprocesses together ran
+    /// short of memory.
+    fn run_once(
+        &self,
+        scratch: &Scratch,
+        invocation: &Invocation,
+    ) -> Result<Option<ExitStatus>, Failure> {
         let program = invocation.program;
         let mut child = Command::new(locate(program)?)
             .args(&invocation.arguments)
@@ -79,16 +107,9 @@ impl Workshop {
             // A program that stops reading says why by itself.
             scope.spawn(|| stdin.map(|mut pipe| pipe.write_all(invocation.stdin)));
             self.watch(&mut group.0, scratch, program)
-        })?;
-
-        let stderr = String::from_utf8_lossy(&scratch.read(STDERR)?).into_owned();
-        match status.code() {
-            Some(0) => Ok(Finished { stdout: self.collect(scratch, STDOUT)?, stderr }),
-            Some(_) => Err(Failure::Said(stderr)),
-            None => Err(Failure::Stopped(Reason::RenderFailed.lasting(format!(
-                "{program} was ended from outside ({status}); check the operator's memory limit"
-            )))),
-        }
+        });
+        self.standing().place.note_subprocess(0);
+        status
     }
 
     fn watch(
@@ -96,12 +117,12 @@ impl Workshop {
         child: &mut Child,
         scratch: &Scratch,
         program: &str,
-    ) -> Result<ExitStatus, Failure> {
+    ) -> Result<Option<ExitStatus>, Failure> {
         let (pid, limits) = (Pid::from_child(child), self.limits);
         let mut work_at_half_time = None;
         loop {
             let status = child.try_wait().map_err(|error| cannot_run(program, &error))?;
-            if scratch.size(STDOUT) > limits.bytes as u64 {
+            if scratch.size(STDOUT) + scratch.size_of_output() > limits.bytes as u64 {
                 return Err(limits.too_large().into());
             }
             if scratch.size(STDERR) > MAX_STDERR {
@@ -110,15 +131,20 @@ impl Workshop {
                     refuse(format!("{program} wrote over {size} MiB of errors; {mend}")).into()
                 );
             }
-            if let Some(status) = status {
+            if status.is_some() {
                 return Ok(status);
             }
-            if usage::memory(pid).is_some_and(|used| used > limits.memory) {
+            let used = usage::memory(pid).unwrap_or(0);
+            self.standing().place.note_subprocess(used);
+            if used > limits.memory {
                 return Err(Failure::Stopped(refuse(format!(
                     "{program} took over {} MiB of memory and was stopped; \
                      look for a runaway loop in the package, or split it",
                     limits.memory >> 20
                 ))));
+            }
+            if !self.has_free(0) {
+                return Ok(None);
             }
             if work_at_half_time.is_none() && self.elapsed() > limits.time / 2 {
                 work_at_half_time = usage::processor_time(pid);
@@ -160,4 +186,25 @@ fn locate(program: &str) -> Result<PathBuf, Fault> {
 fn cannot_run(program: &str, error: &io::Error) -> Fault {
     Reason::RenderFailed
         .lasting(format!("cannot run {program}: {error}; check how it is installed"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::Limits;
+
+    /// Helm writes a subchart's `crds/` once for each alias, so its memory limit bounds no file.
+    #[test]
+    fn a_program_is_stopped_as_soon_as_its_files_pass_the_limit() {
+        let limits = Limits { bytes: 1000, time: Duration::from_secs(10), ..Limits::default() };
+        let (wanted, scratch) = (Arc::new(()), Scratch::new().unwrap());
+        let workshop = Workshop::open(limits, &Arc::default(), Arc::downgrade(&wanted));
+        scratch.create_folder("out").unwrap();
+        let arguments = ["-c", "while :; do echo more >>out/a; done"].map(String::from).into();
+        let writer = Invocation { program: "sh", arguments, ..Invocation::default() };
+        let Err(Failure::Stopped(fault)) = workshop.run(&scratch, &writer) else { panic!() };
+        assert_eq!(fault.message, limits.too_large().message);
+    }
 }

@@ -5,6 +5,7 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Component, Path, PathBuf},
+    sync::OnceLock,
 };
 
 use stanchion_api::{Fault, Reason};
@@ -13,17 +14,21 @@ use tempfile::TempDir;
 
 use crate::refuse;
 
-pub struct Scratch(TempDir);
+pub struct Scratch {
+    root: TempDir,
+    /// The folder that a program writes its files to, if it has one.
+    output: OnceLock<String>,
+}
 
 impl Scratch {
     pub fn new() -> Result<Self, Fault> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("stanchion-render-").permissions(Permissions::from_mode(0o700));
-        builder.tempdir().map(Self).map_err(unusable)
+        Ok(Self { root: builder.tempdir().map_err(unusable)?, output: OnceLock::new() })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root.path().join(name)
     }
 
     pub fn create(&self, name: &str) -> Result<File, Fault> {
@@ -49,6 +54,16 @@ impl Scratch {
         self.create(name)?.write_all(contents.as_ref()).map_err(unusable)
     }
 
+    /// For a text that is never whole in memory.
+    pub fn write_pieces(
+        &self,
+        name: &str,
+        mut pieces: impl Iterator<Item = String>,
+    ) -> Result<(), Fault> {
+        let mut file = self.create(name)?;
+        pieces.try_for_each(|piece| file.write_all(piece.as_bytes())).map_err(unusable)
+    }
+
     pub fn write_tree(&self, folder: &str, files: Files) -> Result<(), Fault> {
         files
             .into_iter()
@@ -71,8 +86,20 @@ impl Scratch {
         Ok(names)
     }
 
+    /// Makes the one folder for a program's output, which then counts toward the render's limit.
     pub fn create_folder(&self, name: &str) -> Result<(), Fault> {
+        self.output.get_or_init(|| name.to_owned());
         fs::create_dir(self.path(name)).map_err(unusable)
+    }
+
+    pub fn size_of_output(&self) -> u64 {
+        let Some(folder) = self.output.get() else { return 0 };
+        let names = self.list(folder).unwrap_or_default();
+        names.iter().map(|name| self.size(&format!("{folder}/{name}"))).sum()
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(), Fault> {
+        fs::remove_file(self.path(name)).map_err(unusable)
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>, Fault> {

@@ -4,17 +4,12 @@ use std::{fs, time::Duration};
 
 use rustix::process::Pid;
 
-/// Bytes in memory that are not the program's own file, which the kernel can drop at any time.
+/// Bytes in memory.
 ///
 /// This is polled because no resource limit stands in for it: Go reserves far more address space
 /// than it uses, and maps its heap over that reservation.
 pub fn memory(pid: Pid) -> Option<usize> {
-    let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_nonzero())).ok()?;
-    let sizes = status.lines().filter_map(|line| {
-        let size = line.strip_prefix("RssAnon:").or_else(|| line.strip_prefix("VmSwap:"))?;
-        size.split_whitespace().next()?.parse::<usize>().ok()
-    });
-    Some(sizes.sum::<usize>() << 10)
+    stanchion_source::memory::used_by(pid.as_raw_nonzero()).map(|bytes| bytes as usize)
 }
 
 pub fn processor_time(pid: Pid) -> Option<Duration> {

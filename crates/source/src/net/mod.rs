@@ -18,6 +18,7 @@ use crate::{
     credentials::Login,
     limits,
     place::{Place, is_same_host, show},
+    volume::Volume,
 };
 
 const SOURCE_CA: &str = "caSecretRef";
@@ -29,6 +30,7 @@ pub struct Http {
     /// Also trusts the mirrors' CA, which must not vouch for a server that gets the source's login.
     for_mirrors: Client,
     guard: Guard,
+    volume: Volume,
 }
 
 pub struct Get<'a> {
@@ -48,11 +50,16 @@ impl<'a> Get<'a> {
 }
 
 impl Http {
-    pub fn new(roots: &RootCertStore, access: &Access) -> Result<Self, Fault> {
-        Self::with_guard(roots, access, Guard::default())
+    pub fn new(roots: &RootCertStore, access: &Access, volume: Volume) -> Result<Self, Fault> {
+        Self::with_guard(roots, access, volume, Guard::default())
     }
 
-    fn with_guard(roots: &RootCertStore, access: &Access, guard: Guard) -> Result<Self, Fault> {
+    fn with_guard(
+        roots: &RootCertStore,
+        access: &Access,
+        volume: Volume,
+        guard: Guard,
+    ) -> Result<Self, Fault> {
         let trusting = |private| client(tls::config(roots.clone(), private)?, guard);
         let own = access.ca.as_ref().map_or(Ok(Vec::new()), |ca| tls::authority(ca, SOURCE_CA))?;
         let for_source = trusting(own.clone())?;
@@ -60,7 +67,7 @@ impl Http {
             Some(ca) => trusting([own, tls::authority(ca, MIRROR_CA)?].concat())?,
             None => for_source.clone(),
         };
-        Ok(Self { for_source, for_mirrors, guard })
+        Ok(Self { for_source, for_mirrors, guard, volume })
     }
 
     /// The last answer of a chain of redirects, whatever its status.
@@ -84,7 +91,8 @@ impl Http {
                 .await
                 .map_err(|error| Failure::of_connection(&name, error, ca_field))?;
             let Some(next) = redirection(&response) else {
-                return Ok(Reply::new(response, name, at_home));
+                let server = get.url.origin().ascii_serialization();
+                return Ok(Reply::new(response, name, at_home, self.volume.clone(), server));
             };
             at_home &= is_same_host(&url, &next);
             url = next;
@@ -140,7 +148,8 @@ mod tests {
 
     /// The guards here refuse a loopback address, so that a broken one reaches only this test.
     async fn refusal(refuses: fn(IpAddr) -> bool, url: String) -> Fault {
-        let http = Http::with_guard(&RootCertStore::empty(), &Access::default(), Guard { refuses });
+        let (roots, access) = (RootCertStore::empty(), Access::default());
+        let http = Http::with_guard(&roots, &access, Volume::default(), Guard { refuses });
         let place = Place { url: url.parse().unwrap(), login: None, mirrored: false };
         http.unwrap().get(Get::of(&place, true)).await.err().unwrap().into()
     }

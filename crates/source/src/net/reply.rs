@@ -7,7 +7,8 @@ use stanchion_api::{Fault, Reason};
 use super::Failure;
 use crate::{
     blob::{Blob, Spool},
-    limits::MIB,
+    limits::{self, MIB},
+    volume::Volume,
 };
 
 pub struct Reply {
@@ -15,11 +16,20 @@ pub struct Reply {
     name: String,
     at_home: bool,
     received: u64,
+    volume: Volume,
+    /// The origin that was asked first, which the body counts against.
+    server: String,
 }
 
 impl Reply {
-    pub(super) fn new(response: Response, name: String, at_home: bool) -> Self {
-        Self { response, name, at_home, received: 0 }
+    pub(super) fn new(
+        response: Response,
+        name: String,
+        at_home: bool,
+        volume: Volume,
+        server: String,
+    ) -> Self {
+        Self { response, name, at_home, received: 0, volume, server }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -66,11 +76,22 @@ impl Reply {
     }
 
     pub async fn blob(mut self, limit: u64) -> Result<Blob, Fault> {
-        let mut spool = Spool::default();
+        let announced = self.response.content_length().unwrap_or(0);
+        let mut spool = Spool::new(self.volume.empty_reservation(&self.server));
         while let Some(chunk) = self.chunk(limit).await? {
+            spool.reserve(announced.max(self.received)).map_err(|_| self.no_room())?;
             spool = spool.with(chunk).await?;
         }
         Ok(spool.finish())
+    }
+
+    fn no_room(&self) -> Fault {
+        Reason::SourceUnavailable.transient(format!(
+            "{} does not fit beside the downloads in progress, which share {} MiB of disk; \
+             it will be tried again",
+            self.name,
+            limits::VOLUME / MIB
+        ))
     }
 
     fn check(&self, size: u64, limit: u64) -> Result<(), Fault> {

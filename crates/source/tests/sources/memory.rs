@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use stanchion_api::Fault;
+use stanchion_api::{Fault, Reason, Retry};
 use stanchion_model::package::Package;
 use stanchion_source::{Fetcher, Request};
 use tar::EntryType;
@@ -98,4 +98,44 @@ async fn a_server_that_hangs_holds_no_memory_back_from_others() {
 
     arrived(scene.unpacking_to(65)).await;
     assert!(!download.is_finished() && !provider.is_finished());
+}
+
+#[tokio::test]
+async fn slow_downloads_stay_within_the_volume_and_leave_room_for_other_sources() {
+    let scene = Scene::new().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let slow = format!("http://{}/a.yaml", listener.local_addr().unwrap());
+    let head = |size: usize| format!("HTTP/1.1 200 OK\r\ncontent-length: {size}\r\n\r\n");
+
+    let (mut fetches, mut streams) = (tokio::task::JoinSet::new(), Vec::new());
+    for _ in 0..40 {
+        let (fetcher, request) = (scene.fetcher.clone(), pinned(slow.clone(), ""));
+        fetches.spawn(async move { fetcher.fetch(&request).await });
+        let mut stream = asked(&listener).await;
+        stream.write_all((head(60 << 20) + "#").as_bytes()).await.unwrap();
+        streams.push(stream);
+    }
+    for _ in 0..36 {
+        let ended = timeout(Duration::from_secs(10), fetches.join_next()).await;
+        let fault = ended.expect("more than four are let in").unwrap().unwrap().unwrap_err();
+        assert_eq!(fault.retry, Retry::Soon);
+        assert!(fault.message.contains(&slow) && fault.message.contains("640 MiB"), "{fault}");
+    }
+
+    // A wrong digest is found only once all has arrived, and spares this process the unpacking.
+    let arrives_from = async |server: &TcpListener, mebibytes: usize| {
+        let url = format!("http://{}/b.yaml", server.local_addr().unwrap());
+        let fetch = scene.start(pinned(url, ""));
+        let mut stream = asked(server).await;
+        stream.write_all(head(mebibytes << 20).as_bytes()).await.unwrap();
+        for _ in 0..mebibytes {
+            stream.write_all(&vec![b'#'; 1 << 20]).await.unwrap();
+        }
+        let fault = fetch.await.unwrap().unwrap_err();
+        assert_eq!(fault.reason, Reason::DigestMismatch, "{fault}");
+    };
+    arrives_from(&TcpListener::bind("127.0.0.1:0").await.unwrap(), 60).await;
+    arrives_from(&listener, 1).await;
+    fetches.shutdown().await;
+    arrives_from(&listener, 60).await;
 }

@@ -83,6 +83,47 @@ fn large_archives_that_arrive_together_are_not_in_memory_together() {
 }
 
 #[test]
+fn a_small_chart_that_renders_to_250_mib_is_refused_within_the_pods_memory() {
+    needs!(cluster);
+    let t = Test::new();
+    let mebibyte = "x".repeat(1 << 20);
+    let template = format!(
+        "{{{{ range until 25 }}}}\n---\napiVersion: v1\nkind: ConfigMap\n\
+         metadata: {{name: c{{{{ . }}}}}}\ndata: {{a: &a {mebibyte}, b: [{}]}}\n{{{{ end }}}}",
+        ["*a"; 9].join(", ")
+    );
+    let platform = t.install([chart(&t, "large", "1.0.0", &template)]);
+    let refusal = platform.await_reason("large", "RenderFailed");
+    assert_contains(&refusal, &["over 128 MiB", "memory limit"]);
+    let peak = t.operator.peak_memory();
+    assert!(peak < 400, "the operator took {peak} MiB");
+}
+
+#[test]
+fn what_would_pass_the_memory_limit_is_refused_by_name_and_small_things_go_on() {
+    needs!(cluster);
+    let t = Test::new();
+    t.operator.start_with(|command| {
+        command.env("STANCHION_MEMORY_LIMIT", "200Mi");
+    });
+    let archive = t.files.put("archive-1.0.0.yaml", gzip(vec![b'#'; MIB]).repeat(180));
+    let text = t.files.put("text-1.0.0.yaml", gzip(vec![b'#'; MIB]).repeat(60));
+    let hungry = r#"{{ $all := list }}{{ range until 100 }}{{ $all = append $all (repeat 9999999 "x") }}{{ end }}"#;
+    for (component, reason) in [
+        (downloaded("archive", "1.0.0", &archive), "SourceRefused"),
+        (downloaded("text", "1.0.0", &text), "RenderFailed"),
+        (chart(&t, "hungry", "1.0.0", hungry), "RenderFailed"),
+    ] {
+        let name = component["name"].as_str().unwrap();
+        let refused = t.install_in("$SYSTEM", name, json!({"components": [component]}));
+        assert_contains(&refused.await_reason(name, reason), &["memory limit of 200 MiB"]);
+        refused.set_spec(json!({"suspend": true}));
+        refused.await_observed();
+    }
+    t.install([chart(&t, "sound", "1.0.0", &templated("sound", "x"))]).await_ready();
+}
+
+#[test]
 fn the_schema_refuses_too_many_components_and_too_long_an_expression() {
     needs!(cluster);
     let t = Test::new();
