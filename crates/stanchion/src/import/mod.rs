@@ -1,5 +1,6 @@
 //! `stanchion import`
 
+mod existing;
 mod find;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use stanchion_api::API_VERSION;
 use stanchion_model::yaml;
 
-use self::find::Found;
+use self::{existing::Existing, find::Found};
 use crate::{
     globals::Globals,
     output::{self, inert, note},
@@ -18,7 +19,7 @@ use crate::{
 /// Print an Installation that adopts the Helm releases and Cluster API providers of a cluster
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Installation's name
+    /// The Installation's name; if one of that name exists, a number is added
     #[arg(default_value = "platform")]
     name: String,
     /// Look in every namespace
@@ -48,7 +49,19 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
 
     let (home, flags) = (&globals.operator_namespace, globals.cluster_flags());
     let (mut components, mut chores, mut taken) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let existing = Existing::read(&connection.cluster, home).await?;
+    let (installation_name, renamed) = match existing.other_name(&args.name) {
+        Some((name, why)) => (name, Some(why)),
+        None => (args.name, None),
+    };
     for found in all {
+        let found = found.and_then(|found| match existing.adopter_of(&found) {
+            Some(adopter) => Err(format!(
+                "{}/{}, which the Installation {adopter} lists already",
+                found.namespace, found.name
+            )),
+            None => Ok(found),
+        });
         let Found { name, namespace, mut fields, values, advice } = match found {
             Ok(found) => found,
             Err(why) => {
@@ -61,7 +74,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         match values {
             Some(values) if args.inline_values => fields["values"] = values,
             Some(_) => {
-                let secret = format!("{}-{unique}-values", args.name);
+                let secret = format!("{installation_name}-{unique}-values");
                 let helm_flags = flags.replace(" --context ", " --kube-context ");
                 chores.push(format!(
                     "{unique}: save its values, which may hold passwords:\n  \
@@ -80,13 +93,17 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let place = scope.map(|name| format!(" in {name}; -A looks in every namespace"));
     ensure!(!components.is_empty(), "found nothing to import{}", place.unwrap_or_default());
 
+    if let Some(why) = renamed {
+        note(&why);
+        chores.insert(0, why);
+    }
     chores.push("Read `stanchion plan -f` of this file. Nothing changes until you approve.".into());
     let comment: String = inert(&chores.join("\n")).lines().map(|l| format!("# {l}\n")).collect();
     // A match with the catalog is a guess from a name, so a person must see the plan first.
     let installation = json!({
         "apiVersion": API_VERSION,
         "kind": "Installation",
-        "metadata": {"name": args.name, "namespace": home},
+        "metadata": {"name": installation_name, "namespace": home},
         "spec": {"approval": "Manual", "components": Value::Array(components)},
     });
     output::verbatim(comment + &yaml::to_string(&installation)?)

@@ -65,3 +65,22 @@ pub fn providers_are_matched_with_the_catalog(t: &Test) {
         t.expand_json(&expected)
     );
 }
+
+#[test]
+fn an_import_never_takes_the_name_of_an_installation_that_exists() {
+    needs!(cluster);
+    let t = Test::new();
+    let platform = t.install_app(&config_map("settings", "blue"), json!({}));
+    let listed = platform.field("/spec/components");
+    t.chart("dex", "0.1.0", &[]);
+    t.helm(&format!("install login {}", t.path("charts/dex-0.1.0.tgz").display()));
+
+    let file = run(&t, "import -n $APP");
+    t.apply(&file);
+    assert_eq!(platform.field("/spec/components"), listed);
+    assert_contains(&file, &["platform exists", "name: platform-2"]);
+    assert_eq!(t.installation("$SYSTEM", "platform-2").field("/spec/components/0/name"), "login");
+
+    // The adoption is not approved yet, so Helm still has the release.
+    assert_refused(&t, "import -n $APP", &["Left out", "platform-2 lists", "found nothing"]);
+}
