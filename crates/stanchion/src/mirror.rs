@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use serde_json::json;
 use stanchion_api::{Action, Mirror, Mirrors};
-use stanchion_model::{Digest, Object, Version};
+use stanchion_model::{Digest, Version};
 use stanchion_operator::preview::{Preview, Resolved};
-use stanchion_plan::Desired;
+use stanchion_plan::{Desired, forecast::Routes};
 use stanchion_render::images_in;
 use stanchion_source::Copy;
 
@@ -15,7 +15,7 @@ use crate::{
     files::{self, Reach},
     globals::Globals,
     output::{self, Format, Progress, count, warn},
-    routes,
+    routes::{self, Mover, Neighbours},
 };
 
 /// Save every source on the route for an air gap, list the images, and print the mirrors to use
@@ -59,9 +59,9 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let installations = files.possible_installations()?;
     files::ensure_listed(&installations, args.from.iter().map(|(name, _)| name))?;
 
-    let mut cargo = Cargo::default();
-    let mut missed = BTreeSet::new();
+    let (mut movers, mut missed) = (Vec::new(), BTreeSet::new());
     for mut installation in installations {
+        let is_installation = routes::is_installation(&files, &installation);
         // They are inside the gap, and this runs outside it.
         installation.remove("/spec/mirrors");
         let has = |kind: &str, name: &str| {
@@ -74,7 +74,17 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             }
             found
         };
-        cargo.load(&preview, &files::without_inputs(&installation, has), &args.from).await?;
+        let read = preview.resolve(&files::without_inputs(&installation, has)).await?;
+        movers.push(Mover { read, is_installation });
+    }
+    let others = match args.reach.cluster {
+        true => routes::beside_the_files(&files, globals).await?,
+        false => Vec::new(),
+    };
+    let routes = stops(&Neighbours::read(&preview, &others).await, &movers, &args.from);
+    let mut cargo = Cargo::default();
+    for (mover, routes) in movers.iter().zip(routes) {
+        cargo.load(&preview, &mover.read, routes, &args.from).await?;
     }
 
     let list = args.to.join("images.txt");
@@ -102,34 +112,53 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn start_of<'a>(starts: &'a [(String, Version)], name: &str) -> Option<&'a Version> {
+    starts.iter().find(|(of, _)| of == name).map(|(_, version)| version)
+}
+
+/// A component with no `--from` may be new, or run its version already. That can decide where the
+/// others stop, so this gives the stops of both cases.
+fn stops(neighbours: &Neighbours, movers: &[Mover], starts: &[(String, Version)]) -> Vec<Routes> {
+    let mut if_new = neighbours
+        .routes(movers, |name, desired| (start_of(starts, name).cloned(), desired.version.clone()));
+    let if_running = neighbours.routes(movers, |name, desired| {
+        let start = start_of(starts, name).unwrap_or(&desired.version);
+        (Some(start.clone()), desired.version.clone())
+    });
+    for (routes, more) in if_new.iter_mut().zip(if_running) {
+        for (owner, more) in more {
+            if let (Some(Ok(stops)), Ok(more)) = (routes.get_mut(&owner), more) {
+                stops.extend(more);
+            }
+        }
+    }
+    if_new
+}
+
 impl Cargo {
     async fn load(
         &mut self,
         preview: &Preview,
-        installation: &Object,
+        read: &Resolved<'_>,
+        mut routes: Routes,
         starts: &[(String, Version)],
     ) -> anyhow::Result<()> {
-        let read = preview.resolve(installation).await?;
-        let start =
-            |name: &str| starts.iter().find(|(of, _)| of == name).map(|(_, version)| version);
-        let mut routes = routes::find(&read.declared, |name, desired| {
-            (start(name).cloned(), desired.version.clone())
-        });
         for (name, listed) in &read.declared.components {
             let what = || format!("{name} of {}", read.key);
             let desired = listed.desired.as_ref().map_err(Clone::clone).with_context(what)?;
-            let stops = routes.remove(name).unwrap_or(Ok(Vec::new()));
-            let mut stops =
-                BTreeSet::from_iter(stops.map_err(|why| anyhow!(why)).with_context(what)?);
+            let stops = routes.remove(&read.key.owner(name)).unwrap_or(Ok(Vec::new()));
+            let mut stops = BTreeSet::from_iter(
+                stops.map_err(|fault| anyhow!(fault.message)).with_context(what)?,
+            );
             stops.insert(desired.version.clone());
             let namespace = &read.key.namespace;
             stops.retain(|stop| self.stops.insert((namespace.clone(), desired.goal, stop.clone())));
             for version in &stops {
                 let _progress = Progress::new(format_args!("fetching {name} {version}..."));
-                self.stop(preview, &read, name, desired, version).await.with_context(what)?;
+                self.stop(preview, read, name, desired, version).await.with_context(what)?;
             }
-            let due =
-                start(name).map(|at| desired.bundle.migrations_between(Some(at), &desired.version));
+            let due = start_of(starts, name)
+                .map(|at| desired.bundle.migrations_between(Some(at), &desired.version));
             for action in due.into_iter().flatten().flat_map(|migration| &migration.steps) {
                 if let Action::Job(job) = action {
                     self.images.extend(images_in(job.spec.0.clone()));

@@ -5,12 +5,13 @@ use serde::Serialize;
 use stanchion_api::{API_VERSION, BundleSpec};
 use stanchion_model::Version;
 use stanchion_operator::preview::{Preview, Resolved};
+use stanchion_plan::forecast::Routes;
 
 use crate::{
     files::{self, Reach},
     globals::Globals,
     output::{self, Format, outln},
-    routes,
+    routes::{self, Mover, Neighbours},
 };
 
 /// List the components whose Bundles have newer releases, and the route to each
@@ -43,25 +44,36 @@ struct Row {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let (mut installations, preview) = if args.reach.files.is_empty() {
+    // Each list of components, and whether it is an Installation of its own.
+    let (lists, mut others, preview): (Vec<_>, _, _) = if args.reach.files.is_empty() {
         let connection = globals.connect().await?;
         let namespace = (!args.all_namespaces).then_some(connection.namespace.as_str());
         let live = connection.cluster.list_all(API_VERSION, "Installation", namespace, None).await;
+        let live = live.context("listing the Installations")?;
         let preview =
             Preview::of_cluster(connection.cluster, Vec::new(), &globals.operator_namespace);
-        (live.context("listing the Installations")?, preview.await?)
+        (live.into_iter().map(|each| (each, true)).collect(), Vec::new(), preview.await?)
     } else {
         let (files, preview) = args.reach.open(globals).await?;
-        (files.installations().into_iter().map(|(_, each)| each).collect(), preview)
+        let others = match args.reach.cluster {
+            true => routes::beside_the_files(&files, globals).await?,
+            false => Vec::new(),
+        };
+        let lists = files.installations().into_iter();
+        let lists = lists.map(|(entry, each)| (each, entry.object.kind() == "Installation"));
+        (lists.collect(), others, preview)
     };
-    installations.retain(|each| args.installation.as_ref().is_none_or(|name| each.name() == name));
-    ensure!(!installations.is_empty(), "no Installation was found; check the name, -n and -f");
+    let (wanted, unnamed): (Vec<_>, Vec<_>) = lists
+        .into_iter()
+        .partition(|(each, _)| args.installation.as_ref().is_none_or(|name| each.name() == name));
+    ensure!(!wanted.is_empty(), "no Installation was found; check the name, -n and -f");
+    others.extend(unnamed.into_iter().filter_map(|(each, is_own)| is_own.then_some(each)));
+    others.retain(|other| wanted.iter().any(|(each, _)| each.namespace() == other.namespace()));
 
-    let (mut rows, mut unread) = (Vec::new(), Vec::new());
-    for installation in &installations {
-        match preview.resolve(&files::without_inputs(installation, |_, _| false)).await {
+    let (mut movers, mut unread) = (Vec::new(), Vec::new());
+    for (installation, is_installation) in wanted {
+        match preview.resolve(&files::without_inputs(&installation, |_, _| false)).await {
             Ok(read) => {
-                rows.extend(newer(&read));
                 unread.extend(read.declared.components.iter().filter_map(|(name, listed)| {
                     Some(format!(
                         "{name} of {}: {}",
@@ -69,10 +81,17 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
                         listed.desired.as_ref().err()?.message
                     ))
                 }));
+                movers.push(Mover { read, is_installation });
             }
             Err(fault) => unread.push(format!("{}: {}", installation.id(), fault.message)),
         }
     }
+    let routes = Neighbours::read(&preview, &others).await.routes(&movers, |_, desired| {
+        let to = newest(&desired.bundle).into_iter().fold(&desired.version, Ord::max);
+        (Some(desired.version.clone()), to.clone())
+    });
+    let rows = movers.iter().zip(routes).flat_map(|(mover, routes)| newer(&mover.read, routes));
+    let rows: Vec<Row> = rows.collect();
     unread.iter().for_each(output::warn);
     match args.output {
         Some(format) => format.print(&rows)?,
@@ -91,12 +110,9 @@ pub fn newest(bundle: &BundleSpec) -> Option<&Version> {
     open.map(|release| &release.version).filter(|version| !version.is_prerelease()).max()
 }
 
-fn newer(read: &Resolved) -> Vec<Row> {
-    let routes = routes::find(&read.declared, |_, desired| {
-        let to = newest(&desired.bundle).into_iter().fold(&desired.version, Ord::max);
-        (Some(desired.version.clone()), to.clone())
-    });
-    let rows = routes.into_iter().filter_map(|(component, route)| {
+fn newer(read: &Resolved, routes: Routes) -> Vec<Row> {
+    let rows = routes.into_iter().filter_map(|(owner, route)| {
+        let component = owner.component;
         let desired = read.declared.components[&component].desired.as_ref().ok()?;
         let newest = newest(&desired.bundle).filter(|newest| **newest > desired.version)?;
         let passed = desired.bundle.migrations_between(Some(&desired.version), newest).into_iter();
@@ -106,7 +122,7 @@ fn newer(read: &Resolved) -> Vec<Row> {
             version: desired.version.clone(),
             newest: newest.clone(),
             migrations: passed.map(|migration| migration.name.to_string()).collect(),
-            refusal: route.clone().err(),
+            refusal: route.as_ref().err().map(|fault| fault.message.clone()),
             route: route.unwrap_or_default(),
             component,
         })

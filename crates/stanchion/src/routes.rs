@@ -1,39 +1,134 @@
-//! The stops between two sets of versions, for the commands that need no record.
+//! Asks the planner for routes, for the commands that read no state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use stanchion_model::Version;
+use anyhow::Context;
+use stanchion_api::{API_VERSION, mark::Owner};
+use stanchion_model::{Object, Version};
+use stanchion_operator::preview::{Preview, Resolved};
 use stanchion_plan::{
-    Declared, Desired,
-    route::{self, Traveller},
+    Declared, Desired, Key,
+    forecast::{self, Routes, Supposed},
 };
 
-/// By component: the version of each hop, or why it has no route.
-///
-/// `ends` gives where a component starts, if it is installed, and where it goes.
-pub fn find(
-    declared: &Declared,
+use crate::{
+    files::{self, Files},
+    globals::Globals,
+    output::warn,
+};
+
+/// The Installations that are routed together, as they are declared.
+#[derive(Default)]
+pub struct Neighbours(BTreeMap<Key, Declared>);
+
+/// A list of components that is to move.
+pub struct Mover<'a> {
+    pub read: Resolved<'a>,
+    /// False for what a set or a virtual cluster installs, which is on clusters of its own.
+    pub is_installation: bool,
+}
+
+impl Neighbours {
+    /// Those that cannot be read are left out, with a warning.
+    pub async fn read(preview: &Preview, installations: &[Object]) -> Self {
+        let mut neighbours = Self::default();
+        for installation in installations {
+            match preview.resolve(&files::without_inputs(installation, |_, _| false)).await {
+                Ok(read) => neighbours.0.extend([(read.key, Declared::clone(&read.declared))]),
+                Err(fault) => warn(format_args!(
+                    "the routes take no account of {}: {}",
+                    installation.id(),
+                    fault.message
+                )),
+            }
+        }
+        neighbours
+    }
+
+    /// The routes of each mover, while the neighbours rest at the versions that they ask for.
+    ///
+    /// `ends` gives where a mover's component starts, if it is installed, and where it goes.
+    pub fn routes(
+        &self,
+        movers: &[Mover],
+        ends: impl Fn(&str, &Desired) -> (Option<Version>, Version),
+    ) -> Vec<Routes> {
+        let together = movers.iter().filter(|mover| mover.is_installation);
+        let together = together.map(|mover| moving(&mover.read, &ends));
+        let mut shared = find(self.0.iter().map(resting).chain(together).collect());
+        let routes = movers.iter().map(|mover| match mover.is_installation {
+            true => shared.extract_if(.., |owner, _| Key::from(owner) == mover.read.key).collect(),
+            false => {
+                let mut alone = moving(&mover.read, &ends);
+                // An override may add the dependency only for the clusters that it matches.
+                let listed = BTreeSet::from_iter(alone.declared.components.keys().cloned());
+                retain_dependencies(&mut alone, |on| listed.contains(&on.component));
+                find(vec![alone])
+            }
+        });
+        routes.collect()
+    }
+}
+
+/// Whether the files hold it as an Installation, and not as a part of another resource.
+pub fn is_installation(files: &Files, installation: &Object) -> bool {
+    files.of_kind("Installation").any(|entry| entry.object == *installation)
+}
+
+/// The cluster's Installations that share a namespace with those of the files, and are not in them.
+pub async fn beside_the_files(files: &Files, globals: &Globals) -> anyhow::Result<Vec<Object>> {
+    let own = BTreeSet::from_iter(files.of_kind("Installation").map(|entry| entry.object.id()));
+    let (cluster, mut others) = (globals.connect().await?.cluster, Vec::new());
+    for namespace in BTreeSet::from_iter(own.iter().map(|id| id.namespace.as_deref())) {
+        match cluster.list_all(API_VERSION, "Installation", namespace, None).await {
+            // Stanchion is not installed yet.
+            Err(error) if error.is_absence() => {}
+            Err(error) if error.is_unauthorized_by_rbac() => warn(format_args!(
+                "the routes take no account of the cluster's Installations: {error}"
+            )),
+            listed => others.extend(listed.context("listing the Installations")?),
+        }
+    }
+    others.retain(|other| !own.contains(&other.id()));
+    Ok(others)
+}
+
+fn find(mut all: Vec<Supposed>) -> Routes {
+    // A cluster may have an Installation that the files lack.
+    let known = BTreeSet::from_iter(all.iter().map(|each| each.key.clone()));
+    for each in &mut all {
+        retain_dependencies(each, |on| known.contains(&Key::from(on)));
+    }
+    forecast::routes(all)
+}
+
+fn retain_dependencies(of: &mut Supposed, keep: impl Fn(&Owner) -> bool) {
+    for (name, listed) in &mut of.declared.components {
+        let owner = of.key.owner(name);
+        listed.spec.depends_on.retain(|reference| keep(&owner.resolve(reference)));
+    }
+}
+
+fn resting((key, declared): (&Key, &Declared)) -> Supposed {
+    let versions = declared.components.iter().filter_map(|(name, listed)| {
+        Some((name.clone(), listed.desired.as_ref().ok()?.version.clone()))
+    });
+    Supposed { key: key.clone(), declared: declared.clone(), installed: versions.collect() }
+}
+
+/// A suspension is lifted: it puts a route off, and does not change it.
+fn moving(
+    read: &Resolved,
     ends: impl Fn(&str, &Desired) -> (Option<Version>, Version),
-) -> BTreeMap<String, Result<Vec<Version>, String>> {
-    let travellers = declared.components.iter().filter_map(|(name, listed)| {
-        let desired = listed.desired.as_ref().ok()?;
-        let (at, to) = ends(name, desired);
-        let bundle = desired.origin.as_ref().map(|origin| origin.bundle.as_str());
-        Some(Traveller {
-            name: name.clone(),
-            bundle,
-            rules: Some(&desired.bundle),
-            at,
-            to,
-            after: Vec::new(),
-        })
-    });
-    let travellers: Vec<_> = travellers.collect();
-    let mut route = route::find(&travellers, &declared.target.version);
-    let routes = travellers.iter().enumerate().map(|(index, traveller)| {
-        let own = route.moves.iter().filter(|hop| hop.traveller == index);
-        let stops = own.map(|hop| hop.to.clone()).collect();
-        (traveller.name.clone(), route.refusals.remove(&index).map_or(Ok(stops), Err))
-    });
-    routes.collect()
+) -> Supposed {
+    let (mut declared, mut installed) = (Declared::clone(&read.declared), BTreeMap::new());
+    (declared.spec.suspend, declared.deleting) = (false, false);
+    for (name, listed) in &mut declared.components {
+        listed.spec.suspend = false;
+        let Ok(desired) = &mut listed.desired else { continue };
+        let (from, to) = ends(name, desired);
+        installed.extend(from.map(|version| (name.clone(), version)));
+        desired.version = to;
+    }
+    Supposed { key: read.key.clone(), declared, installed }
 }

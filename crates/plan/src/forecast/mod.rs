@@ -6,12 +6,14 @@
 mod diff;
 mod pretend;
 mod rehearsal;
+mod routes;
 mod unaided;
 
 use std::collections::BTreeSet;
 
 pub use diff::{Difference, Effect, Evidence, Field};
 pub use rehearsal::Rehearsal;
+pub use routes::{Routes, Supposed, routes};
 use stanchion_api::{PlanStep, intent::Fate, state::Task};
 use stanchion_model::ObjectId;
 pub use unaided::{faults, for_any_kubernetes};

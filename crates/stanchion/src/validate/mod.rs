@@ -1,14 +1,13 @@
 //! `stanchion validate`
 
+mod bundles;
 mod references;
 mod refusals;
 mod sets;
 
 use std::{collections::BTreeSet, process::ExitCode, sync::Arc};
 
-use serde::Deserialize;
-use stanchion_api::BundleSpec;
-use stanchion_operator::preview::{self, Preview};
+use stanchion_operator::preview::Preview;
 use stanchion_plan::{Declared, Key, Subject, World, forecast, window};
 
 use self::{
@@ -38,7 +37,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let operator = &globals.operator_namespace;
     let files = args.files.read(globals.namespace.as_ref().unwrap_or(operator))?;
     let mut problems = BTreeSet::from_iter(files.problems.iter().cloned());
-    problems.extend(files.of_kind("Bundle").filter_map(bundle));
+    problems.extend(files.of_kind("Bundle").flat_map(bundles::problems));
     problems.extend(files.entries.iter().flat_map(sets::problems));
 
     let preview = Preview::of_files(files.objects(), operator)?;
@@ -89,12 +88,6 @@ fn report(args: &Args, files: &Files, problems: &BTreeSet<Problem>) -> anyhow::R
         }
     }
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn bundle(entry: &Entry) -> Option<Problem> {
-    let spec = BundleSpec::deserialize(&entry.object["spec"]).map_err(|error| error.to_string());
-    let why = spec.and_then(|spec| preview::vet(&spec)).err()?;
-    Some(entry.problem(Severity::Error, "/spec", format!("Bundle {}: {why}", entry.object.name())))
 }
 
 fn component_pointer(entry: &Entry, name: &str) -> String {
