@@ -1,24 +1,13 @@
-//! JSON of any size, compressed and cut into Secrets, under its digest.
+//! A value as it is stored: compressed JSON, known by its digest.
 
-use std::{
-    collections::BTreeSet,
-    io::{self, BufWriter, Read, Write},
-};
+use std::io::{self, BufWriter, Read, Write};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
-use stanchion_api::{Fault, Reason, mark::Owner};
+use stanchion_api::{Fault, Reason};
 use stanchion_model::{Digest, Hasher, Object, ObjectId};
-
-use super::{COMPONENT, PART, Store, failed, hash, head_name};
-
-/// Well under the 1 MiB that a Secret may hold.
-pub(super) const CHUNK_BYTES: usize = 768 * 1024;
-/// Annotations: the digest of the whole, and how many chunks it has.
-const DIGEST: &str = "stanchion.dev/digest";
-const CHUNKS: &str = "stanchion.dev/chunks";
 
 /// A value, ready to store.
 pub struct Blob {
@@ -80,6 +69,13 @@ impl Blob {
         packer.finish()
     }
 
+    /// Stored bytes, if they are those of `digest`.
+    pub(super) fn verified(gzip: Vec<u8>, digest: Digest) -> Option<Self> {
+        let mut hasher = Hasher::default();
+        io::copy(&mut GzDecoder::new(&gzip[..]), &mut hasher).ok()?;
+        (hasher.finish() == digest).then_some(Self { digest, gzip })
+    }
+
     /// Of the JSON, so that it does not depend on the compressor.
     pub fn digest(&self) -> Digest {
         self.digest
@@ -110,80 +106,6 @@ pub(super) fn damaged(id: &ObjectId) -> Fault {
     Reason::StateUnreadable.lasting(format!(
         "{id} is missing or damaged; restore it, or delete this component's state Secrets and set adopt: true and adoptedVersion"
     ))
-}
-
-fn chunk_name(owner: &Owner, digest: Digest, index: usize) -> String {
-    format!("{}.{}.{index}", head_name(owner), digest.short(20))
-}
-
-impl Store {
-    /// The blob lasts until the next commit of a record that does not name it.
-    pub async fn save(&self, owner: &Owner, blob: &Blob) -> Result<(), Fault> {
-        let chunks = blob.gzip.chunks(CHUNK_BYTES);
-        let count = chunks.len();
-        for (index, bytes) in chunks.enumerate() {
-            let mut chunk =
-                fill(self.secret(owner, &chunk_name(owner, blob.digest, index), "chunk"), bytes)
-                    .with("immutable", true.into());
-            chunk.set_annotation(DIGEST, &blob.digest.to_string());
-            chunk.set_annotation(CHUNKS, &count.to_string());
-            match self.cluster.create(&chunk).await {
-                Err(error) if !error.is_conflict() => return Err(failed(error)),
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// The compressed bytes of a blob, or the chunk that is missing.
-    async fn read(
-        &self,
-        owner: &Owner,
-        digest: Digest,
-    ) -> Result<Result<Vec<u8>, ObjectId>, Fault> {
-        let (mut gzip, mut index, mut count) = (Vec::new(), 0, 1);
-        while index < count {
-            let id = self.id(&chunk_name(owner, digest, index));
-            let Some(chunk) = self.cluster.get("v1", &id).await.map_err(failed)? else {
-                return Ok(Err(id));
-            };
-            count = chunk.annotation(CHUNKS).and_then(|count| count.parse().ok()).unwrap_or(count);
-            gzip.extend(contents(&chunk));
-            index += 1;
-        }
-        Ok(Ok(gzip))
-    }
-
-    pub async fn load<T: DeserializeOwned + Send + 'static>(
-        &self,
-        owner: &Owner,
-        digest: Digest,
-    ) -> Result<T, Fault> {
-        let gzip = self.read(owner, digest).await?.map_err(|missing| damaged(&missing))?;
-        let unpacked = tokio::task::spawn_blocking(move || unpack(&gzip, Some(digest))).await;
-        unpacked.ok().flatten().ok_or_else(|| damaged(&self.id(&chunk_name(owner, digest, 0))))
-    }
-
-    /// Saves a blob of one component for another too. A blob that `from` lacks is passed over.
-    pub async fn copy(&self, from: &Owner, to: &Owner, digest: Digest) -> Result<(), Fault> {
-        match self.read(from, digest).await? {
-            Ok(gzip) => self.save(to, &Blob { digest, gzip }).await,
-            Err(_) => Ok(()),
-        }
-    }
-
-    /// Deletes a component's chunks, but for those of the given blobs.
-    pub(super) async fn sweep(&self, owner: &Owner, keep: &BTreeSet<Digest>) -> Result<(), Fault> {
-        let mut chunks =
-            self.survey(&format!("{PART}=chunk,{COMPONENT}={}", hash(owner.to_string()))).await?;
-        chunks.retain(|chunk| {
-            chunk
-                .annotation(DIGEST)
-                .and_then(|digest| digest.parse().ok())
-                .is_none_or(|digest| !keep.contains(&digest))
-        });
-        self.delete_all(chunks).await
-    }
 }
 
 #[cfg(test)]

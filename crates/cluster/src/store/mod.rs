@@ -5,6 +5,8 @@
 //! compare-and-swap write of the head commits everything or nothing.
 
 mod blob;
+mod chunk;
+mod damage;
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -12,6 +14,7 @@ use std::{
 };
 
 pub use blob::{Blob, Packer};
+pub use damage::{Damage, Repair};
 use serde_json::{Value, json};
 use stanchion_api::{
     Fault, Reason,
@@ -19,6 +22,7 @@ use stanchion_api::{
     state::{FORMAT, Record},
 };
 use stanchion_model::{Digest, Object, ObjectId};
+use tokio::sync::{Notify, RwLock};
 
 use crate::{Cluster, Error, Propagation};
 
@@ -36,6 +40,12 @@ pub struct Store {
     cluster: Cluster,
     namespace: String,
     heads: Mutex<HashMap<Owner, Head>>,
+    /// The `resourceVersion` at which each chunk, by name, is taken to be intact.
+    intact: Mutex<HashMap<String, String>>,
+    unchecked: Mutex<damage::Unchecked>,
+    check_is_due: Notify,
+    /// Commits share this, and a repair holds it alone, so that it brings back no swept chunk.
+    commits: RwLock<()>,
 }
 
 /// A head as it was last read or written.
@@ -44,8 +54,20 @@ struct Head {
     uid: String,
     /// Its latest `resourceVersion`s, newest first.
     versions: VecDeque<String>,
+    /// The blobs that it names, and those of them that are backups.
+    blobs: BTreeSet<Digest>,
+    backups: BTreeSet<Digest>,
     /// The blobs that it named when its chunks were last swept.
     swept_for: Option<BTreeSet<Digest>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The digest of a head's record, if that is kept in chunks.
+fn overflow(head: &Object) -> Option<Digest> {
+    head.annotation(OVERFLOW)?.parse().ok()
 }
 
 fn hash(text: impl AsRef<[u8]>) -> String {
@@ -76,11 +98,19 @@ fn check_format(head: &Object) -> Result<(), Fault> {
 
 impl Store {
     pub fn new(cluster: Cluster, namespace: &str) -> Self {
-        Self { cluster, namespace: namespace.to_owned(), heads: Mutex::default() }
+        Self {
+            cluster,
+            namespace: namespace.to_owned(),
+            heads: Mutex::default(),
+            intact: Mutex::default(),
+            unchecked: Mutex::default(),
+            check_is_due: Notify::new(),
+            commits: RwLock::default(),
+        }
     }
 
     fn heads(&self) -> MutexGuard<'_, HashMap<Owner, Head>> {
-        self.heads.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.heads)
     }
 
     /// The Secret that holds a component's record.
@@ -147,28 +177,33 @@ impl Store {
             return Ok(None);
         };
         check_format(&head)?;
-        let record = match head.annotation(OVERFLOW).and_then(|digest| digest.parse().ok()) {
+        let record = match overflow(&head) {
             Some(digest) => self.load(owner, digest).await?,
             None => blob::unpack(&blob::contents(&head), None).ok_or_else(|| blob::damaged(&id))?,
         };
-        self.note(owner, &head);
+        self.note(owner, &head, &record);
+        self.doubt_chunks();
         Ok(Some(record))
     }
 
-    fn note(&self, owner: &Owner, stored: &Object) {
+    fn note(&self, owner: &Owner, stored: &Object, record: &Record) {
         let mut heads = self.heads();
         let head = heads.entry(owner.clone()).or_default();
         head.uid = stored.uid().to_owned();
         head.versions.push_front(stored.resource_version().to_owned());
         head.versions.truncate(8);
+        head.blobs = record.blobs();
+        head.blobs.extend(overflow(stored));
+        head.backups = record.ledger.0.iter().filter_map(|entry| entry.backup).collect();
     }
 
     /// Fails if the stored record is not the one that was last recalled or committed.
     pub async fn commit(&self, owner: &Owner, record: &Record) -> Result<(), Fault> {
+        let _commit = self.commits.read().await;
         let mut head = self.secret(owner, &head_name(owner), "head");
         let mut blobs = record.blobs();
         let packed = Blob::of(record);
-        if packed.bytes().len() <= blob::CHUNK_BYTES {
+        if packed.bytes().len() <= chunk::CHUNK_BYTES {
             head = blob::fill(head, packed.bytes());
         } else {
             self.save(owner, &packed).await?;
@@ -183,7 +218,7 @@ impl Store {
             }
             None => self.cluster.create(&head).await,
         };
-        self.note(owner, &stored.map_err(failed)?);
+        self.note(owner, &stored.map_err(failed)?, record);
 
         // What a failed sweep leaves, the next one finds.
         let swept = self.heads().get(owner).is_some_and(|head| {
@@ -197,6 +232,7 @@ impl Store {
 
     /// Retires a component's record, with its snapshots and backups.
     pub async fn forget(&self, owner: &Owner) -> Result<(), Fault> {
+        let _commit = self.commits.read().await;
         let uid = self.heads().get(owner).map(|head| head.uid.clone());
         if let Some(uid) = uid {
             let mut head = self.secret(owner, &head_name(owner), "head");
@@ -221,6 +257,7 @@ impl Store {
     async fn delete_all(&self, secrets: Vec<Object>) -> Result<(), Fault> {
         for secret in &secrets {
             self.cluster.delete(secret, Propagation::Background).await.map_err(failed)?;
+            lock(&self.intact).remove(secret.name());
         }
         Ok(())
     }

@@ -42,6 +42,7 @@ impl Engine {
                         || entry.references.iter().any(|id| id.kind == kind)
                 });
             }
+            Message::Damaged { damage, reply } => drop(reply.send(self.spare(&damage))),
             Message::Touched { site, id, version } => {
                 self.tell(site, |seen| seen.notice(&id, version.as_deref()))
             }

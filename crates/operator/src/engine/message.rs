@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::SignedDuration;
 use stanchion_api::Fault;
-use stanchion_cluster::watch::Event;
+use stanchion_cluster::{store::Damage, watch::Event};
 use stanchion_model::{GroupKind, Object, ObjectId};
 use stanchion_plan::{Key, Target, driver::Answer};
 
@@ -25,6 +25,11 @@ pub(crate) enum Message {
     },
     /// Changes to a kind of reference may have been missed.
     ReferencesUnsure(GroupKind),
+    /// A stored snapshot, backup or record has a chunk that is missing or damaged.
+    Damaged {
+        damage: Damage,
+        reply: tokio::sync::oneshot::Sender<Option<super::chunks::Spare>>,
+    },
     /// A managed object.
     Touched {
         site: SiteId,

@@ -1,5 +1,6 @@
 //! The event loop: it takes in news, plans the namespaces concerned, and starts what is decided.
 
+mod chunks;
 mod dispatch;
 mod entry;
 mod intake;
@@ -82,7 +83,7 @@ impl Engine {
 }
 
 /// Watches the Installations, and the kinds that they can refer to.
-fn watch_hub(context: &Context, watched: &[String]) -> Vec<Task> {
+fn watch_hub(context: &Arc<Context>, watched: &[String]) -> Vec<Task> {
     let served: BTreeSet<Option<String>> = if watched.is_empty() {
         [None].into()
     } else {
@@ -99,7 +100,7 @@ fn watch_hub(context: &Context, watched: &[String]) -> Vec<Task> {
         depth,
     };
 
-    let mut tasks = Vec::new();
+    let mut tasks = vec![Task::spawn(chunks::check(context.clone()))];
     for namespace in &served {
         let (news, within) = (context.news.clone(), namespace.clone());
         let installations =
@@ -118,13 +119,14 @@ fn watch_hub(context: &Context, watched: &[String]) -> Vec<Task> {
         referred.iter().flat_map(|namespace| kinds.map(|kind| (namespace, kind)))
     {
         let references = watch(api_version, kind, namespace, Depth::Changes);
-        let (news, kind) = (context.news.clone(), references.kind.clone());
+        let (shared, kind) = (context.clone(), references.kind.clone());
         tasks.push(Task::spawn(references.run(context.hub.clone(), move |event: Event<Stub>| {
             let message = match event.versions(&kind) {
                 Versions::All(_) => Message::ReferencesUnsure(kind.clone()),
                 Versions::One(id, version) => Message::Reference { id, version },
             };
-            news.send(message).ok();
+            chunks::overhear(&shared.store, &message);
+            shared.news.send(message).ok();
         })));
     }
     tasks

@@ -2,6 +2,7 @@
 
 mod approval;
 mod backup;
+mod chunks;
 mod crash;
 mod failure;
 mod formats;
