@@ -8,7 +8,7 @@ spec:
   minReadySeconds: 10
   strategy:
     type: RollingUpdate
-    # The old pod leads until the new one is ready, and so outlives an image that does not work.
+    # The old pod runs until the new one is ready, and so outlives a release that does not work.
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:

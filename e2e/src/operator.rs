@@ -76,11 +76,16 @@ impl Operator {
 
     /// Like [`Operator::start`], with more arguments or another environment for this one process.
     pub fn start_with(&self, adjust: impl FnOnce(&mut Command)) {
+        self.start_binary(&lab::binary(), adjust);
+    }
+
+    /// Like [`Operator::start_with`], for another release.
+    pub fn start_binary(&self, binary: &Path, adjust: impl FnOnce(&mut Command)) {
         self.kill();
         let log = fs::File::options().create(true).append(true).open(self.folder.join("log"));
         let search = [self.folder.join("bin").into_os_string(), path()].join(":".as_ref());
         let id = &self.id;
-        let mut command = Command::new(lab::binary());
+        let mut command = Command::new(binary);
         command
             .args(["operator", "--namespace", &format!("{id}-system")])
             .args(["--watch-namespaces", &format!("{id}-system,{id}-tenant")])
@@ -118,6 +123,13 @@ impl Operator {
         let mut process = self.process().take().expect("a running operator");
         kill_process(Pid::from_child(&process), Signal::TERM).expect("a signal");
         process.wait().expect("its end")
+    }
+
+    /// Suspends the process with SIGSTOP, so that it hangs.
+    pub fn freeze(&self) {
+        let process = self.process();
+        let process = process.as_ref().expect("a running operator");
+        kill_process(Pid::from_child(process), Signal::STOP).expect("a signal");
     }
 
     #[track_caller]

@@ -6,6 +6,7 @@ use stanchion_cluster::{Cluster, store::Store};
 use stanchion_render::Renderer;
 use stanchion_source::Fetcher;
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 use crate::{engine::News, metrics::Metrics, preview::Drafts, site::Sites, virtual_cluster};
 
@@ -22,6 +23,8 @@ pub(crate) struct Context {
     /// Empty in the operator.
     pub drafts: Drafts,
     pub virtual_clusters: virtual_cluster::news::Channel,
+    /// Until this is true the operator's own Deployment cannot be healthy, so no timeout runs.
+    pub passed_probation: watch::Receiver<bool>,
     _cache: TempDir,
 }
 
@@ -44,6 +47,7 @@ impl Context {
             news,
             metrics,
             drafts: Drafts::new(),
+            passed_probation: watch::channel(true).1,
             _cache: cache,
         })
     }

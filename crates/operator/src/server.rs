@@ -27,12 +27,14 @@ type Readiness = Result<(), String>;
 pub(crate) async fn serve(
     address: Option<SocketAddr>,
     store: Store,
+    passed_probation: watch::Receiver<bool>,
     metrics: Arc<Metrics>,
 ) -> std::io::Result<()> {
     let Some(address) = address else { return std::future::pending().await };
     let (verdict, latest) = watch::channel(Err("the state has not been read yet".to_owned()));
     let ready = async move || match &*latest.borrow() {
-        Ok(()) => (StatusCode::OK, "ok"),
+        Ok(()) if *passed_probation.borrow() => (StatusCode::OK, "ok"),
+        Ok(()) => (StatusCode::SERVICE_UNAVAILABLE, "this revision has not passed its probation"),
         // Whoever can reach the pod can ask, so the cause is only logged.
         Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the state cannot be read; see the log"),
     };
@@ -61,7 +63,7 @@ async fn check(store: Store, verdict: watch::Sender<Readiness>) {
         };
         if verdict.send_replace(readiness.clone()) != readiness {
             match &readiness {
-                Ok(()) => tracing::info!("ready"),
+                Ok(()) => tracing::info!("the state can be read"),
                 Err(cause) => tracing::warn!(cause, "not ready"),
             }
         }

@@ -1,6 +1,6 @@
 //! `stanchion operator`
 
-use std::{io::IsTerminal, net::SocketAddr, time::Duration};
+use std::{env, io::IsTerminal, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 use clap::{ArgAction, builder::NonEmptyStringValueParser, value_parser};
@@ -28,6 +28,9 @@ pub struct Args {
     /// The name on the Lease, which no other running process may have [default: a random one]
     #[arg(long, env = "POD_NAME", value_parser = NonEmptyStringValueParser::new())]
     identity: Option<String>,
+    /// A process of a new revision is ready only after it has led for 20 s [default in a pod: its ReplicaSet]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    revision: Option<String>,
     /// How long the others wait for a leader that has gone silent
     #[arg(long, default_value_t = 60, value_parser = value_parser!(u64).range(4..=3600))]
     lease_seconds: u64,
@@ -53,6 +56,13 @@ fn start_logging(format: LogFormat) {
     }
 }
 
+/// The ReplicaSet of this pod, which names its pods `NAME-SUFFIX`. `None` outside a pod.
+fn replica_set() -> Option<String> {
+    env::var_os("KUBERNETES_SERVICE_HOST")?;
+    let pod = env::var("POD_NAME").ok()?;
+    pod.rsplit_once('-').map(|(name, _suffix)| name.to_owned())
+}
+
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     anyhow::ensure!(
         [OPERATOR_NAMESPACE, &args.namespace].contains(&&*globals.operator_namespace),
@@ -64,6 +74,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let election = args.leader_elect.then(|| Election {
         identity: args.identity,
         duration: Duration::from_secs(args.lease_seconds),
+        revision: args.revision.or_else(replica_set),
     });
     let options = Options {
         namespace: args.namespace,

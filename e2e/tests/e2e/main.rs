@@ -20,6 +20,7 @@ mod observability;
 mod order;
 mod outages;
 mod planning;
+mod probation;
 mod secrecy;
 mod shared_fields;
 mod sources;

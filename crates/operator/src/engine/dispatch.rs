@@ -160,8 +160,9 @@ async fn publish(hub: Cluster, installation: Arc<Object>, component: String, not
 /// Measures a moment, which counts toward timeouts only if the cluster answers before and after it.
 fn pulse(context: &Context, site: Arc<Site>) -> Task {
     let news = context.news.clone();
+    let passed_probation = *context.passed_probation.borrow();
     Task::spawn(async move {
-        let there = site.cluster.version().await.is_ok();
+        let there = passed_probation && site.cluster.version().await.is_ok();
         let began = Instant::now();
         tokio::time::sleep(PULSE).await;
         let counts = there && site.cluster.version().await.is_ok();

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 pub(super) const API_VERSION: &str = "coordination.k8s.io/v1";
 const NAME: &str = "stanchion";
 /// Annotation: tells two processes of one identity apart.
-const PROCESS: &str = "stanchion.dev/process";
+pub(super) const PROCESS: &str = "stanchion.dev/process";
 
 pub(super) fn id(namespace: &str) -> ObjectId {
     ObjectId::new(API_VERSION, "Lease", Some(namespace), NAME)

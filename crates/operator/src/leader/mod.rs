@@ -5,18 +5,26 @@
 //! after it first saw that renewal. Every change of the Lease is a compare-and-swap.
 
 mod lease;
+mod probation;
+mod standby;
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::Arc,
     time::Duration,
 };
 
-use stanchion_cluster::{Cluster, Error, Fence};
+use stanchion_cluster::{Cluster, Error, Fence, store::Store};
 use stanchion_model::Object;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 
-use self::lease::{Claim, Sighting};
+use self::{
+    lease::Claim,
+    probation::{PROBATION, Probation},
+};
+use crate::engine_thread::Heartbeat;
 
 /// How often a standby looks, and a leader tries again.
 const POLL: Duration = Duration::from_secs(1);
@@ -28,14 +36,26 @@ pub struct Election {
     pub identity: Option<String>,
     /// How long the others wait for a leader that has gone silent.
     pub duration: Duration,
+    /// The same for the pods of one pod template. `None` if this process needs no probation.
+    pub revision: Option<String>,
 }
 
 pub(crate) struct Candidate {
     hub: Cluster,
+    store: Store,
     claim: Claim,
+    revision: Option<String>,
+    /// Whether this process has passed its probation, or needs none. It never turns false again.
+    passed: watch::Sender<bool>,
     /// The Lease as this process last wrote it.
     held: Option<Object>,
     has_led: bool,
+}
+
+/// Why a process stops leading.
+enum End {
+    Lost(&'static str),
+    AskedBy(String),
 }
 
 impl Candidate {
@@ -47,84 +67,90 @@ impl Candidate {
             duration: election.duration,
             process,
         };
-        Self { hub: hub.with_own_queue(), claim, held: None, has_led: false }
-    }
-
-    /// Waits until this process leads, and gives its right to write.
-    pub async fn win(&mut self) -> Arc<Fence> {
-        let (mut sighting, mut last_said) = (None, String::new());
-        loop {
-            let news = match self.bounded(self.try_to_win(&mut sighting)).await {
-                Ok(Some((lease, deadline))) => {
-                    tracing::info!(identity = self.claim.identity, "leading");
-                    (self.held, self.has_led) = (Some(lease), true);
-                    return Fence::until(deadline);
-                }
-                Ok(None) => {
-                    let leader = sighting.as_ref().map_or("", Sighting::holder);
-                    format!("standing by while {leader} leads")
-                }
-                Err(error) => format!("cannot take {}: {error}", self.claim.id),
-            };
-            if news != last_said {
-                tracing::info!(identity = self.claim.identity, "{news}");
-                last_said = news;
-            }
-            sleep(POLL).await;
+        let hub = hub.with_own_queue();
+        Self {
+            store: Store::new(hub.clone(), namespace),
+            hub,
+            claim,
+            passed: watch::Sender::new(election.revision.is_none()),
+            revision: election.revision,
+            held: None,
+            has_led: false,
         }
     }
 
-    async fn try_to_win(
-        &self,
-        sighting: &mut Option<Sighting>,
-    ) -> Result<Option<(Object, Instant)>, Error> {
-        let lease = self.read().await?;
-        let now = Instant::now();
-        *sighting = Sighting::after(sighting.take(), lease.as_ref(), now);
-        let is_own = lease.as_ref().is_some_and(|lease| {
-            self.claim.is_on(lease) || !self.has_led && self.claim.inherits(lease)
-        });
-        if !is_own && sighting.as_ref().is_some_and(|sighting| sighting.binds(now)) {
-            return Ok(None);
-        }
-        self.write(lease.as_ref()).await.map(Some)
+    /// Turns true once probation no longer keeps this process from being ready.
+    pub fn passed(&self) -> watch::Receiver<bool> {
+        self.passed.subscribe()
     }
 
-    /// Renews the Lease, and ends, with the fence shut, once it is lost.
-    pub async fn hold(&mut self, fence: &Fence) {
-        let why = tokio::select! {
-            () = fence.expired() => "it could not be renewed in time",
-            () = self.keep_renewing(fence) => "another process holds it",
+    fn needs_probation(&self) -> bool {
+        !*self.passed.borrow()
+    }
+
+    /// Renews the Lease, and ends, with the fence shut, once it is lost or handed to a new pod.
+    pub async fn hold(&mut self, fence: &Fence, engine: Heartbeat) {
+        let end = tokio::select! {
+            () = fence.expired() => End::Lost("it could not be renewed in time"),
+            end = self.keep_renewing(fence, engine) => end,
         };
         fence.shut();
-        tracing::warn!(identity = self.claim.identity, "lost the Lease: {why}");
+        let identity = &self.claim.identity;
+        match end {
+            End::Lost(why) => tracing::warn!(identity, "lost the Lease: {why}"),
+            End::AskedBy(pod) => {
+                tracing::info!(identity, "stepping aside for the probation of {pod}");
+                self.resign(fence).await;
+            }
+        }
     }
 
-    async fn keep_renewing(&mut self, fence: &Fence) {
-        let period = self.claim.duration / 12;
+    async fn keep_renewing(&mut self, fence: &Fence, engine: Heartbeat) -> End {
+        let (period, probation_ends) = (self.claim.duration / 12, Instant::now() + PROBATION);
         loop {
-            sleep(if self.held.is_some() { period } else { period.min(POLL) }).await;
+            let is_urgent = self.held.is_none() || self.needs_probation();
+            sleep(if is_urgent { period.min(POLL) } else { period }).await;
+            let has_passed = !self.needs_probation() || *engine.borrow() >= probation_ends;
             let held = self.held.take();
-            match self.bounded(self.renew(held)).await {
-                Ok(Some((lease, deadline))) => {
-                    self.held = Some(lease);
-                    fence.extend(deadline);
+            let (lease, deadline) = match self.bounded(self.renew(held, has_passed)).await {
+                Ok(Some(renewed)) => renewed,
+                Ok(None) => return End::Lost("another process holds it"),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot renew the Lease");
+                    continue;
                 }
-                Ok(None) => return,
-                Err(error) => tracing::warn!(%error, "cannot renew the Lease"),
+            };
+            fence.extend(deadline);
+            if has_passed && !self.passed.send_replace(true) {
+                tracing::info!(identity = self.claim.identity, "passed its probation");
             }
+            if let Some(pod) = Probation::on(&lease).and_then(|probation| probation.asking) {
+                return End::AskedBy(pod);
+            }
+            self.held = Some(lease);
         }
     }
 
     /// `None` if the Lease is another's. After a failure, `held` is unknown and is read again.
-    async fn renew(&self, held: Option<Object>) -> Result<Option<(Object, Instant)>, Error> {
-        let lease = match held {
-            Some(lease) => Some(lease),
-            None => self.read().await?,
+    async fn renew(
+        &self,
+        held: Option<Object>,
+        has_passed: bool,
+    ) -> Result<Option<(Object, Instant)>, Error> {
+        let write = async |lease: Option<&Object>| {
+            let probation = lease.and_then(Probation::on).unwrap_or_default();
+            self.write(lease, probation, has_passed).await.map(Some)
         };
-        match lease {
+        if let Some(lease) = &held {
+            match write(Some(lease)).await {
+                // A new pod may have asked for the Lease.
+                Err(error) if error.is_conflict() => {}
+                result => return result,
+            }
+        }
+        match self.read().await? {
             Some(lease) if !self.claim.is_on(&lease) => Ok(None),
-            lease => self.write(lease.as_ref()).await.map(Some),
+            lease => write(lease.as_ref()).await,
         }
     }
 
@@ -136,7 +162,7 @@ impl Candidate {
                 let lease = self.read().await?.filter(|lease| self.claim.is_on(lease));
                 let Some(lease) = lease else { return Ok(()) };
                 match self.hub.replace(&lease::vacated(lease)).await {
-                    // A renewal that was cut short has arrived after all.
+                    // A renewal that was cut short has arrived after all, or a new pod has asked.
                     Err(error) if error.is_conflict() => {}
                     result => return result.map(drop),
                 }
@@ -153,9 +179,20 @@ impl Candidate {
     }
 
     /// Puts the claim on the Lease as it was read. Gives the result, and until when it allows writes.
-    async fn write(&self, before: Option<&Object>) -> Result<(Object, Instant), Error> {
+    async fn write(
+        &self,
+        before: Option<&Object>,
+        mut probation: Probation,
+        has_passed: bool,
+    ) -> Result<(Object, Instant), Error> {
         let deadline = Instant::now() + self.claim.duration * 3 / 4;
-        let lease = self.claim.staked(before, jiff::Timestamp::now());
+        let mut lease = self.claim.staked(before, jiff::Timestamp::now());
+        if has_passed {
+            probation.hold_as_passed(&self.claim.identity, self.revision.as_deref());
+        } else {
+            probation.hold_on_probation(&self.claim.identity);
+        }
+        probation.write_to(&mut lease);
         let stored = match before {
             Some(_) => self.hub.replace(&lease).await?,
             None => self.hub.create(&lease).await?,

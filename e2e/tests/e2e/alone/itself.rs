@@ -23,8 +23,9 @@ pub(super) fn from_adoption_to_removal(t: &Test) {
     let story = Story::adopts_what_kubectl_applied(t);
     story.rolls_back_an_image_that_never_starts_and_then_lets_the_others_move();
     story.rolls_back_an_image_that_crashes();
+    story.rolls_back_a_release_that_crashes_once_it_leads();
     story.hands_an_upgrade_over_to_the_new_pod();
-    story.is_recovered_with_kubectl_from_a_pod_that_only_seems_ready();
+    story.is_recovered_as_the_manual_says_from_a_pod_that_only_seems_ready();
     story.is_orphaned_even_under_purge();
     story.leaves_everything_when_its_crd_is_deleted();
     story.leaves_everything_when_its_namespace_is_deleted();
@@ -102,9 +103,16 @@ impl<'t> Story<'t> {
 
     /// Publishes install.yaml with other fields for the operator's container.
     fn release_running(&self, version: &str, fields: Value) {
+        self.release_with(version, fields, json!({}));
+    }
+
+    /// Like [`Self::release_running`], with other fields for the pod too.
+    fn release_with(&self, version: &str, fields: Value, pod_fields: Value) {
         let mut objects = self.install.clone();
         for deployment in objects.iter_mut().filter(|object| object["kind"] == "Deployment") {
-            let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
+            let pod = &mut deployment["spec"]["template"]["spec"];
+            *pod = pod.take().with(pod_fields.clone());
+            let container = &mut pod["containers"][0];
             *container = container.take().with(fields.clone());
         }
         let manifests: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
@@ -172,6 +180,30 @@ impl<'t> Story<'t> {
         self.await_rollback("82.0.0", &operator);
     }
 
+    fn rolls_back_a_release_that_crashes_once_it_leads(&self) {
+        // The operator's image has no shell, so the pod brings one along.
+        let container = &self.deployment.field("/spec/template/spec/containers/0");
+        let copy = json!({
+            "name": "shell", "image": BUSYBOX, "command": ["cp", "/usr/bin/busybox", "/tmp"],
+            "securityContext": container["securityContext"], "volumeMounts": container["volumeMounts"],
+        });
+        let script = r#"stanchion "$@" 2>/tmp/log &
+            until /tmp/busybox grep -q ' leading' /tmp/log; do /tmp/busybox sleep 0.2; done
+            /tmp/busybox sleep 2; exit 1"#;
+        let command = json!({"command": ["/tmp/busybox", "sh", "-c", script, "sh"]});
+        self.release_with("83.0.0", command, json!({"initContainers": [copy]}));
+
+        let lease = self.t.object_in(HOME, "Lease", "stanchion");
+        let (operator, old) = (pods(self.t, HOME), lease.field("/spec/holderIdentity"));
+        let terms = lease.field("/spec/leaseTransitions").as_u64().expect("a count");
+        self.own.set(list(bundled("stanchion", "83.0.0"), "2.0.0"));
+        lease.await_that("has gone to the new pod and come back", |lease| {
+            lease["spec"]["leaseTransitions"] == terms + 2 && lease["spec"]["holderIdentity"] == old
+        });
+        self.await_rollback("83.0.0", &operator);
+        assert!(self.deployment.field("/spec/template/spec/containers/0/command").is_null());
+    }
+
     fn hands_an_upgrade_over_to_the_new_pod(&self) {
         let (t, next) = (self.t, "localhost/stanchion:90.0.0");
         let socket = lab::folder().join("containerd.sock");
@@ -195,21 +227,28 @@ impl<'t> Story<'t> {
         self.assert_shop_undisturbed();
     }
 
-    fn is_recovered_with_kubectl_from_a_pod_that_only_seems_ready(&self) {
-        let t = self.t;
+    fn is_recovered_as_the_manual_says_from_a_pod_that_only_seems_ready(&self) {
+        let (t, template) = (self.t, "/spec/template");
+        let good = self.deployment.field(template);
+        // The good release has no `command`, so applying its manifest would leave this one in place.
         let script = "cd /tmp; touch healthz readyz; trap exit TERM; httpd -fp 8080 & wait";
-        self.release_running("91.0.0", json!({"image": BUSYBOX, "args": ["sh", "-c", script]}));
+        self.release_running("91.0.0", json!({"image": BUSYBOX, "command": ["sh", "-c", script]}));
         self.own.ask_for("stanchion", "91.0.0");
         self.await_sole_pod(BUSYBOX);
 
-        let consent = json!({"allow": [{"action": "Downgrade", "version": FIRST}]});
-        self.own.set(list(bundled("stanchion", FIRST).with(consent), "2.0.0"));
-        t.kubectl("apply --server-side --force-conflicts -f install.yaml");
+        let consent = json!({"allow": [{"action": "Downgrade", "version": "90.0.0"}]});
+        self.own.set(list(bundled("stanchion", "90.0.0").with(consent), "2.0.0"));
+        let manual = fs::read_to_string(lab::checkout().join("docs/self-management.md"));
+        let manual = manual.expect("the manual");
+        let (_, recovery) = manual.split_once("\n## Recovery").expect("its section");
+        t.kubectl(
+            recovery.lines().find_map(|line| line.strip_prefix("kubectl ")).expect("a command"),
+        );
         let rescued = self.deployment.get();
+        assert_eq!(rescued.pointer(template), Some(&good));
         self.own.await_ready();
-        assert_eq!(self.own.component("stanchion")["version"], FIRST);
-        let images = self.deployment.changes(&rescued, "/spec/template/spec/containers/0/image");
-        assert_eq!(images, [format!("localhost/stanchion:{FIRST}")], "the rescue is not undone");
+        assert_eq!(self.own.component("stanchion")["version"], "90.0.0");
+        assert_eq!(self.deployment.changes(&rescued, template), [good], "the rescue is not undone");
         self.assert_shop_undisturbed();
     }
 
