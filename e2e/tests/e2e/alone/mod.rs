@@ -7,5 +7,6 @@ mod leader;
 mod memory;
 mod pod;
 mod providers;
+mod released;
 mod self_healing;
 mod upstream;
