@@ -57,7 +57,8 @@ pub fn advance(world: &mut World, namespace: &str, now: Timestamp) -> Vec<Round>
             let owner = round.key.owner(&component);
             let Some(seen) = observed_mut(world, &owner) else { continue };
             seen.start(&decision);
-            round.wake = round.wake.into_iter().chain(decision.wake).min();
+            let wakes = [round.wake, decision.wake, seen.expire_setbacks(now)];
+            round.wake = wakes.into_iter().flatten().min();
             round.timed |= decision.timed;
             round.reports.extend(decision.report.map(|report| (component, report)));
             let step = decision.step.map(|step| Request::Step(step, decision.notices));

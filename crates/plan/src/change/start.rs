@@ -45,10 +45,9 @@ pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: 
     record.needs = component::needs(turn);
     record.failure = None;
     record.last_revision += 1;
-    // Going back undoes what is reversible. The rest is only ever left behind with the Bundle's leave.
-    record.ledger.reopen(|entry| {
-        entry.key.version > *if entry.reversible { leg.version } else { &desired.version }
-    });
+    // An irreversible step above the version asked for either had no effect, or is now declared
+    // reversible: `barred_descent` lets no other through.
+    record.ledger.reopen(|entry| !entry.reversible && entry.key.version > desired.version);
     if record.healthy.is_none() {
         record.adopted = me.installed().cloned();
     }

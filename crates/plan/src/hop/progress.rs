@@ -92,6 +92,10 @@ pub(super) fn complete(
         // Not even the intent of the next step is recorded: that alone could bar the way back.
         record.hop = Some(Hop { halted: true, ..at.hop.clone() });
     } else if next.task().is_some() {
+        // Applying an older version is what undoes a reversible step, which is then due again.
+        if matches!(next.task(), Some(Task::Apply { .. })) {
+            record.ledger.reopen(|entry| entry.reversible && entry.key.version > next.to.version);
+        }
         record.hop = Some(next);
         note_intent(&mut record, turn.now);
     } else if at.hop.purpose == Purpose::Uninstall {

@@ -39,7 +39,7 @@ pub(super) fn begin(turn: &mut Turn, mut record: Record, failed: &Hop, healthy: 
     // Nobody is shown this before the hop has arrived, but the operator of format 1 may be the one
     // to end it, and leaves the failure as it finds it.
     conclude(&mut record, &hop);
-    record.ledger.reopen(|entry| entry.key.version > healthy.version);
+    record.ledger.reopen(|entry| !entry.reversible && entry.key.version > healthy.version);
     record.inventory.extend(restored.content.everything().map(|manifest| manifest.id().clone()));
     record.hop = Some(hop);
     turn.commit(record, Some(restored), vec![Notice::new("RollbackStarted", cause)]);

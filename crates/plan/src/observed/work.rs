@@ -43,6 +43,19 @@ impl Observed {
         self.step = Some(step.clone());
     }
 
+    /// Drops the failures that the status shows and that were not tried again when they were due,
+    /// as their step is no longer wanted. Gives when to plan again for them.
+    pub(crate) fn expire_setbacks(&mut self, now: Timestamp) -> Option<Timestamp> {
+        if self.step.is_some() {
+            return None;
+        }
+        let is_shown = |slot: &Slot| matches!(slot, Slot::Commit | Slot::Load | Slot::Read(_));
+        let shown = self.setbacks.iter().filter(|(slot, _)| is_shown(slot));
+        let next = shown.map(|(_, setback)| setback.due.max(now)).min();
+        self.setbacks.retain(|slot, setback| !is_shown(slot) || setback.due > now);
+        next
+    }
+
     /// Takes in the result of a preparation, unless it is for something no longer wanted.
     pub(crate) fn prepared(&mut self, aim: &Aim, result: Result<Prepared, Fault>, now: Timestamp) {
         if let Some(candidate) = self.candidates.iter_mut().find(|it| it.aim == *aim) {

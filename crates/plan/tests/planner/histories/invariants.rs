@@ -141,9 +141,10 @@ impl Invariants {
         let migrations = &platform.software[index].migrations;
         let done = record.ledger.0.iter().filter(|entry| entry.state == EntryState::Done);
         data.done.extend(done.map(|entry| step_id(&entry.key)));
-        // A Bundle promises that going back undoes what is reversible.
+        // A Bundle promises that applying an older version undoes what is reversible.
         let going = record.hop.as_ref().filter(|hop| hop.purpose != Purpose::Uninstall);
-        if let Some(to) = going.map(|hop| &hop.to).or(arrived) {
+        let applying = going.filter(|hop| matches!(hop.task(), Some(Task::Apply { .. })));
+        if let Some(to) = applying.map(|hop| &hop.to).or(arrived) {
             let stays = |(at, number, _): &(Version, usize, usize)| {
                 *at <= to.version || !migrations[*number].reversible
             };

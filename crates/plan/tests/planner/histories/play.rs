@@ -136,11 +136,13 @@ impl Player {
         let mut fork = self.simulator.fork();
         fork.settle();
         assert_eq!(fork.cluster.writes, self.simulator.cluster.writes, "a new process writes");
-        let told = |simulator: &Simulator| {
-            let statuses = simulator.statuses.values().cloned();
-            Vec::from_iter(statuses.map(|status| (status.plan, status.components)))
-        };
-        assert_eq!(told(&fork), told(&self.simulator), "a new process tells another story");
+        for (told, before) in fork.statuses.values().zip(self.simulator.statuses.values()) {
+            assert_eq!(told.components.len(), before.components.len());
+            for (told, before) in told.components.iter().zip(&before.components) {
+                assert_eq!(told, before, "a new process tells another story");
+            }
+            assert_eq!(told.plan, before.plan, "a new process has another plan");
+        }
         if self.reasons().iter().all(|reason| *reason == Reason::Ready) {
             assert_eq!(fork.cluster.renders, self.simulator.cluster.renders, "it renders at rest");
         }
