@@ -1,5 +1,7 @@
 //! Deletes or lets go of one object, if it is still the component's.
 
+mod workload;
+
 use serde_json::{Value, json};
 use stanchion_api::{
     intent::Fate,
@@ -11,7 +13,8 @@ use stanchion_model::{Object, ObjectId};
 use crate::{Error, Patch, Propagation, Tenancy, objects::absent_as_none};
 
 impl Tenancy<'_> {
-    /// An object whose kind is no longer served counts as gone.
+    /// An object whose kind is no longer served counts as gone. A workload is blocked, by no
+    /// finalizer, until its pods have stopped.
     pub async fn remove(&self, id: &ObjectId, fate: Fate) -> Result<Removal, Error> {
         let live = match self.cluster.find(id).await {
             // What may not be seen was not made, and what is orphaned need not be touched.
@@ -58,10 +61,10 @@ impl Tenancy<'_> {
     }
 
     async fn destroy(&self, live: &Object, with_volumes: bool) -> Result<Removal, Error> {
-        match (live.is_terminating(), with_volumes) {
-            (true, _) => {}
-            (false, true) => self.cluster.delete(live, Propagation::Background).await?,
-            (false, false) => self.discard(live).await?,
+        if workload::runs_pods(live) {
+            self.delete_workload(live, with_volumes).await?;
+        } else if !live.is_terminating() {
+            self.cluster.delete(live, Propagation::Background).await?;
         }
         let Some(left) =
             self.cluster.find(&live.id()).await?.filter(|left| left.uid() == live.uid())
@@ -70,15 +73,16 @@ impl Tenancy<'_> {
         };
         let finalizers =
             left.list("/metadata/finalizers").iter().chain(left.list("/spec/finalizers"));
-        Ok(Removal::Blocked(finalizers.filter_map(Value::as_str).map(str::to_owned).collect()))
+        let mut finalizers: Vec<_> = finalizers.filter_map(Value::as_str).collect();
+        if workload::runs_pods(live) {
+            finalizers.retain(|finalizer| !workload::COLLECTOR_FINALIZERS.contains(finalizer));
+        }
+        Ok(Removal::Blocked(finalizers.into_iter().map(str::to_owned).collect()))
     }
 
     /// Deletes an object, but none of the volumes that it owns.
     pub async fn discard(&self, live: &Object) -> Result<(), Error> {
-        let owns_volumes = live.id().kind.pair() == ("apps", "StatefulSet")
-            && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted")
-                == Some("Delete");
-        if !owns_volumes {
+        if !workload::owns_claims(live) {
             return self.cluster.delete(live, Propagation::Background).await;
         }
         // Orphaning the claims orphans the pods too, so those are deleted by hand.

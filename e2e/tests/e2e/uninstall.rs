@@ -1,5 +1,7 @@
 //! What prune and uninstall delete, in which order, and what they keep.
 
+mod workloads;
+
 use stanchion_e2e::*;
 
 /// One object that always goes, and one of each sort that `Delete` keeps.
