@@ -1,11 +1,13 @@
 //! Reading CustomResourceDefinitions, and comparing their schemas.
 
 mod change;
+mod conversion;
 mod harm;
 #[cfg(test)]
 mod tests;
 
 pub use change::SchemaChange;
+pub use conversion::Conversion;
 use serde_json::Value;
 
 use crate::{GroupKind, Object};
@@ -36,6 +38,35 @@ pub fn served_versions(crd: &Object) -> Vec<&str> {
 /// All versions, served or not.
 pub fn versions(crd: &Object) -> Vec<&str> {
     named(crd).map(|(name, _)| name).collect()
+}
+
+/// The versions in which objects may be stored.
+pub fn stored_versions(crd: &Object) -> Vec<&str> {
+    crd.list("/status/storedVersions").iter().filter_map(Value::as_str).collect()
+}
+
+/// The version through which to reach objects as `version`: itself if it is served, else another.
+pub fn served_as<'a>(crd: &'a Object, version: &'a str) -> &'a str {
+    let served = served_versions(crd);
+    if served.contains(&version) { version } else { served.last().copied().unwrap_or(version) }
+}
+
+/// Without a webhook, the API server converts an object by changing its `apiVersion` and pruning it.
+pub fn has_conversion_webhook(crd: &Object) -> bool {
+    crd.text("/spec/conversion/strategy") == Some("Webhook")
+}
+
+/// The `openAPIV3Schema` of a version.
+pub fn schema<'a>(crd: &'a Object, version: &str) -> Option<&'a Value> {
+    let (_, entry) = named(crd).find(|(name, _)| *name == version)?;
+    entry["schema"].get("openAPIV3Schema")
+}
+
+/// The schema of a version, with the fields that the API server adds to every resource.
+fn root(crd: &Object, version: &str) -> Option<Value> {
+    let mut schema = schema(crd, version)?.as_object()?.clone();
+    schema.insert(EMBEDDED.into(), true.into());
+    Some(schema.into())
 }
 
 fn named(crd: &Object) -> impl Iterator<Item = (&str, &Value)> {

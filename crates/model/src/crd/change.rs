@@ -1,15 +1,17 @@
 //! Whether a change of schema could harm any object, which says whether they are worth listing.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
-    EMBEDDED, LIST_KEYS, LIST_TYPE, Schema,
+    LIST_KEYS, LIST_TYPE, Schema,
     harm::{Inspection, Patterns},
-    named,
+    root,
 };
 use crate::Object;
 
-/// A change to the schema of one version of a CRD that could invalidate objects or drop their data.
+/// A change from one schema of a CRD to another that could invalidate objects or drop their data.
 ///
 /// It covers required and pruned fields, types, enums, bounds, lengths, patterns and the uniqueness
 /// of list items. It does not cover `format`, `multipleOf`, CEL rules, or `allOf` and its kin.
@@ -23,7 +25,12 @@ pub struct SchemaChange {
 impl SchemaChange {
     /// `None` if either CRD lacks `version`, or if no object could be harmed.
     pub fn between(old: &Object, new: &Object, version: &str) -> Option<Self> {
-        let (old, new) = (root(old, version)?, root(new, version)?);
+        Self::across(old, version, new, version)
+    }
+
+    /// Like [`Self::between`], for objects that change their version with no conversion webhook.
+    pub fn across(old: &Object, from: &str, new: &Object, to: &str) -> Option<Self> {
+        let (old, new) = (root(old, from)?, root(new, to)?);
         tightens(Schema(&old), Schema(&new)).then(|| Self {
             old,
             new,
@@ -36,13 +43,34 @@ impl SchemaChange {
     pub fn harm(&self, live: &Value) -> Vec<String> {
         Inspection::run(&self.patterns, Schema(&self.old), Schema(&self.new), live)
     }
+
+    /// What the new schema would drop of the fields that `live`'s `managedFields` say were written
+    /// at `api_version`. That is all that can be known of a version that is no longer served.
+    pub fn harm_to_fields_written_at(&self, api_version: &str, live: &Object) -> Vec<String> {
+        let mut found = BTreeSet::new();
+        for entry in live.list("/metadata/managedFields") {
+            if entry["apiVersion"] == api_version {
+                pruned(Schema(&self.old), Schema(&self.new), &entry["fieldsV1"], "", &mut found);
+            }
+        }
+        Vec::from_iter(found)
+    }
 }
 
-fn root(crd: &Object, version: &str) -> Option<Value> {
-    let (_, entry) = named(crd).find(|(name, _)| *name == version)?;
-    let mut schema = entry["schema"]["openAPIV3Schema"].as_object()?.clone();
-    schema.insert(EMBEDDED.into(), true.into());
-    Some(schema.into())
+/// Adds the paths in a `fieldsV1` tree that `old` keeps and `new` prunes.
+fn pruned(old: Schema, new: Schema, fields: &Value, path: &str, found: &mut BTreeSet<String>) {
+    for (key, inner) in fields.as_object().into_iter().flatten() {
+        if key.starts_with("k:") {
+            pruned(old.items(), new.items(), inner, &format!("{path}[]"), found);
+        }
+        let Some(name) = key.strip_prefix("f:") else { continue };
+        let path = format!("{path}.{name}");
+        match (old.field(name), new.field(name)) {
+            (Some(old), Some(new)) => pruned(old, new, inner, &path, found),
+            (Some(_), None) => found.extend([format!("{} would be dropped", &path[1..])]),
+            (None, _) => {}
+        }
+    }
 }
 
 fn tightens(old: Schema, new: Schema) -> bool {

@@ -116,7 +116,7 @@ impl<'a> Inspection<'a> {
 }
 
 /// Whether anyone chose this value. Controllers write empty maps, and the API server defaults.
-fn is_data(schema: Schema, value: &Value) -> bool {
+pub fn is_data(schema: Schema, value: &Value) -> bool {
     let field = |(name, value): (&String, &Value)| {
         is_data(schema.field(name).unwrap_or(Schema::ANY), value)
     };

@@ -214,3 +214,38 @@ fn a_group_is_all_of_a_name_after_the_plural() {
     assert_eq!(group_of("orders.shop.example.com"), Some("shop.example.com"));
     assert_eq!(group_of("orders"), None);
 }
+
+fn order(spec: Value) -> Object {
+    Object::new("example.com/v1", "Order", json!({"name": "a"})).with("spec", spec)
+}
+
+#[test]
+fn a_round_trip_may_reorder_and_respell_but_not_drop_or_change() {
+    let conversion = Conversion::from_version(&crd(&having(json!({"size": {"default": 1}}))), "v1");
+    let lost = |before, after| conversion.lost_in_round_trip(&order(before), &order(after));
+    let before = json!({"tags": ["a", "b"], "every": "10m", "ratio": 1.0, "size": 1, "empty": {}});
+    assert_eq!(lost(before, json!({"tags": ["b", "a"], "every": "10m0s", "ratio": 1})), [""; 0]);
+    assert_eq!(
+        lost(
+            json!({"gift": false, "lines": [{"item": "tea", "note": "x"}], "title": "long"}),
+            json!({"lines": [{"item": "tea"}], "title": "lo"})
+        ),
+        [
+            "spec.gift would be dropped",
+            "spec.lines[0].note would be dropped",
+            "spec.title would be changed"
+        ]
+    );
+}
+
+#[test]
+fn one_way_a_value_is_lost_only_if_nothing_new_could_stand_for_it() {
+    let conversion = Conversion::from_version(&crd(&json!({})), "v1");
+    let original = order(json!({"colour": "red", "timeout": "10s"}));
+    let lost = |converted: &Object| conversion.lost_one_way(&original, converted);
+    let mut renamed = order(json!({"color": "red"}));
+    assert_eq!(lost(&renamed), ["spec.timeout would be dropped"]);
+    assert_eq!(lost(&order(json!({"color": "red", "timeoutSeconds": 10}))), [""; 0]);
+    renamed.set_annotation("example.com/conversion-data", "{}");
+    assert_eq!(lost(&renamed), [""; 0]);
+}

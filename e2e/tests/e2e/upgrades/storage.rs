@@ -1,5 +1,7 @@
 //! A CRD changes the version that it stores, and gives up the old one.
 
+mod survival;
+
 use std::fs;
 use std::path::Path;
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
 use stanchion_api::{
     Reason,
     sight::{Fact, VersionDrop},
@@ -13,6 +12,8 @@ use stanchion_model::{
     crd::{self, SchemaChange},
     enumerate,
 };
+
+use super::survival::StorageChange;
 
 pub(super) async fn compare(
     cluster: &Cluster,
@@ -51,8 +52,7 @@ pub(super) async fn compare(
     if old != successor {
         facts.push(Fact::ChangesStorage(successor.to_owned()));
     }
-    let stored: Vec<&str> =
-        live.list("/status/storedVersions").iter().filter_map(Value::as_str).collect();
+    let stored = crd::stored_versions(live);
     let (before, after) = (crd::versions(live), crd::versions(new));
     let dropped: BTreeSet<&str> =
         before.iter().chain(&stored).copied().filter(|version| !after.contains(version)).collect();
@@ -63,6 +63,30 @@ pub(super) async fn compare(
                 "{} stores its objects as {old} and knows no {successor}, and the new one drops {old}; go by way of a release that has both",
                 live.id()
             ))));
+        }
+    } else if old != successor || !dropped.is_empty() {
+        // A migration rewrites the objects under the old CRD, in the version that it stores if that stays.
+        let rewritten_as = if dropped.contains(old) { successor } else { old };
+        let change = StorageChange {
+            cluster,
+            live,
+            rewritten_as: (!dropped.is_empty()).then_some(rewritten_as),
+            next: Some(new),
+        };
+        let can_convert =
+            crd::has_conversion_webhook(live) && crd::served_versions(live).contains(&successor);
+        if old != successor && crd::has_conversion_webhook(new) && !can_convert {
+            facts.push(Fact::Unchecked(format!(
+                "its conversion to {successor} comes with this hop"
+            )));
+        }
+        match change.harm().await {
+            Ok(harm) => facts.extend(harm.map(Fact::UnsafeCrdChange)),
+            // The hop may mend the webhook, and a migration checks again before it writes.
+            Err(error) if error.is_from_webhook() => facts.push(Fact::Unchecked(
+                "a webhook did not take part in the check of its stored objects".to_owned(),
+            )),
+            Err(error) => return Err(error),
         }
     }
     if !dropped.is_empty() {

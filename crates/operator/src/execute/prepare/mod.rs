@@ -3,6 +3,7 @@
 mod crd;
 mod preflight;
 mod seal;
+pub(super) mod survival;
 
 use stanchion_api::{Fault, Reason, mark::Owner, snapshot::Inputs};
 use stanchion_model::{

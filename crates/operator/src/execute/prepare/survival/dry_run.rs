@@ -1,0 +1,121 @@
+//! What the API server would make of one custom resource in another version.
+
+use serde_json::{Value, json};
+use stanchion_cluster::{Cluster, Error, MIGRATION_MANAGER, Patch};
+use stanchion_model::{Object, crd::Conversion};
+
+/// Two reads of an object are compared only if nobody wrote it in between.
+const TRIES: usize = 5;
+
+/// A write that changes nothing. Even as a dry run, its answer has been through the storage version.
+fn rewrite() -> Patch {
+    Patch::merge(json!({})).by(MIGRATION_MANAGER).dry_run()
+}
+
+/// What the webhook loses of `object` on the way to the API version `to`. If that `is_stored`, the
+/// object is converted there and back.
+pub(super) async fn conversion_loss(
+    cluster: &Cluster,
+    conversion: &Conversion,
+    mut object: Object,
+    to: &str,
+    mut is_stored: bool,
+) -> Result<Vec<String>, Error> {
+    let id = object.id();
+    for _ in 0..TRIES {
+        let other = match is_stored {
+            true => match cluster.amend(&object, rewrite()).await {
+                Err(error) if error.code() == Some(404) => None,
+                // Admission may refuse a write at the old version, but not a read at the new one.
+                Err(error) if is_refusal(&error) => {
+                    is_stored = false;
+                    continue;
+                }
+                returned => Some(returned?),
+            },
+            false => cluster.get(to, &id).await?,
+        };
+        let Some(other) = other else { return Ok(Vec::new()) };
+        if other.resource_version() == object.resource_version() {
+            return Ok(match is_stored {
+                true => conversion.lost_in_round_trip(&object, &other),
+                false => conversion.lost_one_way(&object, &other),
+            });
+        }
+        let Some(newer) = cluster.get(object.api_version(), &id).await? else {
+            return Ok(Vec::new());
+        };
+        object = newer;
+    }
+    let message = format!("{id} changes too often to be checked");
+    Err(Error::Refused { code: 409, message, missing: None })
+}
+
+/// Why `object` is refused at the version at which it was read: by that version's schema if it
+/// `validates`, and by anything that would stop the migration's write if it `rewrites`.
+pub(super) async fn refusals(
+    cluster: &Cluster,
+    object: Object,
+    validates: bool,
+    rewrites: bool,
+) -> Result<Vec<String>, Error> {
+    if validates {
+        // An update is not validated where it changes nothing. A creation is, before its name is
+        // found to be taken.
+        let metadata = json!({"name": object.name(), "namespace": object.namespace()});
+        match cluster.try_create(&object.clone().with("metadata", metadata)).await {
+            Err(error) if is_invalid(&error, &object) => return Ok(phrases(&error, &object)),
+            Err(error) if error.code().is_none() || error.code() == Some(429) => return Err(error),
+            _ => {}
+        }
+    }
+    if !rewrites {
+        return Ok(Vec::new());
+    }
+    match cluster.amend(&object, rewrite()).await {
+        Err(error) if error.code() == Some(404) || error.refuses_dry_run() => Ok(Vec::new()),
+        Err(error) if is_refusal(&error) => Ok(phrases(&error, &object)),
+        result => result.map(|_| Vec::new()),
+    }
+}
+
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.code(), Some(400 | 403 | 422)) && !error.is_unauthorized_by_rbac()
+}
+
+/// Whether the schema refused it. Admission answers 422 too, and may have rules for new objects only.
+fn is_invalid(error: &Error, object: &Object) -> bool {
+    let subject = format!("{} {:?} is invalid", object.id().kind, object.name());
+    error.code() == Some(422) && error.to_string().starts_with(&subject)
+}
+
+/// The API server's message quotes values, so all that is taken from it is which fields it names.
+fn phrases(error: &Error, object: &Object) -> Vec<String> {
+    let mut found = Vec::new();
+    let message = error.to_string();
+    named_fields(&message, object.json(), "", &mut found);
+    for (end, _) in message.match_indices(": Required value") {
+        let field = message[..end].rsplit(' ').next().unwrap_or_default().trim_start_matches('[');
+        if field.starts_with("spec") || field.starts_with("status") {
+            found.push(format!("{field} is now required"));
+        }
+    }
+    if found.is_empty() {
+        found.push("the object would be refused".to_owned());
+    }
+    found
+}
+
+fn named_fields(message: &str, value: &Value, path: &str, found: &mut Vec<String>) {
+    let field = path.trim_start_matches('.');
+    let is_named = |before: &str| message.contains(&format!("{before}{field}: "));
+    if !field.is_empty() && [": ", "[", ", "].into_iter().any(is_named) {
+        found.push(format!("{field} would be refused"));
+    }
+    for (name, inner) in value.as_object().into_iter().flatten() {
+        named_fields(message, inner, &format!("{path}.{name}"), found);
+    }
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        named_fields(message, item, &format!("{path}[{index}]"), found);
+    }
+}
