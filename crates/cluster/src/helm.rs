@@ -1,4 +1,6 @@
-//! Reads the Secrets in which Helm records its releases.
+//! Reads the Secrets in which Helm records its releases, and reads the cluster for Helm.
+
+mod lookup;
 
 use std::io::{BufReader, Read};
 
@@ -6,6 +8,8 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 use stanchion_model::{Object, Version};
+
+pub use self::lookup::{Answer, Ownership};
 
 /// Helm's own limit on a chart, unpacked.
 const RELEASE_BYTES: u64 = 100 << 20;

@@ -32,7 +32,7 @@ pub fn separate_hooks(mut output: Output) -> Render {
             continue;
         };
         let events = events(&object);
-        if !events.is_empty() {
+        if !events.is_empty() || is_for_rollback(&object) {
             hooks.push((order(&object), hook(manifest, &object, events)));
         }
     }
@@ -46,7 +46,12 @@ fn words(object: &Object, annotation: &str) -> Vec<String> {
     list.map(|word| word.trim().to_lowercase()).collect()
 }
 
-/// The events at which Stanchion runs the hook: not those of tests and rollbacks.
+/// [`HookEvent`] is stored and has no rollback events, so a rollback reads the annotation instead.
+fn is_for_rollback(object: &Object) -> bool {
+    words(object, HOOK).iter().any(|word| word == "pre-rollback" || word == "post-rollback")
+}
+
+/// The events of installs, upgrades and uninstalls at which the hook runs.
 fn events(object: &Object) -> Vec<HookEvent> {
     let mut events = Vec::new();
     for word in words(object, HOOK) {

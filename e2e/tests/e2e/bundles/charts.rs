@@ -216,3 +216,68 @@ fn an_object_that_a_chart_marks_to_keep_outlasts_a_prune_and_is_taken_back() {
     assert_eq!(kept.uid(), uid);
     assert_eq!(kept.field("/metadata/labels/stanchion.dev~1managed"), "true");
 }
+
+/// Two ConfigMaps that are rendered only while they are absent or Helm has marked them as this
+/// release's. One is looked up by name, and one in a list.
+const UNLESS_ANOTHERS: &str = r#"
+{{- $found := dict "named" (lookup "v1" "ConfigMap" .Release.Namespace "named") "listed" dict }}
+{{- range (lookup "v1" "ConfigMap" .Release.Namespace "").items }}
+{{- if eq .metadata.name "listed" }}{{ $_ := set $found "listed" . }}{{ end }}
+{{- end }}
+{{- range $name, $live := $found }}
+{{- $own := and
+  (eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $live) "Helm")
+  (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live) $.Release.Name)
+  (eq (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $live) $.Release.Namespace) }}
+{{- if and $.Values.colour (or (not $live) $own) }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ $name }}}, data: {value: {{ $.Values.colour }}}}
+{{- end }}
+{{- end }}
+"#;
+
+#[test]
+fn an_object_that_a_chart_knows_by_helms_marks_is_updated_and_pruned_as_under_helm() {
+    needs!(cluster);
+    let t = Test::new();
+    let app = chart(&t, "app", "1.0.0", &(templated("always", "here") + UNLESS_ANOTHERS));
+    let app = app.with(json!({"releaseName": "live"}));
+    let painted = |colour: &str| [app.clone().with(json!({"values": {"colour": colour}}))];
+    let platform = t.install(painted("red"));
+    platform.await_ready();
+    let maps = ["named", "listed"].map(|name| t.object("ConfigMap", name));
+    let uids = maps.each_ref().map(Object::uid);
+    let states = || maps.each_ref().map(Object::get);
+
+    let audit = t.audit_from_rest();
+    t.operator.start();
+    stays(2, "it is Ready", || platform.is("Ready"));
+    audit.writes().assert_none();
+    assert_eq!(t.operator.renders().len(), 1);
+
+    let (before, spec) = (states(), json!({"spec": {"components": painted("green")}}));
+    t.write("next.yaml", &manifest("stanchion.dev/v1alpha1", "Installation", "platform", spec));
+    let mut plan = t.command(lab::binary(), "plan -o json --operator-namespace $SYSTEM -f");
+    let plan = plan.arg(t.path("next.yaml")).output().expect("the stanchion binary");
+    let plan: Value = serde_json::from_slice(&plan.stdout).expect("JSON");
+    let objects = plan[0]["steps"][0]["objects"].as_array().expect("the changes");
+    assert_eq!(Vec::from_iter(objects.iter().map(|each| &each["effect"])), ["Change", "Change"]);
+    assert_eq!(states(), before);
+
+    for colour in ["green", "blue"] {
+        platform.set(painted(colour));
+        platform.await_ready();
+        assert_eq!([t.value("named"), t.value("listed")], [colour, colour]);
+        assert_eq!(maps.each_ref().map(Object::uid), uids);
+    }
+    assert!(!maps[0].get().to_string().contains("meta.helm.sh"));
+
+    platform.set(painted(""));
+    platform.await_ready();
+    assert!(!maps.iter().any(Object::exists));
+
+    t.kubectl("-n $APP create configmap named --from-literal=value=theirs");
+    platform.set(painted("red"));
+    platform.await_ready();
+    assert_eq!([t.value("named"), t.value("listed")], ["theirs", "red"]);
+}

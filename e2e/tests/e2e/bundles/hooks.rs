@@ -128,3 +128,40 @@ fn an_uninstall_waits_for_its_pre_delete_hook_across_a_restart_and_leaves_no_hoo
         assert!(!t.object("ConfigMap", name).exists(), "{name} is left");
     }
 }
+
+#[test]
+fn a_hook_that_is_rendered_only_once_stays_until_the_uninstall() {
+    needs!(cluster);
+    let t = Test::new();
+    let password = |name: &str, condition: &str| {
+        let metadata = hook_metadata(name, "pre-install,pre-upgrade", 0, "");
+        let data = json!({"password": "{{ randAlphaNum 24 }}"});
+        let secret =
+            manifest("v1", "Secret", name, json!({"metadata": metadata, "stringData": data}));
+        format!("{{{{ if {condition} }}}}\n{secret}{{{{ end }}}}\n")
+    };
+    let template = templated("settings", "{{ .Values.round }}")
+        + &password("on-install", ".Release.IsInstall")
+        + &password("if-absent", r#"not (lookup "v1" "Secret" .Release.Namespace "if-absent")"#)
+        + &hook("undo", "pre-rollback", 0, "");
+    let app = chart(&t, "app", "1.0.0", &template);
+    let round = |round: u32| [app.clone().with(json!({"values": {"round": round}}))];
+    let platform = t.install(round(0));
+    platform.await_ready();
+    let secrets = ["on-install", "if-absent"].map(|name| t.object("Secret", name));
+    let installed = secrets.each_ref().map(Object::try_get);
+    assert!(installed.iter().all(Option::is_some));
+
+    for number in 1..=2 {
+        t.operator.start();
+        platform.set(round(number));
+        platform.await_ready();
+        assert_eq!(t.value("settings"), number.to_string());
+        assert_eq!(secrets.each_ref().map(Object::try_get), installed);
+    }
+    assert!(!t.object("ConfigMap", "undo").exists());
+
+    platform.delete();
+    platform.await_gone();
+    assert!(!secrets.iter().any(Object::exists));
+}

@@ -1,17 +1,21 @@
 //! Fetches and renders one version, and makes the result ready to apply.
 
 mod crd;
+mod hooks;
 mod preflight;
+mod proxy;
 mod seal;
 pub(super) mod survival;
 
-use stanchion_api::{Fault, Reason, mark::Owner, snapshot::Inputs};
+use stanchion_api::{Fault, mark::Owner, snapshot::Inputs, state::Placement};
+use stanchion_cluster::helm::Ownership;
 use stanchion_model::{
     Digest, Manifest,
     package::{Content, Package},
 };
-use stanchion_plan::{Recipe, Rendered};
+use stanchion_plan::{Recipe, Rendered, Stored};
 
+use self::proxy::Proxy;
 use super::{Executor, blocking};
 use crate::read::{References, Session};
 
@@ -21,17 +25,15 @@ impl Executor {
         let request = References::new(&self.context, home.clone(), key.namespace.clone())
             .request(&recipe, &declared.spec.mirrors)
             .await?;
-        let Recipe { version, placement, provider, inputs, is_upgrade, .. } = recipe;
+        let Recipe { version, placement, provider, inputs, is_upgrade, previous, .. } = recipe;
         let package = self.context.fetcher.fetch(&request).await?;
         let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
 
-        let kubeconfig = match package.content {
-            Content::Chart(_) => Some(
-                self.cluster()
-                    .kubeconfig()
-                    .await
-                    .map_err(|error| error.fault(Reason::Forbidden, "getting a token for Helm"))?,
-            ),
+        let proxy = match package.content {
+            Content::Chart(_) => {
+                let ownership = self.ownership(&placement, &previous);
+                Some(Proxy::start(self.cluster().clone(), ownership).await?)
+            }
             _ => None,
         };
         let namespace = placement.namespace;
@@ -43,16 +45,28 @@ impl Executor {
             version,
             is_upgrade,
             provider,
-            kubeconfig,
+            kubeconfig: proxy.as_ref().map(|proxy| proxy.kubeconfig().into()),
         };
         // Helm would wait for a silent spoke, in a place that other renders queue for.
         let render =
             self.session.site.while_answering(self.context.renderer.render(request)).await?;
+        drop(proxy);
         let scopes = seal::scopes(Some(self.cluster()), &render, &self.foreseen).await?;
         let owner = self.owner.clone();
-        let snapshot =
-            blocking(move || seal::snapshot(render, inputs, &scopes, &namespace, &owner));
+        let snapshot = blocking(move || {
+            seal::snapshot(render, inputs, &previous, &scopes, &namespace, &owner)
+        });
         Ok(Rendered { snapshot: snapshot.await?, digest, metadata_digest })
+    }
+
+    fn ownership(&self, placement: &Placement, previous: &[Stored]) -> Ownership {
+        let chart_crds = previous.iter().flat_map(|stored| &stored.content.render.chart_crds);
+        Ownership {
+            owner: self.owner.clone(),
+            placement: placement.clone(),
+            listed: self.session.declared.components.keys().cloned().collect(),
+            chart_crds: chart_crds.cloned().collect(),
+        }
     }
 }
 
@@ -63,7 +77,7 @@ pub(crate) async fn render_unaided(
     owner: &Owner,
     foreseen: &[Manifest],
 ) -> Result<Rendered, Fault> {
-    let Recipe { version, placement, provider, inputs, is_upgrade, .. } = recipe;
+    let Recipe { version, placement, provider, inputs, is_upgrade, previous, .. } = recipe;
     let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
     let request = stanchion_render::Request {
         namespace: placement.namespace.clone(),
@@ -77,6 +91,6 @@ pub(crate) async fn render_unaided(
     };
     let render = stanchion_render::Renderer::new().render(request).await?;
     let scopes = seal::scopes(None, &render, foreseen).await?;
-    let snapshot = seal::snapshot(render, inputs, &scopes, &placement.namespace, owner)?;
+    let snapshot = seal::snapshot(render, inputs, &previous, &scopes, &placement.namespace, owner)?;
     Ok(Rendered { snapshot, digest, metadata_digest })
 }

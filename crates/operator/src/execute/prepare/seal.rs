@@ -11,6 +11,8 @@ use stanchion_cluster::{Cluster, Error, normalize};
 use stanchion_model::{GroupKind, Manifest, crd, enumerate};
 use stanchion_plan::Stored;
 
+use super::hooks;
+
 /// Kubernetes' own kinds that are in no namespace, for when no cluster can be asked.
 const CLUSTER_WIDE: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole \
     ClusterRoleBinding ClusterTrustBundle CustomResourceDefinition DeviceClass FlowSchema IPAddress \
@@ -88,11 +90,13 @@ pub(super) async fn scopes(
 pub(super) fn snapshot(
     render: Render,
     inputs: Inputs,
+    previous: &[Stored],
     scopes: &Scopes,
     namespace: &str,
     owner: &Owner,
 ) -> Result<Stored, Fault> {
     let mut render = seal(render, scopes, namespace, owner)?;
+    hooks::carry_forward(&mut render, previous);
     render.warnings.iter_mut().for_each(|warning| *warning = inputs.secrets.redact(warning));
     Ok(Snapshot { inputs, render }.into())
 }

@@ -1,0 +1,205 @@
+//! The cluster as a chart's `lookup` would find it if Helm had installed the component.
+//!
+//! Charts tell their own objects by the label and annotations that Helm adds, and leave out one that
+//! lacks them, which would prune it. Those marks are added to what Helm reads and are never written:
+//! so objects need no change before a render, and `helm install` does not take them for its own.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use stanchion_api::{
+    mark::{self, Mark, Owner},
+    state::Placement,
+};
+use stanchion_model::{GroupKind, Object};
+
+use crate::{Cluster, Error, request::Request};
+
+/// Helm asks for a list in one piece. It could not decode a larger one within its own memory limit.
+const ANSWER_BYTES: usize = 32 << 20;
+/// The API server's own limit on a request.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+const JSON: &str = "application/json";
+/// Aggregated discovery, which spares a request for each API group.
+const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const DISCOVERY_OR_JSON: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+
+/// Which live objects count as those of a Helm release.
+pub struct Ownership {
+    pub owner: Owner,
+    pub placement: Placement,
+    /// The components that the Installation lists.
+    pub listed: BTreeSet<String>,
+    /// The CRDs that came from the chart's `crds/`.
+    pub chart_crds: BTreeSet<String>,
+}
+
+pub struct Answer {
+    pub content_type: &'static str,
+    /// In parts, so that a large list is not copied.
+    pub body: Vec<Bytes>,
+}
+
+/// An object or a list, with the items left unparsed.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Document<'a> {
+    api_version: String,
+    kind: String,
+    #[serde(borrow, default)]
+    items: Option<&'a RawValue>,
+}
+
+impl Cluster {
+    /// Makes one of Helm's GET requests. `target` is its path and query.
+    pub async fn get_for_helm(&self, target: &str, ownership: &Ownership) -> Result<Answer, Error> {
+        let is_discovery = matches!(target.split('?').next(), Some("/api" | "/apis"));
+        let accept = if is_discovery { DISCOVERY_OR_JSON } else { JSON };
+        let read = async {
+            let body = self.open(Request::get(target).accept(accept)).await?;
+            match Limited::new(body, ANSWER_BYTES).collect().await {
+                Ok(whole) => Ok(whole.to_bytes()),
+                Err(error) if error.is::<LengthLimitError>() => Err(Error::Refused {
+                    code: 400,
+                    message: format!("the answer is over {} MiB", ANSWER_BYTES >> 20),
+                    missing: None,
+                }),
+                Err(error) => Err(Error::unreachable(&*error)),
+            }
+        };
+        let silent = |_| Error::Unreachable(format!("no answer within {} s", DEADLINE.as_secs()));
+        let body = tokio::time::timeout(DEADLINE, read).await.map_err(silent)??;
+        Ok(ownership.answer(&body))
+    }
+}
+
+impl Ownership {
+    fn answer(&self, body: &Bytes) -> Answer {
+        let unchanged = |content_type| Answer { content_type, body: vec![body.clone()] };
+        let Ok(Document { api_version, kind, items }) = serde_json::from_slice(body) else {
+            return unchanged(JSON);
+        };
+        if kind == "APIGroupDiscoveryList" {
+            return unchanged(DISCOVERY);
+        }
+        let (kind, objects): (&str, Vec<&RawValue>) = match kind.strip_suffix("List").zip(items) {
+            Some((kind, items)) => (kind, serde_json::from_str(items.get()).unwrap_or_default()),
+            None => (&kind, serde_json::from_slice(body).into_iter().collect()),
+        };
+        let (mut parts, mut done) = (Vec::new(), 0);
+        for text in objects.into_iter().map(RawValue::get) {
+            let Some(marked) = self.marked(&api_version, kind, text) else { continue };
+            // The text is a slice of the body.
+            let start = text.as_ptr().addr() - body.as_ptr().addr();
+            parts.extend([body.slice(done..start), marked.into()]);
+            done = start + text.len();
+        }
+        parts.push(body.slice(done..));
+        Answer { content_type: JSON, body: parts }
+    }
+
+    /// The object with Helm's marks; `None` if Helm would not have marked it.
+    fn marked(&self, api_version: &str, kind: &str, text: &str) -> Option<String> {
+        if !text.contains(mark::OWNER) {
+            return None;
+        }
+        let mut json: serde_json::Value = serde_json::from_str(text).ok()?;
+        // The items of a built-in kind's list do not say what they are.
+        let mut object = Object::new(api_version, kind, json.get_mut("metadata")?.take());
+        if !self.covers(&object) {
+            return None;
+        }
+        object.set_label("app.kubernetes.io/managed-by", "Helm");
+        object.set_annotation("meta.helm.sh/release-name", &self.placement.release_name);
+        object.set_annotation("meta.helm.sh/release-namespace", &self.placement.namespace);
+        json["metadata"] = object.into_json()["metadata"].take();
+        Some(json.to_string())
+    }
+
+    fn covers(&self, object: &Object) -> bool {
+        let kind = GroupKind::new(object.api_version(), object.kind());
+        // Helm marks neither hooks nor `crds/`.
+        if object.annotation("helm.sh/hook").is_some()
+            || (kind.is_crd() && self.chart_crds.contains(object.name()))
+        {
+            return false;
+        }
+        match Mark::of(object) {
+            Mark::None => false,
+            Mark::Managed(owner) if owner == self.owner => true,
+            // A sibling that is no longer listed may be this component under its old name.
+            Mark::Managed(owner) => {
+                owner.is_sibling_of(&self.owner) && !self.listed.contains(&owner.component)
+            }
+            // Nor does Helm mark the namespace that it creates for a release.
+            Mark::Released(owner) => owner.is_sibling_of(&self.owner) && !kind.is_namespace(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn seen(document: &Value) -> Value {
+        let ownership = Ownership {
+            owner: Owner::new("system", "platform", "app"),
+            placement: Placement { namespace: "shop".into(), release_name: "live".into() },
+            listed: ["app", "sibling"].map(String::from).into(),
+            chart_crds: ["plain.example.com".to_owned()].into(),
+        };
+        let answer = ownership.answer(&format!(" {document:#}\n").into());
+        serde_json::from_slice(&answer.body.concat()).unwrap()
+    }
+
+    fn item(name: &str, owner: &str) -> Value {
+        let metadata = json!({"name": name, "annotations": {mark::OWNER: owner}});
+        json!({"metadata": metadata, "data": {"value": name}})
+    }
+
+    fn marked(api_version: &str, kind: &str, items: &[Value]) -> Vec<Value> {
+        let list = seen(&json!({"apiVersion": api_version, "kind": kind, "items": items}));
+        let items = list["items"].as_array().unwrap().iter();
+        let own = items.filter(|item| item["metadata"]["annotations"].to_string().contains("live"));
+        own.map(|item| item["data"]["value"].clone()).collect()
+    }
+
+    #[test]
+    fn an_own_object_gains_helms_marks_and_nothing_else() {
+        let mut object = item("a", "system/platform/app");
+        (object["apiVersion"], object["kind"]) = ("example.com/v1".into(), "AllowList".into());
+        let found = seen(&object);
+        let metadata = &mut object["metadata"];
+        metadata["labels"] = json!({"app.kubernetes.io/managed-by": "Helm"});
+        metadata["annotations"]["meta.helm.sh/release-name"] = "live".into();
+        metadata["annotations"]["meta.helm.sh/release-namespace"] = "shop".into();
+        assert_eq!(found, object);
+    }
+
+    #[test]
+    fn in_a_list_only_what_helm_would_have_marked_is_marked() {
+        let mut hook = item("hook", "system/platform/app");
+        hook["metadata"]["annotations"]["helm.sh/hook"] = "pre-install".into();
+        let maps = [
+            item("own", "system/platform/app"),
+            item("sibling's", "system/platform/sibling"),
+            item("renamed", "system/platform/old"),
+            item("stranger's", "system/other/app"),
+            json!({"metadata": {"name": "user's"}}),
+            hook,
+        ];
+        assert_eq!(marked("v1", "ConfigMapList", &maps), ["own", "renamed"]);
+
+        let crds = ["plain.example.com", "templated.example.com"]
+            .map(|it| item(it, "system/platform/app"));
+        let found = marked("apiextensions.k8s.io/v1", "CustomResourceDefinitionList", &crds);
+        assert_eq!(found, ["templated.example.com"]);
+    }
+}
