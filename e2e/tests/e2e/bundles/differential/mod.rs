@@ -3,14 +3,15 @@
 
 mod compare;
 mod shelf;
+mod upgrades;
 
 use std::collections::BTreeMap;
 use std::process::Command;
-use std::{env, thread};
+use std::thread;
 
 use stanchion_e2e::*;
 
-use self::shelf::Chart;
+use self::shelf::{Chart, Release};
 
 /// Live objects, by kind, namespace and name.
 type Objects = BTreeMap<String, Value>;
@@ -18,33 +19,33 @@ type Objects = BTreeMap<String, Value>;
 #[test]
 fn real_charts_leave_the_same_objects_as_under_helm() {
     needs!(cluster);
-    let Some(folder) = env::var_os("STANCHION_CHARTS") else {
-        return lab::skip("needs STANCHION_CHARTS, a folder of chart archives");
-    };
-    Cluster::enter_one_without_node(|| {
-        let charts = shelf::read(&lab::checkout().join(folder));
-        let random = charts.iter().flat_map(Chart::inspect).collect();
-        // An install, then an upgrade to each later version. A chart with none is upgraded in place.
-        let rounds = charts.iter().map(|chart| chart.releases.len()).fold(2, usize::max);
+    let Some(folder) = shelf::folder() else { return };
+    Cluster::enter_one_without_node(|| drop(assert_alike(&shelf::read(&folder))));
+}
 
-        let (helms, ours) = thread::scope(|scope| {
-            let helms = scope.spawn(|| by_helm(&charts, rounds));
-            let ours = by_stanchion(&charts, rounds);
-            (helms.join().expect("Helm's side to succeed"), ours)
-        });
-        let mut differences = Vec::new();
-        for (round, (helms, ours)) in helms.iter().zip(&ours).enumerate() {
-            let step = if round == 0 { "install".into() } else { format!("upgrade {round}") };
-            let versions =
-                charts.iter().map(|c| format!("{} {}", c.name, c.release(round).version));
-            println!("{step}: {} objects of {}", helms.len(), Vec::from_iter(versions).join(", "));
-            assert!(helms.len() >= charts.len(), "Helm's objects were not found");
-            let found = compare::differences(helms, ours, &random);
-            differences.extend(found.into_iter().map(|line| format!("{step}: {line}")));
-        }
-        println!("not compared, as the charts draw them at random: {random:?}");
-        assert!(differences.is_empty(), "{}", differences.join("\n"));
+/// Takes the charts through their releases on both sides. Gives Stanchion's objects after each.
+fn assert_alike(charts: &[Chart]) -> Vec<Objects> {
+    let random = charts.iter().flat_map(Chart::inspect).collect();
+    // An install, then an upgrade to each later version. A chart with none is upgraded in place.
+    let rounds = charts.iter().map(|chart| chart.releases.len()).fold(2, usize::max);
+
+    let (helms, ours) = thread::scope(|scope| {
+        let helms = scope.spawn(|| by_helm(charts, rounds));
+        let ours = by_stanchion(charts, rounds);
+        (helms.join().expect("Helm's side to succeed"), ours)
     });
+    let mut differences = Vec::new();
+    for (round, (helms, ours)) in helms.iter().zip(&ours).enumerate() {
+        let step = if round == 0 { "install".into() } else { format!("upgrade {round}") };
+        let versions = charts.iter().map(|c| format!("{} {}", c.name, c.release(round).version));
+        println!("{step}: {} objects of {}", helms.len(), Vec::from_iter(versions).join(", "));
+        assert!(helms.len() >= charts.len(), "Helm's objects were not found");
+        let found = compare::differences(helms, ours, &random);
+        differences.extend(found.into_iter().map(|line| format!("{step}: {line}")));
+    }
+    println!("not compared, as the charts draw them at random: {random:?}");
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    ours
 }
 
 fn by_helm(charts: &[Chart], rounds: usize) -> Vec<Objects> {
@@ -57,7 +58,7 @@ fn by_helm(charts: &[Chart], rounds: usize) -> Vec<Objects> {
     };
     let round = |round: usize| {
         for chart in charts {
-            let (name, archive) = (&*chart.name, &chart.release(round).archive);
+            let (name, Release { archive, values, .. }) = (&*chart.name, chart.release(round));
             if round == 0 {
                 run(kubectl().args(["create", "namespace", name]), "");
             } else if *archive != chart.release(round - 1).archive {
@@ -69,7 +70,7 @@ fn by_helm(charts: &[Chart], rounds: usize) -> Vec<Objects> {
                 }
             }
             let verb = if round == 0 { "install" } else { "upgrade" };
-            run(helm().args([verb, name, "-n", name, "--values=-"]).arg(archive), &chart.values);
+            run(helm().args([verb, name, "-n", name, "--values=-"]).arg(archive), values);
         }
         written_by("helm", kubectl)
     };
@@ -78,21 +79,19 @@ fn by_helm(charts: &[Chart], rounds: usize) -> Vec<Objects> {
 
 fn by_stanchion(charts: &[Chart], rounds: usize) -> Vec<Objects> {
     let t = Test::new();
-    for Chart { name, values, .. } in charts {
-        t.create_namespace(name);
-        let data = json!({"values.yaml": values});
-        t.create(
-            "$SYSTEM",
-            &json!({"kind": "ConfigMap", "metadata": {"name": name}, "data": data}),
-        );
-    }
+    charts.iter().for_each(|chart| t.create_namespace(&chart.name));
     let component = |index: usize, round: usize| {
         let (name, release) = (&charts[index].name, charts[index].release(round));
         let archive = std::fs::read(&release.archive).expect("an archive");
+        let (values, data) = (format!("{name}-{round}"), json!({"values.yaml": release.values}));
+        t.create(
+            "$SYSTEM",
+            &json!({"kind": "ConfigMap", "metadata": {"name": values}, "data": data}),
+        );
         bundled(name, &release.version).with(json!({
             "source": {"url": format!("$FILES/{name}-{{version}}.tgz")},
             "digest": t.files.put(&format!("{name}-{}.tgz", release.version), archive),
-            "valuesFrom": [{"configMapRef": {"name": name}}],
+            "valuesFrom": [{"configMapRef": {"name": values}}],
             // In Helm's order, so that each chart sees the same capabilities on both sides.
             "dependsOn": Vec::from_iter(charts[..index].last().map(|earlier| &earlier.name)),
             // No chart sees a variable, but a new one makes an upgrade where the version stays.

@@ -1,22 +1,46 @@
 //! The folder of charts: `NAME-VERSION.tgz`, with an optional `NAME.values.yaml`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
+
+use stanchion_e2e::lab;
 
 use super::run;
 
 pub struct Chart {
     pub name: String,
-    pub values: String,
     /// Oldest first.
     pub releases: Vec<Release>,
 }
 
+#[derive(Clone)]
 pub struct Release {
     pub version: String,
     pub archive: PathBuf,
+    pub values: String,
+}
+
+/// The folder that `STANCHION_CHARTS` names. If there is none, says that the test is skipped.
+pub fn folder() -> Option<PathBuf> {
+    let folder = env::var_os("STANCHION_CHARTS");
+    if folder.is_none() {
+        lab::skip("needs STANCHION_CHARTS, a folder of chart archives");
+    }
+    Some(lab::checkout().join(folder?))
+}
+
+/// A chart at exactly these versions. If one is missing, says that the test is skipped.
+pub fn find(name: &str, versions: &[&str]) -> Option<Chart> {
+    let chart = read(&folder()?).into_iter().find(|chart| chart.name == name);
+    let mut releases = chart.map(|chart| chart.releases).unwrap_or_default();
+    releases.retain(|release| versions.contains(&release.version.as_str()));
+    if releases.len() != versions.len() {
+        lab::skip(&format!("needs {name} {} in STANCHION_CHARTS", versions.join(", ")));
+        return None;
+    }
+    Some(Chart { name: name.into(), releases })
 }
 
 /// The charts in a folder, by name.
@@ -27,13 +51,15 @@ pub fn read(folder: &Path) -> Vec<Chart> {
         let file = archive.file_name().expect("a name").to_string_lossy().into_owned();
         let Some(stem) = file.strip_suffix(".tgz") else { continue };
         let (name, version) = split(stem).unwrap_or_else(|| panic!("{file}: not NAME-VERSION.tgz"));
-        found.entry(name.into()).or_default().push(Release { version: version.into(), archive });
+        let values = fs::read_to_string(folder.join(format!("{name}.values.yaml")));
+        let values = values.unwrap_or_else(|_| "{}".into());
+        let release = Release { version: version.into(), archive, values };
+        found.entry(name.into()).or_default().push(release);
     }
     assert!(!found.is_empty(), "{folder:?} holds no chart archive");
     let chart = |(name, mut releases): (String, Vec<Release>)| {
         releases.sort_by_key(|release| numbers(&release.version));
-        let values = fs::read_to_string(folder.join(format!("{name}.values.yaml")));
-        Chart { name, values: values.unwrap_or_else(|_| "{}".into()), releases }
+        Chart { name, releases }
     };
     found.into_iter().map(chart).collect()
 }
@@ -61,11 +87,11 @@ impl Chart {
     /// that hook out, or marking it done, would compare something that neither installer does.
     pub fn inspect(&self) -> BTreeSet<String> {
         let mut random = BTreeSet::new();
-        for Release { version, archive } in &self.releases {
+        for Release { version, archive, values } in &self.releases {
             let render = || {
                 let mut helm = Command::new("helm");
                 helm.args(["template", &self.name, "-n", &self.name, "--values=-"]).arg(archive);
-                run(&mut helm, &self.values)
+                run(&mut helm, values)
             };
             let (once, again) = (render(), render());
             let pods = hooks_with_pods(&once);
