@@ -11,7 +11,6 @@ mod error;
 mod fence;
 pub mod health;
 pub mod helm;
-mod kubeconfig;
 mod listing;
 mod normalize;
 mod objects;

@@ -115,7 +115,8 @@ async fn hooks_are_in_helms_order_with_their_policies() {
     let render = render(chart(&template.concat(), &[])).await;
     assert_eq!(names(&render), ["plain"]);
     let order: Vec<_> = render.hooks.iter().map(|hook| hook.manifest.id().to_string()).collect();
-    assert_eq!(order, ["Pod z", "Pod a", "ServiceAccount b", "Pod b", "Secret late"]);
+    assert_eq!(order, ["Pod z", "Pod a", "ServiceAccount b", "Pod b", "Pod undo", "Secret late"]);
+    assert_eq!(render.hooks[4].events, []);
     assert_eq!(render.hooks[0].events, [HookEvent::PreInstall, HookEvent::PreUpgrade]);
     let policies = |index: usize| {
         let hook = &render.hooks[index];

@@ -62,14 +62,7 @@ fn a_tenants_cluster_is_filled_upgraded_guarded_and_deleted_with_its_data_kept_u
         &await_reason(&dev, "PreflightFailed"),
         &["/backingStore/etcd/", "set it back"],
     );
-    // The token is for Helm to render with, and is not stored.
-    let harmless = [
-        "installations",
-        "installations/status",
-        "virtualclusters/status",
-        "events",
-        "serviceaccounts/token",
-    ];
+    let harmless = ["installations", "installations/status", "virtualclusters/status", "events"];
     rest.writes().only(|write| !harmless.contains(&write.resource.as_str())).assert_none();
     dev.edit(json!({"spec": {"values": null}}));
     await_reason(&dev, "Ready");

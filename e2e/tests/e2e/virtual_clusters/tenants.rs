@@ -59,7 +59,7 @@ fn a_tenants_cluster_is_read_and_written_as_its_account_and_its_kubeconfig_is_ve
     let allowed = |request: &Request| match request.resource.as_str() {
         "installations" | "virtualclusters" => request.verb == "patch",
         "bundles" | "namespaces" => request.verb == "get",
-        other => other.ends_with("/status") || ["events", "serviceaccounts/token"].contains(&other),
+        other => other.ends_with("/status") || other == "events",
     };
     own.only(|request| !allowed(request)).assert_none();
 }
