@@ -724,6 +724,21 @@ spec:
                     minimum: 1
                     nullable: true
                     type: integer
+                  rollback:
+                    description: '`Automatic` (default), or `Never`: a failed hop
+                      is held, whatever the component''s `onFailure`.'
+                    enum:
+                    - Automatic
+                    - Never
+                    type: string
+                  storageMigration:
+                    description: |-
+                      Who rewrites the objects of a CRD that drops a stored version: `Automatic` (default), or
+                      `Manual`, which refuses the hop until that version is out of the CRD's `storedVersions`.
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
                 type: object
               values:
                 description: Chart values, beneath the component's own.
@@ -1414,6 +1429,19 @@ spec:
                       nullable: true
                       pattern: ^sha256:[0-9a-fA-F]{64}$
                       type: string
+                    health:
+                      default: Unknown
+                      description: 'The state of what runs now, whatever waits: `Healthy`,
+                        `Progressing`, `Degraded` or `Unknown`.'
+                      enum:
+                      - Healthy
+                      - Unknown
+                      - Progressing
+                      - Degraded
+                      type: string
+                    healthMessage:
+                      description: Why it is not healthy.
+                      type: string
                     kept:
                       description: Objects that it no longer has, but which were not
                         deleted because they may hold data.
@@ -1438,6 +1466,7 @@ spec:
                       - Failed
                       - Suspended
                       - Uninstalling
+                      - Unknown
                       type: string
                     reason:
                       description: Why, in one word.
@@ -1467,7 +1496,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: '`Ready`, `Reconciling` and `Stalled`.'
+                description: '`Ready`, `Reconciling`, `Stalled` and `Healthy`.'
                 items:
                   description: One aspect of the Installation's state.
                   properties:
@@ -1487,10 +1516,11 @@ spec:
                       description: Why, in one word.
                       type: string
                     status:
-                      description: '`True` or `False`.'
+                      description: '`True` or `False`; for `Healthy`, also `Unknown`.'
                       type: string
                     type:
-                      description: '`Ready`, `Reconciling` or `Stalled`.'
+                      description: '`Ready`, `Reconciling`, `Stalled` or, on an Installation,
+                        `Healthy`.'
                       type: string
                   required:
                   - lastTransitionTime
@@ -2849,10 +2879,11 @@ spec:
                       description: Why, in one word.
                       type: string
                     status:
-                      description: '`True` or `False`.'
+                      description: '`True` or `False`; for `Healthy`, also `Unknown`.'
                       type: string
                     type:
-                      description: '`Ready`, `Reconciling` or `Stalled`.'
+                      description: '`Ready`, `Reconciling`, `Stalled` or, on an Installation,
+                        `Healthy`.'
                       type: string
                   required:
                   - lastTransitionTime
@@ -3740,10 +3771,11 @@ spec:
                       description: Why, in one word.
                       type: string
                     status:
-                      description: '`True` or `False`.'
+                      description: '`True` or `False`; for `Healthy`, also `Unknown`.'
                       type: string
                     type:
-                      description: '`Ready`, `Reconciling` or `Stalled`.'
+                      description: '`Ready`, `Reconciling`, `Stalled` or, on an Installation,
+                        `Healthy`.'
                       type: string
                   required:
                   - lastTransitionTime

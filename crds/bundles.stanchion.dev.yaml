@@ -655,6 +655,20 @@ spec:
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  rollback:
+                    description: "`Automatic` (default), or `Never`: a failed hop is held, whatever the component's `onFailure`."
+                    enum:
+                    - Automatic
+                    - Never
+                    type: string
+                  storageMigration:
+                    description: |-
+                      Who rewrites the objects of a CRD that drops a stored version: `Automatic` (default), or
+                      `Manual`, which refuses the hop until that version is out of the CRD's `storedVersions`.
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
                 type: object
               values:
                 description: Chart values, beneath the component's own.

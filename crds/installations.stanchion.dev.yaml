@@ -627,6 +627,18 @@ spec:
                       nullable: true
                       pattern: ^sha256:[0-9a-fA-F]{64}$
                       type: string
+                    health:
+                      default: Unknown
+                      description: "The state of what runs now, whatever waits: `Healthy`, `Progressing`, `Degraded` or `Unknown`."
+                      enum:
+                      - Healthy
+                      - Unknown
+                      - Progressing
+                      - Degraded
+                      type: string
+                    healthMessage:
+                      description: Why it is not healthy.
+                      type: string
                     kept:
                       description: Objects that it no longer has, but which were not deleted because they may hold data.
                       items:
@@ -650,6 +662,7 @@ spec:
                       - Failed
                       - Suspended
                       - Uninstalling
+                      - Unknown
                       type: string
                     reason:
                       description: Why, in one word.
@@ -679,7 +692,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`, `Reconciling` and `Stalled`."
+                description: "`Ready`, `Reconciling`, `Stalled` and `Healthy`."
                 items:
                   description: One aspect of the Installation's state.
                   properties:
@@ -698,10 +711,10 @@ spec:
                       description: Why, in one word.
                       type: string
                     status:
-                      description: "`True` or `False`."
+                      description: "`True` or `False`; for `Healthy`, also `Unknown`."
                       type: string
                     type:
-                      description: "`Ready`, `Reconciling` or `Stalled`."
+                      description: "`Ready`, `Reconciling`, `Stalled` or, on an Installation, `Healthy`."
                       type: string
                   required:
                   - lastTransitionTime

@@ -1175,10 +1175,10 @@ spec:
                       description: Why, in one word.
                       type: string
                     status:
-                      description: "`True` or `False`."
+                      description: "`True` or `False`; for `Healthy`, also `Unknown`."
                       type: string
                     type:
-                      description: "`Ready`, `Reconciling` or `Stalled`."
+                      description: "`Ready`, `Reconciling`, `Stalled` or, on an Installation, `Healthy`."
                       type: string
                   required:
                   - lastTransitionTime

@@ -1,5 +1,7 @@
 //! A saved render: all that is needed to repair or restore a revision without its source.
 
+mod retired;
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
@@ -133,6 +135,12 @@ impl Snapshot {
     /// Whether it is one of the objects or one of the hooks.
     pub fn has(&self, id: &ObjectId) -> bool {
         self.get(id).is_some() || self.render.hooks.iter().any(|hook| hook.manifest.id() == id)
+    }
+
+    /// Like [`Self::has`], but for the hooks that are only kept from earlier renders.
+    pub fn renders(&self, id: &ObjectId) -> bool {
+        let is_it = |hook: &Hook| hook.manifest.id() == id && !hook.is_retired();
+        self.get(id).is_some() || self.render.hooks.iter().any(is_it)
     }
 
     /// Whether an object must be there before any hook runs: a Namespace, or a chart's `crds/`.

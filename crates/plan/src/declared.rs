@@ -98,7 +98,7 @@ impl Declared {
 }
 
 impl Listed {
-    pub(crate) fn allows(&self, risk: Risk) -> bool {
+    pub fn allows(&self, risk: Risk) -> bool {
         let asked = self.spec.version.as_ref();
         self.spec
             .allow

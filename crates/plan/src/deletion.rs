@@ -166,7 +166,10 @@ impl<'a> Evidence<'a> {
         let unread = self.scope.unread.iter().copied();
         let unread = unread.filter(|(_, subject)| {
             subject.target == me.declared.spec.target
-                || subject.declared.as_ref().is_some_and(|it| it.target.uid == me.declared.target.uid)
+                || subject
+                    .declared
+                    .as_ref()
+                    .is_some_and(|it| it.target.uid == me.declared.target.uid)
         });
         let purges = policy == DeletionPolicy::Purge;
         let neighbour = purges.then(|| self.scope.unread_neighbour(me)).flatten();
@@ -197,12 +200,14 @@ impl<'a> Evidence<'a> {
                 hop.purpose == Purpose::Advance && hop.takes.contains(id) && !hop.is_applied()
             });
             match claims {
-                Claims::Applied(snapshot) if snapshot.has(id) => is_taken = true,
+                Claims::Applied(snapshot) if snapshot.renders(id) => is_taken = true,
                 // Namespaces are shared, and whoever comes next may mark one.
                 Claims::Rendered(snapshot) if id.kind.is_namespace() => {
-                    is_taken |= snapshot.has(id)
+                    is_taken |= snapshot.renders(id)
                 }
-                _ if is_taking || claims.snapshot().is_some_and(|snapshot| snapshot.has(id)) => {
+                _ if is_taking
+                    || claims.snapshot().is_some_and(|snapshot| snapshot.renders(id)) =>
+                {
                     return Err(Hold::Claimed(self.me.owner.name_for(&other.owner), id.clone()));
                 }
                 _ => {}

@@ -78,9 +78,9 @@ fn judge(view: &View, unready: ComponentHealth) -> Verdict {
         Some(match sight {
             Sight::Unreadable(_) => (ComponentHealth::Unknown, why.to_owned()),
             Sight::Present(seen) if matches!(seen.health, Health::Failed(_)) => {
-                (ComponentHealth::Degraded, format!("{id}: {why}"))
+                (ComponentHealth::Degraded, format!("{id} has failed: {why}"))
             }
-            Sight::Present(_) | Sight::Absent => (unready, format!("{id}: {why}")),
+            Sight::Present(_) | Sight::Absent => (unready, format!("{id} is not healthy: {why}")),
         })
     });
     let worst = ailing.min_by_key(|(health, _)| std::cmp::Reverse(*health));

@@ -188,6 +188,8 @@ pub struct Recipe {
     pub is_upgrade: bool,
     /// The renders whose objects may be live: the healthy one, then that of a halted hop.
     pub previous: Vec<Stored>,
+    /// The names that those objects may still be marked with.
+    pub former_names: BTreeSet<Owner>,
 }
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,6 @@
 
 mod definitions;
 mod helm;
-mod images;
 mod kustomize;
 mod output;
 mod pipeline;
@@ -15,7 +14,6 @@ mod workshop;
 
 use std::sync::Arc;
 
-pub use images::{images_in, mirror as mirror_images};
 use secrecy::SecretString;
 use stanchion_api::{
     Fault, Provider, Reason,

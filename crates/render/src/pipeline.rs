@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use stanchion_api::{Fault, snapshot::Render};
+use stanchion_api::{Fault, images, snapshot::Render};
 use stanchion_model::{
     Redactor, abridge,
     package::{Content, Files},
@@ -10,7 +10,7 @@ use stanchion_model::{
 };
 
 use crate::{
-    Request, definitions, helm, images, kustomize, output::Output, provider, refuse,
+    Request, definitions, helm, kustomize, output::Output, provider, refuse,
     variables::Substitution, workshop::Workshop,
 };
 

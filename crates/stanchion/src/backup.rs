@@ -1,10 +1,16 @@
 //! `stanchion backup`
 
-use anyhow::ensure;
+use std::num::NonZero;
+
+use anyhow::{bail, ensure};
 use stanchion_api::mark::Owner;
 use stanchion_model::{Object, yaml};
 
-use crate::{globals::Globals, history, output};
+use crate::{
+    globals::Globals,
+    history,
+    output::{self, note},
+};
 
 /// What ties a saved object to the one that was, and would keep it from being applied.
 const IDENTITY: [&str; 8] = [
@@ -28,22 +34,30 @@ pub struct Args {
     /// Only this migration's backups [default: the latest migration that made one]
     #[arg(long)]
     migration: Option<String>,
+    /// Which backup of a migration that ran again after a rollback, counted from 1 [default: the first]
+    #[arg(long)]
+    run: Option<NonZero<usize>>,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let connection = globals.connect().await?;
     let owner = Owner::new(&connection.namespace, &args.installation, &args.component);
     let record = history::recall(&owner, &connection, globals).await?;
-    let mut saved: Vec<_> =
-        record.ledger.0.iter().filter_map(|entry| Some((&entry.key, entry.backup?))).collect();
-    saved.retain(|(key, _)| args.migration.as_ref().is_none_or(|name| *name == key.migration));
-    let latest = saved.last().map(|(key, _)| (&key.version, &key.migration));
+    let mut saved: Vec<_> = record.ledger.0.iter().filter(|entry| entry.backup.is_some()).collect();
+    saved.retain(|entry| args.migration.as_ref().is_none_or(|name| *name == entry.key.migration));
     let of = args.migration.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
-    ensure!(latest.is_some(), "{owner} has no backup{of}; `history` lists those that it has");
-    for (_, digest) in
-        saved.iter().filter(|(key, _)| Some((&key.version, &key.migration)) == latest)
-    {
-        for mut object in connection.store.load::<Vec<Object>>(&owner, *digest).await? {
+    let Some(latest) = saved.last().map(|entry| &entry.key) else {
+        bail!("{owner} has no backup{of}; `history` lists those that it has");
+    };
+    saved.retain(|it| it.key.version == latest.version && it.key.migration == latest.migration);
+    let runs = saved.iter().map(|entry| entry.backups().count()).max().unwrap_or_default();
+    let run = args.run.map_or(1, NonZero::get);
+    ensure!(run <= runs, "{} has {}", latest.migration, output::count(runs, "backup"));
+    if runs > 1 && args.run.is_none() {
+        note(format_args!("This is the first of {runs} backups; --run {runs} prints the latest."));
+    }
+    for digest in saved.iter().filter_map(|entry| entry.backups().nth(run - 1)) {
+        for mut object in connection.store.load::<Vec<Object>>(&owner, digest).await? {
             IDENTITY.iter().for_each(|pointer| drop(object.remove(pointer)));
             output::verbatim(format!("---\n{}", yaml::to_string(&object)?))?;
         }

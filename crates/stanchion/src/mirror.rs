@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use serde_json::json;
+use stanchion_api::images::images_in;
 use stanchion_api::{Action, Mirror, Mirrors};
 use stanchion_model::{Digest, Version};
 use stanchion_operator::preview::{Preview, Resolved};
 use stanchion_plan::{Desired, forecast::Routes};
-use stanchion_render::images_in;
 use stanchion_source::Copy;
 
 use crate::{

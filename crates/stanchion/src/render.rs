@@ -81,10 +81,9 @@ fn shown(object: Object, secrets: Option<&Redactor>) -> Value {
             }
             ("apiVersion" | "kind", _) => {}
             ("metadata", metadata) => {
-                metadata
-                    .get_mut("annotations")
-                    .into_iter()
-                    .for_each(|all| secrets.redact_value(all));
+                for part in ["labels", "annotations"] {
+                    metadata.get_mut(part).into_iter().for_each(|all| secrets.redact_value(all));
+                }
             }
             (_, part) => secrets.redact_value(part),
         }

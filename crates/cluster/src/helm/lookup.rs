@@ -32,6 +32,8 @@ const DISCOVERY_OR_JSON: &str =
 /// Which live objects count as those of a Helm release.
 pub struct Ownership {
     pub owner: Owner,
+    /// Those of a renamed component, whose objects are yet to be marked with the new one.
+    pub former_names: BTreeSet<Owner>,
     pub placement: Placement,
     /// The components that the Installation lists.
     pub listed: BTreeSet<String>,
@@ -131,7 +133,9 @@ impl Ownership {
         }
         match Mark::of(object) {
             Mark::None => false,
-            Mark::Managed(owner) if owner == self.owner => true,
+            Mark::Managed(owner) if owner == self.owner || self.former_names.contains(&owner) => {
+                true
+            }
             // A sibling that is no longer listed may be this component under its old name.
             Mark::Managed(owner) => {
                 owner.is_sibling_of(&self.owner) && !self.listed.contains(&owner.component)
@@ -151,6 +155,7 @@ mod tests {
     fn seen(document: &Value) -> Value {
         let ownership = Ownership {
             owner: Owner::new("system", "platform", "app"),
+            former_names: [Owner::new("system", "earlier", "app")].into(),
             placement: Placement { namespace: "shop".into(), release_name: "live".into() },
             listed: ["app", "sibling"].map(String::from).into(),
             chart_crds: ["plain.example.com".to_owned()].into(),
@@ -191,11 +196,12 @@ mod tests {
             item("own", "system/platform/app"),
             item("sibling's", "system/platform/sibling"),
             item("renamed", "system/platform/old"),
+            item("moved", "system/earlier/app"),
             item("stranger's", "system/other/app"),
             json!({"metadata": {"name": "user's"}}),
             hook,
         ];
-        assert_eq!(marked("v1", "ConfigMapList", &maps), ["own", "renamed"]);
+        assert_eq!(marked("v1", "ConfigMapList", &maps), ["own", "renamed", "moved"]);
 
         let crds = ["plain.example.com", "templated.example.com"]
             .map(|it| item(it, "system/platform/app"));

@@ -109,8 +109,8 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
         Claims::Pending => Ok(false),
         _ if other.is_suspended() => Err(conflict()),
         Claims::Nothing => Ok(true),
-        Claims::Applied(theirs) if !theirs.has(id) => Ok(true),
-        Claims::Rendered(theirs) if !theirs.has(id) && !is_stuck => {
+        Claims::Applied(theirs) if !theirs.renders(id) => Ok(true),
+        Claims::Rendered(theirs) if !theirs.renders(id) && !is_stuck => {
             // Its stops on the way are rendered with its old values, and may still have the object.
             let is_at_a_stop = other.active_hop().is_some_and(|hop| !other.asks_for(&hop.to));
             if is_at_a_stop || scope.stops(index).len() > 1 {

@@ -111,6 +111,7 @@ pub(crate) fn recipe(me: &Member, desired: &Desired, version: &Version, inputs: 
         provider: desired.bundle.provider.clone(),
         is_upgrade: me.installed().is_some(),
         previous: previous.cloned().collect(),
+        former_names: me.record().map(|record| record.former_names.clone()).unwrap_or_default(),
         inputs,
         source,
         digest,

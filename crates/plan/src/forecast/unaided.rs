@@ -33,6 +33,7 @@ impl Desired {
             inputs: self.inputs.clone(),
             is_upgrade: false,
             previous: Vec::new(),
+            former_names: Default::default(),
         }
     }
 }

@@ -34,7 +34,8 @@ pub(super) fn run(turn: &mut Turn, at: At) -> Status {
     let awaits = |id: &ObjectId| match Wave::of(id) {
         _ if *at.task != Task::Prune => true,
         Wave::Custom => loses_controller,
-        Wave::Workload => loses_rights,
+        // One that owns its claims is scaled down first, and deleted by a later request.
+        Wave::Workload => loses_rights || id.kind.kind == "StatefulSet",
         _ => false,
     };
     let open = targets.iter().filter(|(id, _)| match removals.get(id) {

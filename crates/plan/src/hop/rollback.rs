@@ -45,7 +45,8 @@ pub(super) fn begin(turn: &mut Turn, mut record: Record, failed: &Hop, healthy: 
     turn.commit(record, Some(restored), vec![Notice::new("RollbackStarted", cause)]);
 }
 
-/// The healthy render, but with the newer CRDs: objects may already use what those added.
+/// The healthy render, but with the newer CRDs: objects may already use what those added. As under
+/// Helm, what the failed version's hooks made stays too.
 fn restored(turn: &mut Turn, failed: &Hop, healthy: &Revision) -> Option<Stored> {
     let mut load = |digest| turn.snapshot(digest).map(|stored| &*stored.content);
     let (old, new) = (load(healthy.snapshot)?, load(failed.to.snapshot)?);
@@ -59,7 +60,9 @@ fn restored(turn: &mut Turn, failed: &Hop, healthy: &Revision) -> Option<Stored>
             || (founded && new.render.chart_crds.contains(&manifest.id().name))
     });
     let crds = baseline.objects().iter().chain(applied).filter(|it| it.id().kind.is_crd());
-    Some(with_objects(old, crds).into())
+    let mut restored = with_objects(old, crds);
+    restored.render.keep_hooks_of(&new.render);
+    Some(restored.into())
 }
 
 fn with_objects<'a>(snapshot: &'a Snapshot, newer: impl Iterator<Item = &'a Manifest>) -> Snapshot {

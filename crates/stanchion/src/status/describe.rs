@@ -31,6 +31,11 @@ pub struct Node {
     /// Empty where all is well, or where a child says it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Of a component.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub health_message: String,
     /// The hops still to come, where they say more than the two versions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
@@ -143,6 +148,8 @@ fn component(status: &Value, advisor: &Advisor) -> Node {
         version: status["version"].as_str().map(String::from),
         target_version: status["targetVersion"].as_str().map(String::from),
         ready: status["phase"] == "Ready",
+        health: status["health"].as_str().map(String::from),
+        health_message: text(&status["healthMessage"]),
         steps: steps.iter().filter(|_| telling).map(approve::describe).collect(),
         warnings: status["warnings"].as_array().into_iter().flatten().map(text).collect(),
         next: reason.map(|reason| advisor.next(reason, Some(&name))).unwrap_or_default(),

@@ -57,6 +57,11 @@ fn details(node: &Node) -> Vec<String> {
     let mut add = |label: &str, text: &str| {
         lines.push(format!("{DIM}{label}:{DIM:#} {}", inert(text).replace('\n', " ")));
     };
+    // Nothing runs before a first install, and what the message says already is not repeated.
+    let is_news = node.version.is_some() && !node.message.ends_with(&node.health_message);
+    if let Some(health) = node.health.as_ref().filter(|_| is_news) {
+        add("health", &format!("{health}: {}", node.health_message));
+    }
     node.steps.iter().for_each(|step| add("plan", step));
     node.warnings.iter().for_each(|warning| add("warning", warning));
     node.repairs.iter().for_each(|it| add("drift", &format!("{} {}", it.at, it.message)));

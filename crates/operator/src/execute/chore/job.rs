@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stanchion_api::{
-    Fault, Reason,
+    Fault, Reason, images,
     intent::{Claim, Write},
     mark::{self, Mark},
     sight::{Health, Progress},
@@ -56,7 +56,7 @@ impl Executor {
         normalize(&mut job);
         self.owner.stamp(&mut job);
         let mut manifest = Manifest::from(&job);
-        stanchion_render::mirror_images(
+        images::mirror(
             std::slice::from_mut(&mut manifest),
             &self.session.declared.spec.mirrors.images,
         );

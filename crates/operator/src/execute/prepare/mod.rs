@@ -1,11 +1,12 @@
 //! Fetches and renders one version, and makes the result ready to apply.
 
 mod crd;
-mod hooks;
 mod preflight;
 mod proxy;
 mod seal;
 pub(super) mod survival;
+
+use std::collections::BTreeSet;
 
 use stanchion_api::{Fault, mark::Owner, snapshot::Inputs, state::Placement};
 use stanchion_cluster::helm::Ownership;
@@ -25,13 +26,15 @@ impl Executor {
         let request = References::new(&self.context, home.clone(), key.namespace.clone())
             .request(&recipe, &declared.spec.mirrors)
             .await?;
-        let Recipe { version, placement, provider, inputs, is_upgrade, previous, .. } = recipe;
+        let Recipe {
+            version, placement, provider, inputs, is_upgrade, previous, former_names, ..
+        } = recipe;
         let package = self.context.fetcher.fetch(&request).await?;
         let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
 
         let proxy = match package.content {
             Content::Chart(_) => {
-                let ownership = self.ownership(&placement, &previous);
+                let ownership = self.ownership(&placement, &previous, former_names);
                 Some(Proxy::start(self.cluster().clone(), ownership).await?)
             }
             _ => None,
@@ -59,10 +62,16 @@ impl Executor {
         Ok(Rendered { snapshot: snapshot.await?, digest, metadata_digest })
     }
 
-    fn ownership(&self, placement: &Placement, previous: &[Stored]) -> Ownership {
+    fn ownership(
+        &self,
+        placement: &Placement,
+        previous: &[Stored],
+        former_names: BTreeSet<Owner>,
+    ) -> Ownership {
         let chart_crds = previous.iter().flat_map(|stored| &stored.content.render.chart_crds);
         Ownership {
             owner: self.owner.clone(),
+            former_names,
             placement: placement.clone(),
             listed: self.session.declared.components.keys().cloned().collect(),
             chart_crds: chart_crds.cloned().collect(),

@@ -11,8 +11,6 @@ use stanchion_cluster::{Cluster, Error, normalize};
 use stanchion_model::{GroupKind, Manifest, crd, enumerate};
 use stanchion_plan::Stored;
 
-use super::hooks;
-
 /// Kubernetes' own kinds that are in no namespace, for when no cluster can be asked.
 const CLUSTER_WIDE: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole \
     ClusterRoleBinding ClusterTrustBundle CustomResourceDefinition DeviceClass FlowSchema IPAddress \
@@ -96,7 +94,7 @@ pub(super) fn snapshot(
     owner: &Owner,
 ) -> Result<Stored, Fault> {
     let mut render = seal(render, scopes, namespace, owner)?;
-    hooks::carry_forward(&mut render, previous);
+    previous.iter().rev().for_each(|stored| render.keep_hooks_of(&stored.content.render));
     render.warnings.iter_mut().for_each(|warning| *warning = inputs.secrets.redact(warning));
     Ok(Snapshot { inputs, render }.into())
 }

@@ -34,11 +34,8 @@ impl Executor {
         next: Option<&Object>,
     ) -> Result<(), Error> {
         let listed = self.session.declared.components.get(&self.owner.component);
-        let spec = listed.map(|listed| &listed.spec);
-        let asked = spec.and_then(|spec| spec.version.as_ref());
-        let mut consents = spec.iter().flat_map(|spec| &spec.allow);
-        if consents.any(|each| each.action == Risk::UnsafeCrdChange && Some(&each.version) == asked)
-        {
+        let asked = listed.and_then(|listed| listed.spec.version.as_ref());
+        if listed.is_some_and(|listed| listed.allows(Risk::UnsafeCrdChange)) {
             return Ok(());
         }
         let change =

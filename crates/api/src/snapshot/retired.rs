@@ -5,18 +5,27 @@
 
 use std::collections::BTreeSet;
 
-use stanchion_api::snapshot::{Hook, HookEvent, Render};
 use stanchion_model::{Manifest, ObjectId};
-use stanchion_plan::Stored;
 
-/// Adds the hooks of `previous` that `render` lacks, in a form that is never run or pruned.
-pub(super) fn carry_forward(render: &mut Render, previous: &[Stored]) {
-    let rendered = render.objects.iter().chain(render.hooks.iter().map(|hook| &hook.manifest));
-    let mut present: BTreeSet<ObjectId> = rendered.map(|manifest| manifest.id().clone()).collect();
-    for hook in previous.iter().rev().flat_map(|stored| &stored.content.render.hooks) {
-        if leaves_an_object(hook) && present.insert(hook.manifest.id().clone()) {
-            render.hooks.push(retired(hook));
+use super::{Hook, HookEvent, Render};
+
+impl Render {
+    /// Adds the hooks of an earlier render that this one lacks, in a form that is never run or pruned.
+    pub fn keep_hooks_of(&mut self, earlier: &Self) {
+        let rendered = self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.manifest));
+        let mut present: BTreeSet<ObjectId> = rendered.map(|it| it.id().clone()).collect();
+        for hook in &earlier.hooks {
+            if leaves_an_object(hook) && present.insert(hook.manifest.id().clone()) {
+                self.hooks.push(retired(hook));
+            }
         }
+    }
+}
+
+impl Hook {
+    /// Whether it is only kept from an earlier render.
+    pub fn is_retired(&self) -> bool {
+        self.events.is_empty() && self.manifest.unpack().annotation("helm.sh/hook").is_none()
     }
 }
 
@@ -44,7 +53,6 @@ fn retired(hook: &Hook) -> Hook {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use stanchion_api::snapshot::Snapshot;
     use stanchion_model::Object;
 
     use super::*;
@@ -60,10 +68,6 @@ mod tests {
         }
     }
 
-    fn stored(render: Render) -> Stored {
-        Snapshot { render, ..Snapshot::default() }.into()
-    }
-
     #[test]
     fn a_dropped_hook_is_carried_once_and_runs_at_no_event_nor_at_a_rollback() {
         let install = |name| hook(name, &[HookEvent::PreInstall]);
@@ -74,19 +78,20 @@ mod tests {
             Hook { delete_on_success: true, ..install("spent") },
             hook("farewell", &[HookEvent::PreDelete]),
         ];
-        let old = stored(Render { hooks, ..Render::default() });
+        let old = Render { hooks, ..Render::default() };
         let objects = vec![install("promoted").manifest];
         let new = Render { objects, hooks: vec![install("still")], ..Render::default() };
 
         let mut first = new.clone();
-        carry_forward(&mut first, &[old.clone(), old]);
+        first.keep_hooks_of(&old);
+        first.keep_hooks_of(&old);
         let [still, carried] = &first.hooks[..] else { panic!("{:?}", first.hooks) };
         assert_eq!((still, &*carried.manifest.id().name), (&install("still"), "dropped"));
         assert_eq!(carried.events, []);
         assert_eq!(carried.manifest.unpack().annotation("helm.sh/hook"), None);
 
         let mut second = new;
-        carry_forward(&mut second, &[stored(first.clone())]);
+        second.keep_hooks_of(&first);
         assert_eq!(second, first);
     }
 }

@@ -1,1 +1,0 @@
-pub use stanchion_api::images::{images_in, mirror};
