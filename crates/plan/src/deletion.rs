@@ -62,7 +62,7 @@ impl fmt::Display for Hold {
             Self::Pending(name) => write!(f, "waiting to see which objects {name} is to have"),
             Self::Unknown(name) => write!(
                 f,
-                "{name} may be meant to have some of its objects, but cannot be rendered; fix or remove {name}"
+                "{name} cannot be rendered, and may be meant to have some of its objects, as when they are moved in the same edit; fix or remove {name}"
             ),
             Self::Claimed(name, id) => write!(f, "waiting for {name} to take over {id}"),
             Self::Unread(key, _) => write!(

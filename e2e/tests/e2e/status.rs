@@ -78,3 +78,61 @@ fn nothing_is_decided_from_the_status() {
     platform.await_version("app", "1.0.0");
     audit.writes().to("configmaps", "settings").assert_none();
 }
+
+#[test]
+fn health_is_about_what_runs_while_a_change_waits() {
+    needs!(cluster);
+    let t = Test::new();
+    t.operator.start_with(|command| _ = command.arg("--listen=127.0.0.1:0"));
+    t.define_widgets();
+    t.source("app", "1.0.0", &widget("main", 1));
+    t.source("app", "2.0.0", &widget("main", 2));
+    let platform = t.install([inline("app", "1.0.0")]);
+    let await_health = |health: &str| {
+        platform.await_component("app", health, |component| component["health"] == health)
+    };
+    let metric = || {
+        let page = t.operator.get("/metrics").1;
+        let line = page.lines().find(|line| line.starts_with("stanchion_component_healthy{"));
+        line.and_then(|line| line.rsplit(' ').next()).map(str::to_owned)
+    };
+    await_health("Progressing");
+    t.widget("main").report_ready();
+    platform.await_ready();
+    platform.set_spec(json!({"approval": "Manual", "components": [inline("app", "2.0.0")]}));
+    platform.await_reason("app", "AwaitingApproval");
+    assert!(platform.is("Healthy"));
+    assert_eq!(metric().as_deref(), Some("1"));
+
+    let broken = json!({"type": "Ready", "status": "False", "message": "disk full"});
+    t.widget("main").set_status(json!({"conditions": [broken]}));
+    let component = await_health("Degraded");
+    assert_eq!(component["reason"], "AwaitingApproval");
+    assert_contains(&component["healthMessage"].to_string(), &["main", "disk full"]);
+    assert_eq!(platform.condition("Healthy")["status"], "False");
+    assert_eq!(metric().as_deref(), Some("0"));
+    t.widget("main").report_ready();
+    platform.await_condition("Healthy");
+}
+
+#[test]
+fn annotating_a_healthy_deployment_changes_nothing_but_a_silent_controller_does() {
+    needs!(cluster);
+    let t = Test::new();
+    t.define_widgets();
+    let web = deployment("web", json!({}), json!({"replicas": 0}));
+    t.source("app", "1.0.0", &(web + &widget("main", 1)));
+    let platform = t.install([inline("app", "1.0.0")]);
+    t.widget("main").report_ready();
+    platform.await_ready();
+    let audit = t.audit_from_rest();
+
+    for round in 0..10 {
+        let annotations = json!({"example.com/round": round.to_string()});
+        t.object("Deployment", "web").edit(json!({"metadata": {"annotations": annotations}}));
+    }
+    stays(2, "nothing is written", || audit.writes().is_empty());
+
+    t.widget("main").edit(json!({"spec": {"color": "red"}}));
+    assert_contains(&platform.await_reason("app", "Unhealthy"), &["has not seen the change"]);
+}

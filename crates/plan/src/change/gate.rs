@@ -2,7 +2,7 @@
 
 use stanchion_api::{Approval, Phase, Reason};
 
-use super::Leg;
+use super::{Leg, sources};
 use crate::{
     Report, follow,
     graph::Cause,
@@ -78,10 +78,11 @@ fn is_stuck_but_content(dependent: &Member, me: &Member, leg: &Leg) -> bool {
 pub(crate) fn consent(turn: &mut Turn, needs_approval: bool, installed: bool) -> Option<Report> {
     let (declared, name) = (turn.me.declared, &turn.me.owner.component);
     if needs_approval || declared.spec.approval == Approval::Manual {
-        let Some(hash) = turn.plan_hash else {
+        let fetching = || {
             let message = "fetching the sources that have no digest, for the plan's hash";
-            return Some(Report::unready(Phase::Pending, Reason::Progressing, message));
+            Some(Report::unready(Phase::Pending, Reason::Progressing, message))
         };
+        let Some(hash) = turn.plan_hash else { return fetching() };
         let approved =
             declared.instruction("approved-plan", name).iter().flatten().any(|given| given == hash);
         if !approved {
@@ -94,6 +95,9 @@ pub(crate) fn consent(turn: &mut Turn, needs_approval: bool, installed: bool) ->
                 "{why}read status.plan, then annotate the Installation with stanchion.dev/approved-plan={hash}"
             );
             return Some(Report::unready(Phase::Pending, Reason::AwaitingApproval, message));
+        }
+        if !turn.scope.family(turn.index).all(|index| sources::is_fresh(turn.scope, index)) {
+            return fetching();
         }
     }
     match window::next(&declared.spec.windows, turn.now) {

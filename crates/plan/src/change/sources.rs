@@ -7,7 +7,11 @@ use stanchion_api::{Approval, Fault, snapshot::Inputs, state::Place};
 use stanchion_model::{Digest, Version};
 
 use crate::{
-    Aim, Desired, Preparation, Recipe, member::Member, observed::Stage, scope::Scope, turn::Turn,
+    Aim, Desired, Preparation, Recipe,
+    member::Member,
+    observed::{Candidate, Stage},
+    scope::Scope,
+    turn::Turn,
 };
 
 pub(crate) type Digests = BTreeMap<Version, Digest>;
@@ -24,6 +28,10 @@ pub(crate) fn check_route<'a>(turn: &mut Turn<'a>) -> RouteCheck<'a> {
     let Some((aim, desired)) = aim(scope, index).zip(me.desired()) else {
         return RouteCheck::Passed(None);
     };
+    if answer(me, &aim).is_none() {
+        // The plan keeps its hash while an approval has its sources fetched again.
+        turn.decision.aims.extend(earlier(me, &aim).map(|it| (it.aim.clone(), None)));
+    }
     let candidate = turn.aim_at(aim);
     if let Some(digests) = candidate.and_then(|candidate| candidate.fetched.as_ref()) {
         return RouteCheck::Passed(Some(digests));
@@ -76,13 +84,32 @@ pub(crate) fn to_approve(scope: &Scope, index: usize) -> Option<Digests> {
     if stops.is_empty() {
         return Some(Digests::new());
     }
-    let candidate = me.seen.candidate(&aim(scope, index)?)?;
-    let mut digests = match &candidate.fetched {
-        Some(digests) => digests.clone(),
-        None => candidate.setback.as_ref().map(|_| Digests::new())?,
-    };
+    let aim = aim(scope, index)?;
+    let candidate = answer(me, &aim).or_else(|| earlier(me, &aim))?;
+    let mut digests = candidate.fetched.clone().unwrap_or_default();
     digests.retain(|version, _| stops.contains(&version));
     Some(digests)
+}
+
+/// Whether a member's part of the plan's hash is of bytes that were fetched since the last approval.
+pub(crate) fn is_fresh(scope: &Scope, index: usize) -> bool {
+    let aim = aim(scope, index).filter(|_| !unpinned(scope, index).is_empty());
+    aim.is_none_or(|aim| answer(&scope.members[index], &aim).is_some())
+}
+
+/// The check of a route, once it has passed or failed.
+fn answer<'a>(me: &Member<'a>, aim: &Aim) -> Option<&'a Candidate> {
+    me.seen.candidate(aim).filter(|it| it.fetched.is_some() || it.setback.is_some())
+}
+
+/// The check of the same route that passed before the approval changed.
+fn earlier<'a>(me: &Member<'a>, aim: &Aim) -> Option<&'a Candidate> {
+    let Stage::Route { stops, .. } = &aim.stage else { return None };
+    me.seen.candidates.iter().find(|candidate| {
+        candidate.fetched.is_some()
+            && candidate.aim.attempt == aim.attempt
+            && matches!(&candidate.aim.stage, Stage::Route { stops: same, .. } if same == stops)
+    })
 }
 
 /// What the bytes of a version must be: as declared, else as first seen, else as approved.

@@ -35,7 +35,7 @@ pub(super) fn begin(turn: &mut Turn, mut record: Record, failed: &Hop, healthy: 
         }),
         ..Hop::new(Purpose::Rollback, to, failed.goal, Vec::new())
     };
-    hop.tasks = tasks(turn, &hop, &restored.content);
+    hop.tasks = tasks(&hop, &restored.content);
     // Nobody is shown this before the hop has arrived, but the operator of format 1 may be the one
     // to end it, and leaves the failure as it finds it.
     conclude(&mut record, &hop);
@@ -73,15 +73,12 @@ fn with_objects<'a>(snapshot: &'a Snapshot, newer: impl Iterator<Item = &'a Mani
     merged
 }
 
-fn tasks(turn: &Turn, hop: &Hop, restored: &Snapshot) -> Vec<Task> {
+/// The Bundle's own health rules are left out: they may describe the version that failed.
+fn tasks(hop: &Hop, restored: &Snapshot) -> Vec<Task> {
     let hooks = |event| itinerary::hook_tasks(&hop.hooks(restored, event), event);
     let mut tasks = vec![Task::Recheck { crds_only: false }];
     tasks.extend(hooks(HookEvent::PreUpgrade));
     tasks.extend([Task::Apply { irreversible: None }, Task::AwaitHealth]);
-    let rules = turn.me.asked().map(|asked| asked.bundle.health.clone()).unwrap_or_default();
-    if !rules.is_empty() {
-        tasks.push(Task::Verify { rules });
-    }
     tasks.extend(hooks(HookEvent::PostUpgrade));
     let jobs = tasks.iter().filter_map(|task| match task {
         Task::Hook { id, .. } if id.kind.is_job() => Some(id.clone()),

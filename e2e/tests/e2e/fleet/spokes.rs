@@ -177,3 +177,29 @@ fn a_recreated_spoke_is_installed_afresh_and_a_restored_one_carries_on() {
     edge.await_version("app", "2.0.0");
     assert_eq!(spoke.value(&t, "journal"), "migrated");
 }
+
+#[test]
+fn the_components_of_a_spoke_that_is_out_of_reach_are_unknown() {
+    needs!(cluster);
+    let (t, spokes) = (Test::new(), Spoke::shared());
+    t.source("app", "1.0.0", &config_map("app", ""));
+    register(&t, "$SYSTEM", "edge", &spokes[0].kubeconfig(), json!({}));
+    let edge = install_on(&t, "edge", "edge", inline("app", "1.0.0"));
+    edge.await_condition("Healthy");
+    edge.await_ready();
+
+    let dead = kubeconfig(&format!("{}:1", lab::ip()), json!({"token": "any"}));
+    register(&t, "$SYSTEM", "edge", &dead, json!({}));
+    let app = edge.await_phase("app", "Unknown");
+    assert_eq!(
+        [&app["health"], &app["reason"], &app["version"]],
+        ["Unknown", "TargetUnreachable", "1.0.0"]
+    );
+    assert_eq!(
+        [&edge.condition("Healthy")["status"], &edge.field("/status/ready")],
+        ["Unknown", "0/1"]
+    );
+
+    register(&t, "$SYSTEM", "edge", &spokes[0].kubeconfig(), json!({}));
+    edge.await_condition("Healthy");
+}

@@ -5,6 +5,7 @@ mod lock;
 mod mirror;
 mod plan;
 mod plan_settings;
+mod removals;
 mod routes;
 
 use std::{path::Path, process::Command};

@@ -7,6 +7,8 @@
 //! An Event that was to follow a write dies with its process. That leaves no state untried, as long
 //! as the operator reads no Events, which is checked.
 
+mod sweeps;
+
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -55,7 +57,7 @@ fn set_out(t: &Test) -> Installation<'_> {
 }
 
 /// Starts one process after another until one comes to rest. Gives how many were cut off.
-fn crash_all_the_way(t: &Test, platform: &Installation) -> usize {
+fn crash_all_the_way(t: &Test, has_arrived: impl Fn() -> bool) -> usize {
     let relay = t.relay();
     let is_cut_off = || {
         relay.come_back();
@@ -63,8 +65,7 @@ fn crash_all_the_way(t: &Test, platform: &Installation) -> usize {
         t.operator.start();
         let born = Instant::now();
         eventually("the operator writes something new, or has arrived", || {
-            let has_arrived = || platform.component("app")["version"] == "1.2.0";
-            relay.is_away() || born.elapsed() > REST && has_arrived() && platform.is("Ready")
+            relay.is_away() || born.elapsed() > REST && has_arrived()
         });
         t.operator.kill();
         relay.is_away()
@@ -145,7 +146,9 @@ fn an_upgrade_that_is_cut_off_after_every_write_ends_like_an_undisturbed_one() {
     let t = Test::relayed();
     let (platform, audit) = (set_out(&t), t.audit());
     let earlier = t.relay().distinct_writes().len();
-    let crashes = crash_all_the_way(&t, &platform);
+    let crashes = crash_all_the_way(&t, || {
+        platform.component("app")["version"] == "1.2.0" && platform.is("Ready")
+    });
 
     assert_eq!(outcome(&t), expected);
     assert_no_step_was_repeated(&t, &audit);

@@ -2,11 +2,6 @@
 
 use super::*;
 
-/// Fields for [`With::with`]: short, yet enough for an apply on a busy machine.
-fn impatient() -> Value {
-    json!({"timeout": "6s"})
-}
-
 /// Checks that neither this process nor a new one writes anything.
 #[track_caller]
 fn assert_still(t: &Test) {

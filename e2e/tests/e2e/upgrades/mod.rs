@@ -9,8 +9,12 @@ mod formats;
 mod guide;
 mod handover;
 mod health_rules;
+mod jobs;
 mod preflight;
+mod rename;
+mod rollback;
 mod routes;
+mod sources;
 mod state;
 mod steps;
 mod storage;
@@ -39,6 +43,28 @@ fn releases(versions: &[&str]) -> Value {
 /// Fields for [`With::with`]: consent to a risk.
 fn allow(action: &str, version: &str) -> Value {
     json!({"allow": [{"action": action, "version": version}]})
+}
+
+/// Fields for [`With::with`]: short, yet enough for an apply on a busy machine.
+fn impatient() -> Value {
+    json!({"timeout": "6s"})
+}
+
+/// Fields for [`With::with`]: the component comes from the Bundle `app`, whatever its name.
+fn of_app() -> Value {
+    json!({"bundle": "app"})
+}
+
+/// A Helm hook that is a Job.
+fn hook_job(name: &str, event: &str, policy: &str, script: &str) -> String {
+    let annotations = json!({"helm.sh/hook": event, "helm.sh/hook-delete-policy": policy});
+    let metadata = json!({"name": name, "annotations": annotations});
+    manifest("batch/v1", "Job", name, json!({"metadata": metadata, "spec": job_spec(script)}))
+}
+
+/// Publishes a chart `app` of one template, and gives the component that installs it.
+fn app_chart(t: &Test, version: &str, template: &str) -> Value {
+    charted("app", version, &t.chart("app", version, &[("templates/all.yaml", template)]))
 }
 
 fn annotate(platform: &Installation, key: &str, value: &str) {

@@ -195,3 +195,82 @@ fn an_invalid_resource_of_a_charts_new_crd_is_rolled_back() {
     assert_contains(&platform.await_reason("app", "RolledBack"), &["odd", "buyer"]);
     assert_eq!(t.value("app"), "1.0.0");
 }
+
+#[test]
+fn a_preflight_that_never_passes_stalls_at_the_timeout_and_goes_on_once_it_can() {
+    needs!(cluster);
+    let (t, webhook) = (Test::new(), Webhook::silent());
+    t.apply(&webhook_configuration("$ID", webhook.client_config()));
+    let metadata = json!({"name": "guarded", "labels": {"guarded": "true"}});
+    let guarded = manifest("v1", "ConfigMap", "guarded", json!({"metadata": metadata}));
+    eventually("the webhook is in force", || {
+        t.try_kubectl("-n $APP create --dry-run=server -f -", &guarded).is_err()
+    });
+    t.source("guarded", "1.0.0", &guarded);
+    t.source(
+        "garbled",
+        "1.0.0",
+        &manifest("v1", "Secret", "key", json!({"data": {"a": "no base64!"}})),
+    );
+    let platform =
+        t.install(["guarded", "garbled"].map(|name| inline(name, "1.0.0").with(impatient())));
+
+    assert_contains(&platform.await_reason("guarded", "PreflightFailed"), &["6s", "webhook"]);
+    assert_contains(&platform.await_reason("garbled", "PreflightFailed"), &["Secret"]);
+    assert!(platform.is("Stalled"));
+    webhook.answer();
+    platform.await_version("guarded", "1.0.0");
+}
+
+#[test]
+fn an_api_version_stays_served_while_another_component_holds_an_object_at_it() {
+    needs!(cluster);
+    let t = Test::new();
+    let (beta, stable) = (served("v1beta1", &["item"]), served("v1", &["item"]));
+    t.source("app", "1.0.0", &order_crd(&[beta.clone(), stable.clone()], None));
+    t.source("app", "2.0.0", &order_crd(&[beta.with(json!({"served": false})), stable], None));
+    t.source("user", "1.0.0", &order("v1beta1", "first", json!({"item": "tea"})));
+    t.source("user", "2.0.0", &order("v1", "first", json!({"item": "tea"})));
+    let platform = t.install([inline("app", "1.0.0"), inline("user", "1.0.0").with(after("app"))]);
+    platform.await_ready();
+    let audit = t.audit_from_rest();
+
+    platform.ask_for("app", "2.0.0");
+    assert_contains(
+        &platform.await_reason("app", "PreflightFailed"),
+        &["v1beta1", "user", "first"],
+    );
+    assert_only_reports(&audit);
+    platform.ask_for("user", "2.0.0");
+    platform.await_ready();
+}
+
+#[test]
+fn a_manual_storage_migration_is_left_to_a_person_or_to_the_bundles_own_step() {
+    needs!(cluster);
+    let t = Test::new();
+    let (beta, stable) = (served("v1beta1", &["item"]), served("v1", &["item"]));
+    t.source("app", "1.0.0", &order_crd(std::slice::from_ref(&beta), None));
+    t.source("app", "2.0.0", &order_crd(&[beta, stable.clone()], None));
+    t.source("app", "3.0.0", &order_crd(&[stable], None));
+    let manual = json!({"upgrade": {"storageMigration": "Manual"}});
+    t.bundle("app", manual.clone());
+    let platform = t.install([bundled("app", "1.0.0")]);
+    platform.await_ready();
+    t.apply(&order("v1beta1", "first", json!({"item": "tea"})));
+    platform.ask_for("app", "2.0.0");
+    platform.await_version("app", "2.0.0");
+    let audit = t.audit_from_rest();
+
+    platform.ask_for("app", "3.0.0");
+    assert_contains(&platform.await_reason("app", "PreflightFailed"), &["v1beta1", "Manual"]);
+    assert_only_reports(&audit);
+
+    let steps = json!([{"migrateStorage": {"crd": "orders.$GROUP"}}]);
+    t.bundle(
+        "app",
+        manual.with(json!({"migrations": [{"name": "own", "version": "3.0.0", "steps": steps}]})),
+    );
+    platform.await_version("app", "3.0.0");
+    assert_eq!(orders(&t, "v1")[0]["spec"]["item"], "tea");
+}

@@ -1,5 +1,8 @@
 //! The record outlives the objects' UIDs, and nothing is guessed without it.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
+
 use super::*;
 
 /// Deletes objects, and gives them as a backup tool would keep them: with no UID and no status.
@@ -144,4 +147,65 @@ fn objects_keep_their_uids_when_components_swap_them_or_are_renamed() {
             assert_eq!(mover.field("/data/value"), heir);
         }
     }
+}
+
+/// Changes the stored record of the one component in `namespace`, with the operator stopped.
+fn edit_record(t: &Test, namespace: &str, change: impl FnOnce(&mut Value)) {
+    let is_wanted = |secret: &Value| {
+        let owner = &secret["metadata"]["annotations"]["stanchion.dev/owner"];
+        secret["metadata"]["labels"]["stanchion.dev/state"] == "head"
+            && owner.as_str().is_some_and(|owner| owner.starts_with(&t.expand(namespace)))
+    };
+    t.audit_from_rest();
+    t.operator.kill();
+    let head = t.list("$SYSTEM", "Secret").into_iter().find(is_wanted).expect("a record");
+    let packed = BASE64_STANDARD.decode(head["data"]["json.gz"].as_str().expect("data"));
+    let packed = packed.expect("base64");
+    let mut record = serde_json::from_reader(GzDecoder::new(&packed[..])).expect("JSON");
+    change(&mut record);
+    let data = json!({"json.gz": BASE64_STANDARD.encode(gzip(record.to_string()))});
+    let name = head["metadata"]["name"].as_str().expect("a name");
+    t.object_in("$SYSTEM", "Secret", name).edit(json!({"data": data}));
+    t.operator.start();
+}
+
+/// A first install that is held for want of health.
+fn held(t: &Test) -> Installation<'_> {
+    t.define_widgets();
+    t.source("app", "1.0.0", &widget("cold", 1));
+    let platform = t.install([inline("app", "1.0.0").with(json!({"timeout": "3s"}))]);
+    platform.await_reason("app", "HealthCheckFailed");
+    platform
+}
+
+#[test]
+fn a_later_releases_reason_is_shown_and_its_task_holds_the_component() {
+    needs!(cluster);
+    let t = Test::new();
+    let platform = held(&t);
+    edit_record(&t, "$SYSTEM", |record| record["failure"]["reason"] = "WritersRemain".into());
+    assert_contains(&platform.await_reason("app", "WritersRemain"), &["cold"]);
+
+    edit_record(&t, "$SYSTEM", |record| record["hop"]["tasks"][0] = json!({"awaitWriters": {}}));
+    assert_contains(&platform.await_reason("app", "StateUnreadable"), &["awaitWriters"]);
+    let audit = t.audit();
+    platform.set([]);
+    platform.await_reason("app", "StateUnreadable");
+    assert_only_reports(&audit);
+}
+
+#[test]
+fn a_panic_of_the_planner_stops_one_namespace_only() {
+    needs!(cluster);
+    let t = Test::new();
+    let platform = held(&t);
+    // No release writes this cursor. Counting on from it overflows, which a debug build catches.
+    edit_record(&t, "$SYSTEM", |record| record["hop"]["cursor"] = u64::MAX.into());
+    platform.await_reason("app", "InternalError");
+
+    t.tenant();
+    t.source_in("$TENANT", "app", "1.0.0", &config_map("theirs", ""));
+    let app = inline("app", "1.0.0").with(json!({"namespace": "$TENANT"}));
+    let spec = json!({"serviceAccountName": "deployer", "components": [app]});
+    t.install_in("$TENANT", "theirs", spec).await_ready();
 }

@@ -1,0 +1,85 @@
+//! What `plan` says of a removal or a rename is what the operator then does.
+
+use super::*;
+
+#[test]
+fn a_purge_beside_a_tenant_is_planned_as_it_happens() {
+    needs!(cluster);
+    let t = Test::new();
+    t.tenant();
+    t.source_in("$TENANT", "theirs", "1.0.0", &config_map("theirs", ""));
+    let theirs = inline("theirs", "1.0.0").with(json!({"namespace": "$TENANT"}));
+    let spec = json!({"serviceAccountName": "deployer", "components": [theirs]});
+    t.install_in("$TENANT", "theirs", spec).await_ready();
+    let purging = |components: Value| json!({"deletionPolicy": "Purge", "components": components});
+    let place = |name: &str, namespace: &str| {
+        t.source(name, "1.0.0", &config_map(name, ""));
+        inline(name, "1.0.0").with(json!({"namespace": namespace}))
+    };
+    let both = json!([place("alone", "$ID-own"), place("guest", "$TENANT")]);
+    let platform = t.install_in("$SYSTEM", "platform", purging(both));
+    platform.await_ready();
+
+    t.write("empty.yaml", &installation(purging(json!([]))));
+    let plan = online(&t, "plan -n $SYSTEM -f empty.yaml").exits(2);
+    assert_contains(&plan, &["- ConfigMap", &t.expand("- Namespace $ID-own")]);
+    assert!(!plan.contains(&t.expand("- Namespace $TENANT")), "{plan}");
+    platform.set([]);
+    t.object("Namespace", "$ID-own").await_gone();
+}
+
+#[test]
+fn a_purge_goes_on_once_another_namespaces_installation_can_be_read() {
+    needs!(cluster);
+    let t = Test::new();
+    t.tenant();
+    let platform = t.install_app(&config_map("app", ""), json!({}));
+    // With its finalizer refused, the operator does not get as far as reading it.
+    let rule = json!({"apiGroups": ["stanchion.dev"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["installations"]});
+    let within = json!({"matchLabels": {"kubernetes.io/metadata.name": "$TENANT"}});
+    let policy = json!({
+        "matchConstraints": {"resourceRules": [rule], "namespaceSelector": within},
+        "validations": [{"expression": "has(object.metadata.annotations) && 'stanchion.dev/retry' in object.metadata.annotations"}],
+    });
+    let admission = |kind, spec| {
+        manifest("admissionregistration.k8s.io/v1", kind, "$ID", json!({"spec": spec}))
+    };
+    t.apply(&admission("ValidatingAdmissionPolicy", policy));
+    let binding = json!({"policyName": "$ID", "validationActions": ["Deny"]});
+    t.apply(&admission("ValidatingAdmissionPolicyBinding", binding));
+    t.operator.kill();
+    let theirs = t.install_in("$TENANT", "theirs", json!({"components": []}));
+    eventually("the policy is in force", || {
+        t.try_kubectl("-n $TENANT label --dry-run=server stinst theirs a=b", "").is_err()
+    });
+    t.operator.start();
+    theirs.await_condition("Stalled");
+
+    platform.set_spec(json!({"deletionPolicy": "Purge", "components": []}));
+    assert_contains(&platform.await_reason("app", "DeletionBlocked"), &["theirs"]);
+    t.kubectl("-n $TENANT annotate stinst theirs stanchion.dev/retry=1");
+    t.object("ConfigMap", "app").await_gone();
+}
+
+#[test]
+fn a_rename_is_planned_as_an_upgrade_with_the_hash_that_the_operator_asks_for() {
+    needs!(cluster);
+    let t = Test::new();
+    t.source("app", "1.0.0", &(config_map("app", "1") + &config_map("dropped", "")));
+    t.source("app", "2.0.0", &config_map("app", "2"));
+    t.bundle("app", json!({}));
+    let platform = t.install([bundled("app", "1.0.0")]);
+    platform.await_ready();
+
+    let renamed = bundled("renamed", "2.0.0").with(json!({"bundle": "app"}));
+    let spec = json!({"approval": "Manual", "components": [renamed]});
+    t.write("renamed.yaml", &installation(spec.clone()));
+    let plan = online(&t, "plan -n $SYSTEM -f renamed.yaml").exits(2);
+    assert_contains(&plan, &["Upgrade renamed 1.0.0 -> 2.0.0", "1 step, 1 to change, 1 to delete"]);
+
+    platform.set_spec(spec);
+    platform.await_component("renamed", "awaiting approval at 1.0.0", |renamed| {
+        renamed["version"] == "1.0.0" && renamed["reason"] == "AwaitingApproval"
+    });
+    assert_contains(&plan, &[platform.field("/status/plan/hash").as_str().unwrap()]);
+}
