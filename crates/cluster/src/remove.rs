@@ -51,6 +51,8 @@ impl Tenancy<'_> {
                 Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
                 _ => Ok(Removal::Gone),
             },
+            // Its deletion was asked for earlier, and cannot be taken back.
+            Fate::Release if live.is_terminating() => Ok(Removal::Gone),
             Fate::Release | Fate::Delete if released => Ok(Removal::Kept),
             Fate::Purge if !is_permanent(id) => self.destroy(&live, true).await,
             Fate::Delete if !mark::is_kept(&live) => self.destroy(&live, false).await,

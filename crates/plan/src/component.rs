@@ -37,7 +37,7 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
     turn.decision.awaits_claims = me.is_leaving() && me.record().is_some();
     match rename::role(turn) {
         // Its hop is stopped first.
-        Some(Role::Giving(_)) if me.active_hop().is_some() => {}
+        Some(Role::Giving(_) | Role::Unclear(_)) if me.active_hop().is_some() => {}
         Some(role) => return rename::carry_on(turn, role),
         None => {}
     }

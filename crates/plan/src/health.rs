@@ -28,7 +28,7 @@ pub(crate) fn observe(turn: &mut Turn) -> Option<Verdict> {
         Some(record) if record.cluster != me.declared.target.uid => {
             return unknown("its record is of another cluster");
         }
-        Some(record) => match me.active_hop() {
+        Some(record) => match me.active_hop().filter(|_| !me.is_suspended()) {
             Some(hop) => Some(in_hop(turn, hop)),
             None => at_rest(turn, record),
         },

@@ -11,6 +11,7 @@ use stanchion_model::{Digest, Duration, ObjectId, Version};
 use crate::{
     Aim, Currency, Declared, Desired, Listed, Observed, itself,
     observed::{Slot, Stage, View},
+    rename,
 };
 
 pub(crate) struct Member<'a> {
@@ -111,7 +112,7 @@ impl<'a> Member<'a> {
     }
 
     pub fn placement(&self, desired: &'a Desired) -> &'a Placement {
-        let installed = self.record().filter(|record| record.installed().is_some());
+        let installed = self.record().filter(|record| is_placed(record));
         installed.map_or(&desired.placement, |record| &record.placement)
     }
 
@@ -281,6 +282,12 @@ pub(crate) fn ailment<'a>(id: &ObjectId, sight: &'a Sight) -> Option<&'a str> {
     }
 }
 
+/// Whether something is installed with the recorded namespace and release name, which then stay.
+fn is_placed(record: &Record) -> bool {
+    let is_moving = |healthy: &Revision| healthy.recipe == rename::of_another_placement();
+    record.installed().is_some() && !record.healthy.as_ref().is_some_and(is_moving)
+}
+
 /// How a spec contradicts what is recorded.
 fn contradiction(listed: &Listed, desired: &Desired, record: &Record) -> Option<Fault> {
     if let Some((before, now)) = record.origin.as_ref().zip(desired.origin.as_ref())
@@ -293,7 +300,9 @@ fn contradiction(listed: &Listed, desired: &Desired, record: &Record) -> Option<
             before.bundle
         )));
     }
-    record.installed()?;
+    if !is_placed(record) {
+        return None;
+    }
     let Placement { namespace, release_name } = &record.placement;
     [
         ("namespace", listed.spec.namespace.as_deref(), namespace),

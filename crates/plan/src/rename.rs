@@ -5,70 +5,33 @@
 //! retires the original, and the new one drops that name. No object is touched before the new
 //! component's first hop has passed its gates, and starts by marking them.
 
+mod pairing;
+
 use std::sync::Arc;
 
 use stanchion_api::{
-    DeletionPolicy, Phase, Reason,
+    Phase, Reason,
     mark::Owner,
     snapshot::Snapshot,
     state::{Record, Revision},
 };
 use stanchion_model::{Digest, ObjectId};
 
+pub(crate) use self::pairing::{Rename, find};
 use crate::{
-    Currency, Key, Notice, Report, Step, Stored, claims::Claims, member::Member, turn::Turn,
+    Key, Notice, Report, Step, Stored,
+    claims::{self, Claims},
+    member::Member,
+    turn::Turn,
 };
-
-/// Two members, by index.
-#[derive(Clone, Copy)]
-pub(crate) struct Rename {
-    pub old: usize,
-    pub new: usize,
-}
-
-/// Pairs components that are no longer listed with new ones that render their objects.
-pub(crate) fn find(members: &[Member]) -> Vec<Rename> {
-    let is_free = |member: &Member| {
-        member.currency == Currency::Current
-            && member.seen.recalled
-            && !member.is_suspended()
-            && !member.is_operator()
-    };
-    let free = || members.iter().enumerate().filter(|(_, member)| is_free(member));
-    let mut renames: Vec<Rename> = Vec::new();
-    for (old, leaving) in free().filter(|(_, member)| member.is_leaving()) {
-        let fresh = free().filter(|(new, member)| {
-            member.record().is_none() && renames.iter().all(|rename| rename.new != *new)
-        });
-        let matches = fresh.filter_map(|(new, member)| Some((overlap(leaving, member)?, new)));
-        renames.extend(matches.max().map(|(_, new)| Rename { old, new }));
-    }
-    renames
-}
-
-/// How well `new` matches `old`, if it is the same software: it has some of its objects and the
-/// same Bundle, or else most of its objects.
-fn overlap(old: &Member, new: &Member) -> Option<(bool, usize)> {
-    let record = old.record().filter(|record| record.cluster == new.declared.target.uid)?;
-    let (asked, snapshot) = (new.asked()?, Claims::of(new).snapshot()?);
-    let own = record.inventory.iter().filter(|id| !id.kind.is_namespace() && !id.kind.is_job());
-    let (all, shared) = (own.clone().count(), own.filter(|id| snapshot.has(id)).count());
-    let same_bundle = old.bundle_name().is_some() && old.bundle_name() == new.bundle_name();
-    let is_same = match old.policy() {
-        // An upgrade would prune what `Orphan` is to leave.
-        DeletionPolicy::Orphan => {
-            shared == all || same_bundle && asked.placement.namespace == record.placement.namespace
-        }
-        DeletionPolicy::Delete | DeletionPolicy::Purge => same_bundle || shared * 2 > all,
-    };
-    (shared > 0 && is_same).then_some((same_bundle, shared))
-}
 
 /// A component's part in a rename.
 pub(crate) enum Role<'a> {
     /// Its record is to be copied to this component.
     Giving(&'a Member<'a>),
     Taking(&'a Member<'a>),
+    /// It would be a rename, but for this.
+    Unclear(&'a str),
     /// Its record has been copied to this component, or is being.
     Copied(&'a Member<'a>),
     /// Its record is a copy of this component's.
@@ -83,12 +46,11 @@ pub(crate) fn role<'a>(turn: &Turn<'a>) -> Option<Role<'a>> {
     if let Some((_, heir)) = scope.heirs.iter().find(|(from, _)| **from == me.owner) {
         return Some(Role::Copied(&scope.members[*heir]));
     }
-    scope.renames.iter().find_map(|&Rename { old, new }| {
-        if index == old {
-            Some(Role::Giving(&scope.members[new]))
-        } else {
-            (index == new).then(|| Role::Taking(&scope.members[old]))
-        }
+    let rename = scope.renames.iter().find(|rename| rename.old == index || rename.new == index)?;
+    Some(match &rename.unclear {
+        Some(why) => Role::Unclear(why),
+        None if rename.old == index => Role::Giving(&scope.members[rename.new]),
+        None => Role::Taking(&scope.members[rename.old]),
     })
 }
 
@@ -102,6 +64,12 @@ pub(crate) fn carry_on(turn: &mut Turn, role: Role) -> Option<Report> {
         Role::Taking(old) => {
             inherit(turn, old);
             (Phase::Pending, format!("taking over from {}", me.owner.name_for(&old.owner)))
+        }
+        Role::Unclear(why) if me.is_leaving() => {
+            return Some(Report::unready(Phase::Uninstalling, Reason::DeletionBlocked, why));
+        }
+        Role::Unclear(why) => {
+            return Some(Report::unready(Phase::Failed, Reason::InvalidSpec, why));
         }
         Role::Copied(new) => {
             if me.record().is_some() && new.record().is_some() {
@@ -123,11 +91,20 @@ pub(crate) fn carry_on(turn: &mut Turn, role: Role) -> Option<Report> {
     Some(Report::unready(phase, Reason::Progressing, message))
 }
 
+/// The recipe of a revision that was rendered with a predecessor's namespace or release name.
+pub(crate) fn of_another_placement() -> Digest {
+    Digest::of("another placement")
+}
+
 fn inherit(turn: &mut Turn, old: &Member) -> Option<()> {
     let (me, original) = (turn.me, old.record()?);
     let is_copied = turn.scope.heirs.iter().any(|(from, _)| **from == old.owner);
     let is_busy = old.active_hop().is_some() || old.seen.step.is_some();
-    if is_copied || is_busy || original.predecessor.is_some() || !turn.is_free() {
+    // Another new component may turn out to match better, or to take a part of the objects.
+    let mut peers = claims::of_peers(turn.scope, turn.index);
+    let has_rival =
+        peers.any(|(it, claims)| it.record().is_none() && matches!(claims, Claims::Pending));
+    if is_copied || is_busy || has_rival || original.predecessor.is_some() || !turn.is_free() {
         return None;
     }
     let loaded = original.snapshots_in_use().map(|digest| old.seen.snapshots.get(&digest));
@@ -144,12 +121,16 @@ fn inherit(turn: &mut Turn, old: &Member) -> Option<()> {
 
     let mut record = original.clone();
     let placement = &me.asked()?.placement;
-    let moves = record.placement != *placement;
+    let healthy = original.healthy.as_ref().and_then(|it| old.seen.snapshots.get(&it.snapshot));
+    let is_same =
+        |(old, new): (&Stored, &Snapshot)| old.content.for_owner(&me.owner).render == new.render;
+    let moves = record.placement != *placement
+        && !healthy.zip(Claims::of(me).snapshot()).is_some_and(is_same);
     let mut carry = |revision: &mut Revision| {
         remark(&mut revision.snapshot);
         // The recipe does not cover the placement, which shapes the render too.
         if moves {
-            revision.recipe = Digest::of("");
+            revision.recipe = of_another_placement();
         }
     };
     record

@@ -11,7 +11,7 @@ use stanchion_api::{
 use stanchion_model::{ObjectId, enumerate};
 
 use super::itinerary;
-use crate::{Key, Step, claims::Claims, turn::Turn};
+use crate::{Key, Step, claims::Claims, member::Member, turn::Turn};
 
 /// The existing objects that it may take over; `None` while that waits on another component's render.
 pub(super) fn claim(
@@ -108,6 +108,9 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
     match Claims::of(other) {
         Claims::Pending => Ok(false),
         _ if other.is_suspended() => Err(conflict()),
+        _ if takes_its_place(me, other) => Err(Reason::OwnershipConflict.lasting(format!(
+            "{id} is of the version that {owner} installed, which does not follow a name that is in use; first rename that component to an unused name"
+        ))),
         Claims::Nothing => Ok(true),
         Claims::Applied(theirs) if !theirs.renders(id) => Ok(true),
         Claims::Rendered(theirs) if !theirs.renders(id) && !is_stuck => {
@@ -122,6 +125,18 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
         }
         Claims::Applied(_) | Claims::Rendered(_) | Claims::Unknown => Err(conflict()),
     }
+}
+
+/// Whether `me` takes over the Bundle that `other` gives up, as when two names are swapped, and
+/// would count that Bundle's migrations from another version than the one that runs.
+fn takes_its_place(me: &Member, other: &Member) -> bool {
+    let recorded = |member: &Member| Some(member.record()?.origin.as_ref()?.bundle.clone());
+    let (Some(bundle), Some(asked)) = (recorded(other), me.asked()) else { return false };
+    let is_given_up = other.is_leaving() || other.bundle_name() != Some(&bundle);
+    is_given_up
+        && me.bundle_name() == Some(&bundle)
+        && recorded(me) != Some(bundle)
+        && other.installed().is_some_and(|runs| runs != me.installed().unwrap_or(&asked.version))
 }
 
 /// Whether a mark names a component of the same namespace and cluster.

@@ -18,6 +18,8 @@ use crate::{
 /// How the cluster would by now differ from the real one.
 #[derive(Default)]
 pub(super) struct Stage {
+    /// What a reader of the plan must know, and its steps do not show.
+    pub remarks: BTreeSet<(Owner, String)>,
     snapshots: BTreeMap<Digest, Stored>,
     definitions: BTreeMap<String, Manifest>,
     namespaces: BTreeSet<String>,
@@ -78,6 +80,11 @@ impl Stage {
 
     /// Corrects what a real dry run found for what other components would have done before it.
     pub fn amend(&mut self, owner: &Owner, findings: &mut Vec<Finding>) {
+        for Finding { fact, .. } in findings.iter() {
+            if let Fact::Exists { mark: Mark::Managed(giver), .. } = fact {
+                self.remark_on_order(owner, giver);
+            }
+        }
         findings.retain_mut(|Finding { id, fact }| {
             match (self.removed.get(id), &mut *fact) {
                 (Some((_, Fate::Delete | Fate::Purge)), _) => return false,
@@ -95,6 +102,31 @@ impl Stage {
             true
         });
         self.part(owner).findings = Some(findings.clone());
+    }
+
+    fn remark_on_order(&mut self, taker: &Owner, giver: &Owner) {
+        if giver.namespace == taker.namespace && !giver.is_sibling_of(taker) {
+            let (first, second) = (&taker.installation, &giver.installation);
+            let text = format!(
+                "it takes objects from {}: apply {first} before {second}, or they are deleted",
+                taker.name_for(giver)
+            );
+            self.remarks.insert((taker.clone(), text));
+        }
+    }
+
+    fn remark_on(&mut self, owner: &Owner, record: Option<&Record>, step: &Step) {
+        let text = match step {
+            Step::Inherit { from, .. } => {
+                self.remark_on_order(owner, from);
+                format!("it is {} renamed, and keeps its version and ledger", owner.name_for(from))
+            }
+            Step::Forget if record.is_some_and(loses_backups) => {
+                "its backups are deleted with it; `stanchion backup` prints them".to_owned()
+            }
+            _ => return,
+        };
+        self.remarks.insert((owner.clone(), text));
     }
 
     fn comes_earlier(&self, id: &ObjectId, refusal: &str) -> Option<&'static str> {
@@ -120,6 +152,7 @@ impl Stage {
     /// `None` for what would not end: the health rules of a hop that is held.
     pub fn carry_out(&mut self, owner: &Owner, seen: &Observed, step: &Step) -> Option<Outcome> {
         let hop = seen.record().and_then(|record| record.hop.as_ref());
+        self.remark_on(owner, seen.record(), step);
         let well = || Sighting {
             resource_version: String::new(),
             holder: Holder::This,
@@ -252,4 +285,9 @@ impl Stage {
     fn part(&mut self, owner: &Owner) -> &mut Part {
         self.parts.entry(owner.clone()).or_default()
     }
+}
+
+fn loses_backups(record: &Record) -> bool {
+    record.hop.as_ref().is_some_and(|hop| hop.purpose == Purpose::Uninstall && !hop.halted)
+        && record.ledger.0.iter().any(|entry| entry.backup.is_some())
 }

@@ -107,12 +107,15 @@ impl Rehearsal {
             (Key::from(owner) == *key).then(|| (owner.component.clone(), report.clone()))
         };
         let unready = self.reports.iter().filter(|(_, report)| !report.ready);
+        let warnings = self.warnings.get(key).into_iter().flatten().cloned();
+        let remarks = self.stage.remarks.iter().filter(|(owner, _)| Key::from(owner) == *key);
+        let remarks = remarks.map(|(owner, text)| (owner.component.clone(), text.clone()));
         Forecast {
             hash: plan.map(|plan| plan.hash.clone()),
             steps: steps.collect(),
             waits: self.waits.iter().filter_map(|(owner, report)| own(owner, report)).collect(),
             obstacles: unready.filter_map(|(owner, report)| own(owner, report)).collect(),
-            warnings: self.warnings.get(key).cloned().unwrap_or_default(),
+            warnings: warnings.chain(remarks).collect(),
         }
     }
 

@@ -76,6 +76,12 @@ fn a_rename_is_planned_as_an_upgrade_with_the_hash_that_the_operator_asks_for() 
     t.write("renamed.yaml", &installation(spec.clone()));
     let plan = online(&t, "plan -n $SYSTEM -f renamed.yaml").exits(2);
     assert_contains(&plan, &["Upgrade renamed 1.0.0 -> 2.0.0", "1 step, 1 to change, 1 to delete"]);
+    assert_contains(&plan, &["it is app renamed"]);
+    let moved =
+        resource("Installation", "other", spec.clone()) + &installation(json!({"components": []}));
+    t.write("moved.yaml", &moved);
+    let move_plan = online(&t, "plan -n $SYSTEM -f moved.yaml").exits(2);
+    assert_contains(&move_plan, &["apply other before platform"]);
 
     platform.set_spec(spec);
     platform.await_component("renamed", "awaiting approval at 1.0.0", |renamed| {

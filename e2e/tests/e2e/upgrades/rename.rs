@@ -109,3 +109,58 @@ fn the_route_the_approval_the_ledger_and_the_backups_follow_the_objects() {
     assert_eq!((t.object("ConfigMap", "app").uid(), t.value("app")), (uid, json!("3.0.0")));
     assert_contains(&read_backup(&t, "other third").unwrap(), &["euros"]);
 }
+
+#[test]
+fn a_default_that_follows_the_name_is_asked_about_before_it_replaces_anything() {
+    needs!(cluster);
+    let t = Test::new();
+    let chart = app_chart(&t, "1.0.0", &config_map("{{ .Release.Name }}-data", "precious"));
+    let platform = t.install([chart.clone()]);
+    platform.await_ready();
+    let data = t.object("ConfigMap", "app-data");
+    let uid = data.uid();
+
+    platform.set([chart.clone().with(json!({"name": "second"}))]);
+    assert_contains(
+        &platform.await_reason("second", "InvalidSpec"),
+        &["app-data", "releaseName: app"],
+    );
+    platform.await_reason("app", "DeletionBlocked");
+    platform.set([chart.clone().with(json!({"name": "second", "releaseName": "app"}))]);
+    platform.await_ready();
+    assert_eq!(data.uid(), uid);
+
+    platform.set([chart.with(json!({"name": "third", "releaseName": "third"}))]);
+    platform.await_ready();
+    assert_eq!((data.exists(), t.value("third-data")), (false, json!("precious")));
+}
+
+#[test]
+fn neither_a_swap_of_names_nor_a_split_takes_over_the_wrong_version() {
+    needs!(cluster);
+    let t = Test::new();
+    let journal = users_map(&t, "journal", json!({}));
+    for name in ["left", "right"] {
+        for version in ["1.0.0", "2.0.0", "3.0.0"] {
+            let maps = ["a", "b", "c"].map(|part| config_map(&format!("{name}-{part}"), version));
+            t.source(name, version, &maps.concat());
+        }
+        t.bundle(name, json!({"migrations": [noting(name, "2.0.0")]}));
+    }
+    let platform = t.install([bundled("left", "1.0.0"), bundled("right", "2.0.0")]);
+    platform.await_ready();
+    let uid = t.object("ConfigMap", "right-a").uid();
+
+    let swapped = |name, bundle| bundled(name, "3.0.0").with(json!({"bundle": bundle}));
+    platform.set([swapped("left", "right"), swapped("right", "left")]);
+    for name in ["left", "right"] {
+        assert_contains(&platform.await_reason(name, "OwnershipConflict"), &["unused name"]);
+    }
+
+    t.source("most", "1.0.0", &(config_map("right-a", "most") + &config_map("right-b", "most")));
+    t.source("rest", "1.0.0", &config_map("right-c", "rest"));
+    platform.set([bundled("left", "1.0.0"), inline("most", "1.0.0"), inline("rest", "1.0.0")]);
+    platform.await_ready();
+    assert_eq!((t.object("ConfigMap", "right-a").uid(), t.value("right-a")), (uid, json!("most")));
+    assert!(take_notes(&journal).is_empty());
+}

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stanchion_api::{
-    ComponentStatus, Phase, Reason,
+    ComponentHealth, ComponentStatus, Phase, Reason,
     intent::Fate,
     mark::{Mark, Owner},
     state::{EntryState, Purpose, Record, StepKey, Task},
@@ -189,6 +189,12 @@ impl Invariants {
             let runs = format!(r#""runs":"{wanted}""#);
             main.is_some_and(|main| !main.is_sick() && main.manifest.as_json().contains(&runs))
         };
+        if status.health == ComponentHealth::Healthy {
+            assert!(main.is_some_and(|main| !main.is_sick()), "{status:?} is not so");
+        }
+        if it.is_away {
+            assert_eq!((status.phase, status.health), (Phase::Unknown, ComponentHealth::Unknown));
+        }
         if status.reason == Reason::RolledBack {
             assert!(runs_well(status.version.as_ref().unwrap()), "{status:?} is not so");
         }

@@ -38,13 +38,21 @@ pub struct Player {
     pub platform: Platform,
     invariants: Invariants,
     retries: u32,
+    /// A refusal is not repeated, so a process that has not seen it has another history.
+    was_refused: bool,
 }
 
 impl Player {
     pub fn new(software: Vec<Software>) -> Self {
         let simulator = Simulator::new(Arc::new(Shelf(software.clone())));
         let platform = Platform::new(software);
-        let mut player = Self { simulator, platform, invariants: <_>::default(), retries: 0 };
+        let mut player = Self {
+            simulator,
+            platform,
+            invariants: <_>::default(),
+            retries: 0,
+            was_refused: false,
+        };
         player.edit(&[]);
         player
     }
@@ -56,13 +64,17 @@ impl Player {
                 for step in 0..usize::from(steps) {
                     self.tick(usize::from(order) * (step + 1) / 3, Luck::Fine);
                 }
+                self.was_refused |= luck == Luck::Refusal;
                 self.tick(order.into(), luck);
             }
             Event::Wait => {
                 self.simulator.wait();
                 self.check();
             }
-            Event::Settle => self.settle(),
+            Event::Settle => {
+                self.settle_beside_a_restart();
+                self.assert_a_restart_changes_nothing();
+            }
             Event::DeleteJobs => {
                 for id in self.simulator.cluster.running_jobs() {
                     self.simulator.cluster.delete(&id);
@@ -120,6 +132,26 @@ impl Player {
         self.simulator.settle_with(|simulator| self.invariants.check(simulator, &self.platform));
     }
 
+    /// Settles, and so does a copy of the cluster whose operator restarts now. Both must end alike.
+    fn settle_beside_a_restart(&mut self) {
+        let before = self.simulator.cluster.objects.clone();
+        let mut fork = self.simulator.fork();
+        fork.settle();
+        self.settle();
+        let outcome = |simulator: &Simulator| {
+            let objects = simulator.cluster.objects.iter().filter(|(id, _)| !id.kind.is_job());
+            let objects = objects.map(|(id, live)| {
+                (id.clone(), before.get(id).is_some_and(|old| old.uid == live.uid))
+            });
+            let components = simulator.statuses.values().flat_map(|status| &status.components);
+            let components = components.map(|it| (it.name.clone(), it.version.clone(), it.reason));
+            (Vec::from_iter(objects), Vec::from_iter(components))
+        };
+        if !self.was_refused {
+            assert_eq!(outcome(&fork), outcome(&self.simulator), "a restart changes the outcome");
+        }
+    }
+
     /// The faults stop and the spec is made valid. Then it must arrive or say what it needs, and a
     /// new process must agree and write nothing.
     pub fn finish(&mut self) {
@@ -134,7 +166,24 @@ impl Player {
 
     pub fn assert_a_restart_changes_nothing(&self) {
         let mut fork = self.simulator.fork();
-        fork.settle();
+        fork.settle_with(|fork| {
+            for (told, before) in fork.statuses.values().zip(self.simulator.statuses.values()) {
+                for (told, before) in told.components.iter().zip(&before.components) {
+                    // What failed to render or to pass preflight is tried again, and says so.
+                    let is_stored = matches!(
+                        before.reason,
+                        Reason::Ready | Reason::RolledBack | Reason::MigrationFailed
+                    );
+                    let waits = before.reason == Reason::DependencyNotReady
+                        && before.message.contains("to be healthy");
+                    assert!(
+                        !(is_stored || waits) || told.reason == before.reason,
+                        "{before:?} becomes {told:?}"
+                    );
+                    assert_eq!(told.health, before.health, "{before:?} becomes {told:?}");
+                }
+            }
+        });
         assert_eq!(fork.cluster.writes, self.simulator.cluster.writes, "a new process writes");
         for (told, before) in fork.statuses.values().zip(self.simulator.statuses.values()) {
             assert_eq!(told.components.len(), before.components.len());

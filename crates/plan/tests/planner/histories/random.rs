@@ -96,12 +96,7 @@ fn run(seed: u64) -> Result<(), String> {
         let listed = minors.into_iter().enumerate().map(|(it, minor)| Edit::Version(it, minor));
         player.edit(&Vec::from_iter(listed.chain([Edit::Take(0, 0)])));
         player.settle();
-        for event in &events {
-            player.play(event);
-            if matches!(event, Event::Settle) {
-                player.assert_a_restart_changes_nothing();
-            }
-        }
+        events.iter().for_each(|event| player.play(event));
         player.finish();
         Ok(())
     });

@@ -82,9 +82,10 @@ pub struct Simulator {
     pub statuses: BTreeMap<Key, InstallationStatus>,
     /// The work that was started since this was last emptied.
     pub started: Vec<Work>,
+    /// The target does not answer.
+    pub is_away: bool,
     world: World,
     pending: Vec<Pending>,
-    is_away: bool,
     now: Timestamp,
 }
 
