@@ -1,5 +1,7 @@
 //! Tells a renamed component from the removal of one and the addition of another.
 
+use std::cmp::Reverse;
+
 use stanchion_api::{DeletionPolicy, snapshot::Snapshot, state::Record};
 use stanchion_model::ObjectId;
 
@@ -22,18 +24,20 @@ pub(crate) fn find(members: &[Member]) -> Vec<Rename> {
             && !member.is_operator()
     };
     let free = || members.iter().enumerate().filter(|(_, member)| is_free(member));
-    let mut renames: Vec<Rename> = Vec::new();
+    let mut matches = Vec::new();
     for (old, leaving) in free().filter(|(_, member)| member.is_leaving()) {
         let fresh = free().filter(|(_, member)| member.record().is_none() && !member.is_leaving());
-        let pairs = fresh.filter_map(|(new, member)| Some((new, Pair::of(leaving, member)?)));
-        let mut pairs = Vec::from_iter(pairs);
-        let is_split = pairs.iter().filter(|(_, pair)| pair.shared > 0).count() > 1;
-        pairs.retain(|(new, pair)| {
-            renames.iter().all(|rename| rename.new != *new) && pair.is_rename(is_split)
-        });
-        let best =
-            pairs.iter().max_by_key(|(_, pair)| (pair.shared > 0, pair.same_origin, pair.shared));
-        renames.extend(best.map(|(new, pair)| Rename { old, new: *new, unclear: pair.unclear() }));
+        let pairs = fresh.filter_map(|(new, member)| Some((old, new, Pair::of(leaving, member)?)));
+        let pairs = Vec::from_iter(pairs);
+        let is_split = pairs.iter().filter(|(.., pair)| pair.shared > 0).count() > 1;
+        matches.extend(pairs.into_iter().filter(|(.., pair)| pair.is_rename(is_split)));
+    }
+    matches.sort_by_key(|(.., pair)| Reverse((pair.shared > 0, pair.same_origin, pair.shared)));
+    let mut renames: Vec<Rename> = Vec::new();
+    for (old, new, pair) in matches {
+        if renames.iter().all(|rename| rename.old != old && rename.new != new) {
+            renames.push(Rename { old, new, unclear: pair.unclear() });
+        }
     }
     renames
 }

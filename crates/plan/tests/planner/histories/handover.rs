@@ -93,3 +93,12 @@ fn the_version_and_the_ledger_follow_a_rename_or_a_move_to_another_installation(
         assert_eq!(player.simulator.cluster.objects[&main_id(0)].uid, uid);
     }
 }
+
+#[test]
+fn a_new_name_is_paired_with_its_own_objects_before_a_removal_of_the_same_source() {
+    let mut player = installed(vec![Software::default(); 2]);
+    player.edit(&[Remove(0), Rename(1, 1)]);
+    player.settle();
+    assert_eq!(player.reason(1), Reason::Ready);
+    assert!(!player.simulator.cluster.objects.contains_key(&main_id(0)));
+}

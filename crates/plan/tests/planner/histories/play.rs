@@ -38,8 +38,8 @@ pub struct Player {
     pub platform: Platform,
     invariants: Invariants,
     retries: u32,
-    /// A refusal is not repeated, so a process that has not seen it has another history.
-    was_refused: bool,
+    /// Neither a refusal nor a timeout is repeated, so a process that missed one has another history.
+    has_unrecorded_failure: bool,
 }
 
 impl Player {
@@ -51,7 +51,7 @@ impl Player {
             platform,
             invariants: <_>::default(),
             retries: 0,
-            was_refused: false,
+            has_unrecorded_failure: false,
         };
         player.edit(&[]);
         player
@@ -64,11 +64,12 @@ impl Player {
                 for step in 0..usize::from(steps) {
                     self.tick(usize::from(order) * (step + 1) / 3, Luck::Fine);
                 }
-                self.was_refused |= luck == Luck::Refusal;
+                self.has_unrecorded_failure |= luck == Luck::Refusal;
                 self.tick(order.into(), luck);
             }
             Event::Wait => {
-                self.simulator.wait();
+                self.has_unrecorded_failure = true;
+                self.simulator.wait(true);
                 self.check();
             }
             Event::Settle => {
@@ -141,13 +142,13 @@ impl Player {
         let outcome = |simulator: &Simulator| {
             let objects = simulator.cluster.objects.iter().filter(|(id, _)| !id.kind.is_job());
             let objects = objects.map(|(id, live)| {
-                (id.clone(), before.get(id).is_some_and(|old| old.uid == live.uid))
+                (id.to_string(), before.get(id).is_some_and(|old| old.uid == live.uid))
             });
             let components = simulator.statuses.values().flat_map(|status| &status.components);
             let components = components.map(|it| (it.name.clone(), it.version.clone(), it.reason));
             (Vec::from_iter(objects), Vec::from_iter(components))
         };
-        if !self.was_refused {
+        if !std::mem::take(&mut self.has_unrecorded_failure) {
             assert_eq!(outcome(&fork), outcome(&self.simulator), "a restart changes the outcome");
         }
     }

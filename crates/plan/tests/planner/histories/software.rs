@@ -64,6 +64,7 @@ pub fn index_of(name: &str) -> usize {
 }
 
 impl Software {
+    /// The first two share a source, as two Bundles of one chart do.
     pub fn bundle(&self, index: usize) -> Arc<BundleSpec> {
         let step = |step: &Step| match step {
             Step::Delete => json!({"delete": {"target": {"apiVersion": "v1", "kind": "Pod"}}}),
@@ -81,7 +82,7 @@ impl Software {
         });
         let releases = (0..MINORS).map(|minor| json!({"version": version(minor)}));
         let spec = json!({
-            "source": {"url": "https://example.com/{version}"},
+            "source": {"url": format!("https://example.com/{}/{{version}}", index / 2)},
             "namespace": format!("s{index}"),
             "upgrade": {"maxMinorStep": if self.stepwise { 1 } else { MINORS }},
             "releases": Value::from_iter(releases),

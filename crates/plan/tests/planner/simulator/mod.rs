@@ -169,9 +169,9 @@ impl Simulator {
         true
     }
 
-    /// Lets Jobs end, and every timeout and back-off run out.
-    pub fn wait(&mut self) {
-        if !self.cluster.end_jobs() && !self.is_away {
+    /// Lets Jobs end and back-offs run out, and else, if asked, timeouts too.
+    pub fn wait(&mut self, times_out: bool) {
+        if !self.cluster.end_jobs() && times_out && !self.is_away {
             let all = self.world.values_mut().flat_map(|subject| subject.components.values_mut());
             all.for_each(|seen| _ = seen.spend(AGE));
         }
@@ -194,7 +194,7 @@ impl Simulator {
             if quiet == 3 {
                 return;
             }
-            self.wait();
+            self.wait(quiet > 0);
             watch(self);
         }
         panic!("it never stops writing: {:#?}", self.statuses);
