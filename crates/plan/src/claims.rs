@@ -89,6 +89,12 @@ pub(crate) fn of_peers<'a>(
     others.filter(|other| me.shares_cluster_with(other)).map(|other| (other, Claims::of(other)))
 }
 
+/// Whether a peer without a record is yet to make its claims known.
+pub(crate) fn is_a_new_peer_pending(scope: &Scope, index: usize) -> bool {
+    let mut peers = of_peers(scope, index);
+    peers.any(|(it, claims)| it.record().is_none() && matches!(claims, Claims::Pending))
+}
+
 /// Has every component make its claims known, on the clusters where some decision waits for that.
 pub(crate) fn render_where_awaited(scope: &Scope, decisions: &mut [Decision], now: Timestamp) {
     let members = || scope.members.iter().enumerate();

@@ -101,9 +101,7 @@ fn inherit(turn: &mut Turn, old: &Member) -> Option<()> {
     let is_copied = turn.scope.heirs.iter().any(|(from, _)| **from == old.owner);
     let is_busy = old.active_hop().is_some() || old.seen.step.is_some();
     // Another new component may turn out to match better, or to take a part of the objects.
-    let mut peers = claims::of_peers(turn.scope, turn.index);
-    let has_rival =
-        peers.any(|(it, claims)| it.record().is_none() && matches!(claims, Claims::Pending));
+    let has_rival = claims::is_a_new_peer_pending(turn.scope, turn.index);
     if is_copied || is_busy || has_rival || original.predecessor.is_some() || !turn.is_free() {
         return None;
     }

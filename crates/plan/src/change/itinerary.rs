@@ -3,7 +3,7 @@
 use stanchion_api::{
     Action, Migration, ScaleAction, Selection, StorageMigration, Target, When,
     snapshot::{Hook, HookEvent, Snapshot},
-    state::{EntryState, Record, StepKey, Task},
+    state::{EntryState, Purpose, Record, StepKey, Task},
 };
 use stanchion_model::{Digest, ObjectId, Version};
 
@@ -25,7 +25,8 @@ pub(crate) fn due<'a>(me: &Member, leg: &Leg<'a>) -> Vec<&'a Migration> {
 /// The version above which migrations are due: lower than the healthy one after half a downgrade.
 fn floor<'a>(me: &Member<'a>) -> Option<&'a Version> {
     let installed = me.installed()?;
-    let halted = me.halted_hop().into_iter();
+    // A downgrade that has undone a migration is never rolled back.
+    let halted = me.halted_hop().into_iter().filter(|hop| hop.purpose != Purpose::Rollback);
     let visited = halted.flat_map(|hop| {
         hop.from.iter().chain(Some(&hop.to.version).filter(|_| hop.has_begun_applying()))
     });

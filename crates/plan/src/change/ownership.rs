@@ -11,7 +11,13 @@ use stanchion_api::{
 use stanchion_model::{ObjectId, enumerate};
 
 use super::itinerary;
-use crate::{Key, Step, claims::Claims, member::Member, turn::Turn};
+use crate::{
+    Key, Step,
+    claims::{self, Claims},
+    member::Member,
+    scope::Scope,
+    turn::Turn,
+};
 
 /// The existing objects that it may take over; `None` while that waits on another component's render.
 pub(super) fn claim(
@@ -107,13 +113,19 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
     let is_stuck = other.fault.is_some() || other.standing_failure().is_some();
     match Claims::of(other) {
         Claims::Pending => Ok(false),
+        Claims::Nothing if may_be_renamed(scope, index) => Ok(false),
         _ if other.is_suspended() => Err(conflict()),
         _ if takes_its_place(me, other) => Err(Reason::OwnershipConflict.lasting(format!(
             "{id} is of the version that {owner} installed, which does not follow a name that is in use; first rename that component to an unused name"
         ))),
         Claims::Nothing => Ok(true),
         Claims::Applied(theirs) if !theirs.renders(id) => Ok(true),
-        Claims::Rendered(theirs) if !theirs.renders(id) && !is_stuck => {
+        Claims::Rendered(theirs) if !theirs.renders(id) && is_stuck => {
+            Err(Reason::OwnershipConflict.lasting(format!(
+                "{id} belongs to the component {owner}, which cannot give it up while it is stalled; fix that component first"
+            )))
+        }
+        Claims::Rendered(theirs) if !theirs.renders(id) => {
             // Its stops on the way are rendered with its old values, and may still have the object.
             let is_at_a_stop = other.active_hop().is_some_and(|hop| !other.asks_for(&hop.to));
             if is_at_a_stop || scope.stops(index).len() > 1 {
@@ -125,6 +137,14 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
         }
         Claims::Applied(_) | Claims::Rendered(_) | Claims::Unknown => Err(conflict()),
     }
+}
+
+/// Whether a component that is no longer listed is about to go on under a new name, or that cannot
+/// be told yet. Who took its objects now would leave its version and ledger behind.
+fn may_be_renamed(scope: &Scope, index: usize) -> bool {
+    !scope.members[index].seen.recalled
+        || scope.renames.iter().any(|it| it.old == index && it.unclear.is_none())
+        || claims::is_a_new_peer_pending(scope, index)
 }
 
 /// Whether `me` takes over the Bundle that `other` gives up, as when two names are swapped, and

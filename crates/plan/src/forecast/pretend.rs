@@ -24,6 +24,8 @@ pub(super) struct Stage {
     definitions: BTreeMap<String, Manifest>,
     namespaces: BTreeSet<String>,
     removed: BTreeMap<ObjectId, (Owner, Fate)>,
+    /// The former names that an object's mark would no longer show, and the name that it would.
+    relabeled: BTreeMap<ObjectId, (BTreeSet<Owner>, Owner)>,
     parts: BTreeMap<Owner, Part>,
 }
 
@@ -80,7 +82,12 @@ impl Stage {
 
     /// Corrects what a real dry run found for what other components would have done before it.
     pub fn amend(&mut self, owner: &Owner, findings: &mut Vec<Finding>) {
-        for Finding { fact, .. } in findings.iter() {
+        for Finding { id, fact } in findings.iter_mut() {
+            if let Fact::Exists { mark: Mark::Managed(name) | Mark::Released(name), .. } = fact
+                && let Some((_, new)) = self.relabeled.get(id).filter(|it| it.0.contains(name))
+            {
+                name.clone_from(new);
+            }
             if let Fact::Exists { mark: Mark::Managed(giver), .. } = fact {
                 self.remark_on_order(owner, giver);
             }
@@ -153,6 +160,9 @@ impl Stage {
     pub fn carry_out(&mut self, owner: &Owner, seen: &Observed, step: &Step) -> Option<Outcome> {
         let hop = seen.record().and_then(|record| record.hop.as_ref());
         self.remark_on(owner, seen.record(), step);
+        if let Step::Relabel { former, ids, .. } = step {
+            self.relabel(owner, former, ids);
+        }
         let well = || Sighting {
             resource_version: String::new(),
             holder: Holder::This,
@@ -209,6 +219,14 @@ impl Stage {
             self.definitions.insert(id.name.clone(), manifest.clone());
         } else if id.kind.is_namespace() {
             self.namespaces.insert(id.name.clone());
+        }
+    }
+
+    fn relabel(&mut self, owner: &Owner, former: &BTreeSet<Owner>, ids: &[ObjectId]) {
+        for id in ids {
+            let mut names = self.relabeled.remove(id).map(|(names, _)| names).unwrap_or_default();
+            names.extend(former.iter().cloned());
+            self.relabeled.insert(id.clone(), (names, owner.clone()));
         }
     }
 

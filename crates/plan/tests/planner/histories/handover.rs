@@ -9,6 +9,7 @@ use super::{
     play::{Event, Player},
     software::{Migration, Software, Step, main_id},
 };
+use crate::simulator::Luck;
 
 fn migrating(step: Step) -> Software {
     let migration = Migration { minor: 1, steps: vec![step], ..Migration::default() };
@@ -101,4 +102,14 @@ fn a_new_name_is_paired_with_its_own_objects_before_a_removal_of_the_same_source
     player.settle();
     assert_eq!(player.reason(1), Reason::Ready);
     assert!(!player.simulator.cluster.objects.contains_key(&main_id(0)));
+}
+
+#[test]
+fn a_new_name_waits_for_an_old_record_that_could_not_be_read() {
+    let mut player = installed(vec![migrating(Step::Delete)]);
+    player.edit(&[Rename(0, 1), Version(0, 1)]);
+    player.play(&Event::Run { steps: 0, order: 0, luck: Luck::Restart { landed: false } });
+    player.play(&Event::Run { steps: 2, order: 4, luck: Luck::Hiccup { landed: false } });
+    player.change(&[]);
+    assert_eq!(player.reason(0), Reason::Ready);
 }

@@ -53,7 +53,10 @@ fn software_of(owner: &Owner) -> usize {
 impl Invariants {
     /// Call after each edit.
     pub fn read_plan(&mut self, simulator: &Simulator) {
-        let steps = simulator.forecasts().into_values().flat_map(|forecast| forecast.steps);
+        // An edit cannot call back a record that is on its way to the store.
+        let later = simulator.with_records_stored();
+        let forecasts = [simulator].into_iter().chain(&later).flat_map(Simulator::forecasts);
+        let steps = forecasts.flat_map(|(_, forecast)| forecast.steps);
         let removed = steps.filter_map(|(_, passage)| passage).flat_map(|passage| passage.removed);
         let deleted = removed.filter(|(_, fate)| matches!(fate, Fate::Delete | Fate::Purge));
         self.planned = deleted.map(|(id, _)| id).collect();
@@ -150,6 +153,7 @@ impl Invariants {
             };
             data.begun.retain(stays);
             data.done.retain(stays);
+            data.base = to.version.clone().min(data.base.clone());
         }
         if let Some(healthy) = arrived {
             assert_migrated(platform, index, data, &healthy.version, true);

@@ -38,7 +38,8 @@ pub struct Player {
     pub platform: Platform,
     invariants: Invariants,
     retries: u32,
-    /// Neither a refusal nor a timeout is repeated, so a process that missed one has another history.
+    /// A refusal, a timeout or the loss of a Job is not repeated, so a process that missed one has
+    /// another history.
     has_unrecorded_failure: bool,
 }
 
@@ -78,6 +79,7 @@ impl Player {
             }
             Event::DeleteJobs => {
                 for id in self.simulator.cluster.running_jobs() {
+                    self.has_unrecorded_failure = true;
                     self.simulator.cluster.delete(&id);
                 }
                 self.simulator.plan();

@@ -110,6 +110,19 @@ impl Simulator {
         Self { statuses: self.statuses.clone(), ..fork }
     }
 
+    /// A fork in which the records that are being written have arrived, if there are any.
+    pub fn with_records_stored(&self) -> Option<Self> {
+        let mut fork = self.fork();
+        for pending in &self.pending {
+            if let Pending::Work(work) = pending
+                && matches!(work.request, Request::Step(Step::Commit { .. }, _))
+            {
+                fork.cluster.answer(&work.owner, work.request.clone());
+            }
+        }
+        (fork.cluster.writes != self.cluster.writes).then_some(fork)
+    }
+
     pub fn restart(&mut self) {
         self.world = self.installations.keys().map(|key| (key.clone(), <_>::default())).collect();
         self.pending = self.installations.keys().cloned().map(Pending::Read).collect();
@@ -191,10 +204,10 @@ impl Simulator {
                 assert!(steps < 1_000, "it never rests: {:#?}", self.statuses);
             }
             quiet = if self.cluster.writes == writes { quiet + 1 } else { 0 };
-            if quiet == 3 {
+            if quiet == 4 {
                 return;
             }
-            self.wait(quiet > 0);
+            self.wait(quiet > 1);
             watch(self);
         }
         panic!("it never stops writing: {:#?}", self.statuses);
