@@ -38,6 +38,7 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
     match rename::role(turn) {
         // Its hop is stopped first.
         Some(Role::Giving(_) | Role::Unclear(_)) if me.active_hop().is_some() => {}
+        Some(Role::Unclear(_)) if me.record().is_some_and(|it| it.failed_hook.is_some()) => {}
         Some(role) => return rename::carry_on(turn, role),
         None => {}
     }

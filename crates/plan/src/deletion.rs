@@ -163,14 +163,7 @@ impl<'a> Evidence<'a> {
     /// is named before one that is brief.
     fn doubt(&self, policy: DeletionPolicy) -> Option<Hold> {
         let me = self.me;
-        let unread = self.scope.unread.iter().copied();
-        let unread = unread.filter(|(_, subject)| {
-            subject.target == me.declared.spec.target
-                || subject
-                    .declared
-                    .as_ref()
-                    .is_some_and(|it| it.target.uid == me.declared.target.uid)
-        });
+        let unread = self.scope.unread_beside(me);
         let purges = policy == DeletionPolicy::Purge;
         let neighbour = purges.then(|| self.scope.unread_neighbour(me)).flatten();
         let unread =

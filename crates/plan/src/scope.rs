@@ -161,6 +161,15 @@ impl<'a> Scope<'a> {
             ..self.members.partition_point(|member| member.owner.installation <= *installation)
     }
 
+    /// Those of [`Self::unread`] that may share a member's cluster.
+    pub fn unread_beside(&self, of: &Member) -> impl Iterator<Item = (&'a Key, &'a Subject)> {
+        self.unread.iter().copied().filter(|(_, subject)| {
+            let declared = subject.declared.as_ref();
+            subject.target == of.declared.spec.target
+                || declared.is_some_and(|it| it.target.uid == of.declared.target.uid)
+        })
+    }
+
     /// An Installation, of any namespace, that may share a member's cluster and whose records are not known.
     pub fn unread_neighbour(&self, of: &Member) -> Option<(&'a Key, &'a Subject)> {
         let target = &of.declared.spec.target;

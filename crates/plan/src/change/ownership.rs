@@ -12,7 +12,7 @@ use stanchion_model::{ObjectId, enumerate};
 
 use super::itinerary;
 use crate::{
-    Key, Step,
+    Currency, Key, Step,
     claims::{self, Claims},
     member::Member,
     scope::Scope,
@@ -48,6 +48,8 @@ pub(super) fn claim(
                 takes.extend([id.clone()])
             }
             Mark::Managed(owner) if is_live(turn, owner) => contested.push((id, owner.clone())),
+            // A former name, which a peer has replaced since. Its inventory is contested below.
+            Mark::Managed(_) if !has(id) && is_in_a_peers_inventory(turn, id) => {}
             _ if adopts || (*mark == Mark::None && *applied_before && has(id)) => {
                 takes.extend([id.clone()])
             }
@@ -130,6 +132,11 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
             let is_at_a_stop = other.active_hop().is_some_and(|hop| !other.asks_for(&hop.to));
             if is_at_a_stop || scope.stops(index).len() > 1 {
                 let name = me.owner.name_for(owner);
+                if scope.graph.path(index, turn.index).is_some() {
+                    return Err(Reason::OwnershipConflict.lasting(format!(
+                        "{name} gives up {id} only with its last hop, and waits for this component; move the object once {name} has arrived"
+                    )));
+                }
                 return Err(Reason::DependencyNotReady
                     .lasting(format!("waiting for {name} to give up {id}, with its last hop")));
             }
@@ -142,7 +149,9 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
 /// Whether a component that is no longer listed is about to go on under a new name, or that cannot
 /// be told yet. Who took its objects now would leave its version and ledger behind.
 fn may_be_renamed(scope: &Scope, index: usize) -> bool {
-    !scope.members[index].seen.recalled
+    let old = &scope.members[index];
+    !old.seen.recalled
+        || scope.unread_beside(old).any(|(_, it)| it.currency != Currency::Unreadable)
         || scope.renames.iter().any(|it| it.old == index && it.unclear.is_none())
         || claims::is_a_new_peer_pending(scope, index)
 }
@@ -163,6 +172,12 @@ fn takes_its_place(me: &Member, other: &Member) -> bool {
 fn is_peer(turn: &Turn, owner: &Owner) -> bool {
     let other = turn.scope.find(owner).map(|index| &turn.scope.members[index]);
     other.is_some_and(|other| turn.me.shares_cluster_with(other))
+}
+
+fn is_in_a_peers_inventory(turn: &Turn, id: &ObjectId) -> bool {
+    let peers = turn.scope.members.iter().filter(|other| turn.me.shares_cluster_with(other));
+    let mut records = peers.filter_map(Member::record);
+    records.any(|it| it.cluster == turn.me.declared.target.uid && it.inventory.contains(id))
 }
 
 /// A mark, with the name that its component has now.

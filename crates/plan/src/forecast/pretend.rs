@@ -24,6 +24,7 @@ pub(super) struct Stage {
     definitions: BTreeMap<String, Manifest>,
     namespaces: BTreeSet<String>,
     removed: BTreeMap<ObjectId, (Owner, Fate)>,
+    applied: BTreeMap<ObjectId, Owner>,
     /// The former names that an object's mark would no longer show, and the name that it would.
     relabeled: BTreeMap<ObjectId, (BTreeSet<Owner>, Owner)>,
     parts: BTreeMap<Owner, Part>,
@@ -83,6 +84,9 @@ impl Stage {
     /// Corrects what a real dry run found for what other components would have done before it.
     pub fn amend(&mut self, owner: &Owner, findings: &mut Vec<Finding>) {
         for Finding { id, fact } in findings.iter_mut() {
+            if let (Fact::Exists { mark, .. }, Some(by)) = (&mut *fact, self.applied.get(id)) {
+                *mark = Mark::Managed(by.clone());
+            }
             if let Fact::Exists { mark: Mark::Managed(name) | Mark::Released(name), .. } = fact
                 && let Some((_, new)) = self.relabeled.get(id).filter(|it| it.0.contains(name))
             {
@@ -180,7 +184,7 @@ impl Stage {
                 ids.iter().map(|id| (id.clone(), Sight::Present(well()))).collect(),
             ),
             Step::Apply { writes, .. } => {
-                writes.iter().for_each(|write| self.apply(&write.manifest));
+                writes.iter().for_each(|write| self.apply(owner, &write.manifest));
                 let ids = writes.iter().map(|write| write.manifest.id().clone());
                 Outcome::Applied(ids.map(|id| (id, Ok(well()))).collect())
             }
@@ -195,6 +199,9 @@ impl Stage {
                 Outcome::Removed(gone.collect())
             }
             Step::Do { .. } if hop.is_some_and(|hop| hop.halted) => return None,
+            Step::Do { chore, .. } if matches!(**chore, Chore::Stop { launched: false, .. }) => {
+                Outcome::Progressed(Progress::Withdrawn)
+            }
             Step::Do { chore, namespace } => {
                 if matches!(**chore, Chore::EnsureNamespace) {
                     self.namespaces.insert(namespace.clone());
@@ -213,8 +220,9 @@ impl Stage {
         })
     }
 
-    fn apply(&mut self, manifest: &Manifest) {
+    fn apply(&mut self, owner: &Owner, manifest: &Manifest) {
         let id = manifest.id();
+        self.applied.insert(id.clone(), owner.clone());
         if id.kind.is_crd() {
             self.definitions.insert(id.name.clone(), manifest.clone());
         } else if id.kind.is_namespace() {
@@ -291,12 +299,12 @@ impl Stage {
         Some(passage)
     }
 
-    /// The prunes that an earlier plan had to put off, and that would now be made.
-    pub fn deferred_prunes(&self) -> impl Iterator<Item = (&Owner, &Version)> {
-        self.parts.iter().filter_map(|(owner, part)| {
-            let Noted { hop, passage, .. } = part.hops.first()?;
-            let prunes = hop.tasks == [Task::Prune] && !passage.removed.is_empty();
-            prunes.then_some((owner, &hop.to.version))
+    /// The hops, other than rollbacks, that removed something.
+    pub fn removals(&self) -> impl Iterator<Item = (&Owner, &Hop)> {
+        self.parts.iter().flat_map(|(owner, part)| {
+            let removing = part.hops.iter().filter(|noted| !noted.passage.removed.is_empty());
+            let hops = removing.map(move |noted| (owner, &noted.hop));
+            hops.filter(|(_, hop)| hop.purpose != Purpose::Rollback)
         })
     }
 

@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use stanchion_api::{PlanStatus, PlanStep, Reason, mark::Owner, state::Record};
+use stanchion_api::{
+    PlanStatus, PlanStep, Reason,
+    mark::Owner,
+    state::{Purpose, Record},
+};
 use stanchion_model::Manifest;
 
 use super::{Forecast, pretend::Stage};
@@ -91,12 +95,13 @@ impl Rehearsal {
     pub fn forecast(&self, key: &Key) -> Forecast {
         let plan = self.outlines.as_ref().and_then(|outlines| outlines.get(key));
         let mut steps = plan.map(|plan| plan.steps.clone()).unwrap_or_default();
-        for (owner, version) in self.stage.deferred_prunes() {
-            let is_listed = |step: &PlanStep| {
-                step.component == owner.component && step.to.as_ref() == Some(version)
-            };
+        // Such as a prune that an earlier plan had to put off, or the rest of a hop under way.
+        for (owner, hop) in self.stage.removals() {
+            let to = (hop.purpose != Purpose::Uninstall).then_some(&hop.to.version);
+            let is_listed =
+                |step: &PlanStep| step.component == owner.component && step.to.as_ref() == to;
             if Key::from(owner) == *key && !steps.iter().any(is_listed) {
-                steps.push(outline::step(&owner.component, Some(version), Some(version)));
+                steps.push(outline::step(&owner.component, hop.from.as_ref(), to));
             }
         }
         let steps = steps.into_iter().map(|step| {

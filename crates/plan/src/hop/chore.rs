@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use stanchion_api::{
-    Action, DeletionPolicy,
+    Action, DeletionPolicy, Fault, Reason, Retry,
     intent::Write,
     sight::Progress,
     snapshot::{Hook, Snapshot},
@@ -102,6 +102,10 @@ pub(super) fn drive(turn: &mut Turn, at: At, chore: Chore) -> Status {
         (Some(fault), _) if matches!(at.task, Task::ReleaseJobs { .. }) || at.hop.halted => {
             Status::Waiting(fault.message.clone())
         }
+        // A refusal says nothing of a Job that runs on. Taken for its failure, it would run twice.
+        (Some(fault), _) if at.hop.launched && is_refusal(fault) => {
+            Status::Waiting(fault.message.clone())
+        }
         (Some(fault), _) => Status::of(fault),
         (None, Some(Progress::Done { output, backup })) => {
             Status::Done { output: output.clone(), backup: *backup }
@@ -118,6 +122,10 @@ pub(super) fn drive(turn: &mut Turn, at: At, chore: Chore) -> Status {
         );
     }
     status
+}
+
+fn is_refusal(fault: &Fault) -> bool {
+    fault.retry == Retry::Later && fault.reason != Reason::MigrationFailed
 }
 
 pub(super) fn is_time_to_ask(turn: &mut Turn, at: At) -> bool {

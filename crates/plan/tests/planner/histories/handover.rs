@@ -113,3 +113,11 @@ fn a_new_name_waits_for_an_old_record_that_could_not_be_read() {
     player.change(&[]);
     assert_eq!(player.reason(0), Reason::Ready);
 }
+
+#[test]
+fn a_giver_that_waits_for_its_receiver_is_a_conflict_and_no_endless_wait() {
+    let mut player = installed(vec![Software::default(), migrating(Step::Delete)]);
+    player.change(&[Take(1, 0), Remove(0)]);
+    player.change(&[Version(0, 0), Take(0, 0), Depend(1, true), Version(1, 2)]);
+    assert_eq!(player.reason(0), Reason::OwnershipConflict);
+}

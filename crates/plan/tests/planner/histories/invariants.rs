@@ -53,8 +53,8 @@ fn software_of(owner: &Owner) -> usize {
 impl Invariants {
     /// Call after each edit.
     pub fn read_plan(&mut self, simulator: &Simulator) {
-        // An edit cannot call back a record that is on its way to the store.
-        let later = simulator.with_records_stored();
+        // An edit cannot call back a write that is under way.
+        let later = simulator.with_writes_landed();
         let forecasts = [simulator].into_iter().chain(&later).flat_map(Simulator::forecasts);
         let steps = forecasts.flat_map(|(_, forecast)| forecast.steps);
         let removed = steps.filter_map(|(_, passage)| passage).flat_map(|passage| passage.removed);
@@ -90,13 +90,14 @@ impl Invariants {
             _ => return,
         };
         let hop = cluster.records[owner].hop.as_ref();
-        let rolls_back = hop.is_some_and(|hop| hop.purpose == Purpose::Rollback);
+        // A plan takes success for granted, so it cannot list what is cleared away after a failure.
+        let clears_up = hop.is_some_and(|hop| hop.purpose != Purpose::Uninstall);
         for (id, fate) in targets {
             if !cluster.would_delete(owner, id, *fate) || id.kind.is_job() {
                 continue;
             }
             let uid = cluster.objects[id].uid;
-            if rolls_back && !self.established.contains(&uid) {
+            if clears_up && !self.established.contains(&uid) {
                 continue;
             }
             let is_listed = self.planned.contains(id) || !self.known_to_the_plan.contains(&uid);

@@ -38,22 +38,17 @@ pub struct Player {
     pub platform: Platform,
     invariants: Invariants,
     retries: u32,
-    /// A refusal, a timeout or the loss of a Job is not repeated, so a process that missed one has
-    /// another history.
-    has_unrecorded_failure: bool,
+    /// A refusal, a timeout or the loss of a Job is not repeated, and an edit may catch a hop before
+    /// or after a task. So a process that missed one of those may rightly end otherwise.
+    has_raced: bool,
 }
 
 impl Player {
     pub fn new(software: Vec<Software>) -> Self {
         let simulator = Simulator::new(Arc::new(Shelf(software.clone())));
         let platform = Platform::new(software);
-        let mut player = Self {
-            simulator,
-            platform,
-            invariants: <_>::default(),
-            retries: 0,
-            has_unrecorded_failure: false,
-        };
+        let mut player =
+            Self { simulator, platform, invariants: <_>::default(), retries: 0, has_raced: false };
         player.edit(&[]);
         player
     }
@@ -65,11 +60,11 @@ impl Player {
                 for step in 0..usize::from(steps) {
                     self.tick(usize::from(order) * (step + 1) / 3, Luck::Fine);
                 }
-                self.has_unrecorded_failure |= luck == Luck::Refusal;
+                self.has_raced |= luck == Luck::Refusal;
                 self.tick(order.into(), luck);
             }
             Event::Wait => {
-                self.has_unrecorded_failure = true;
+                self.has_raced = true;
                 self.simulator.wait(true);
                 self.check();
             }
@@ -79,7 +74,7 @@ impl Player {
             }
             Event::DeleteJobs => {
                 for id in self.simulator.cluster.running_jobs() {
-                    self.has_unrecorded_failure = true;
+                    self.has_raced = true;
                     self.simulator.cluster.delete(&id);
                 }
                 self.simulator.plan();
@@ -109,6 +104,7 @@ impl Player {
     }
 
     pub fn edit(&mut self, edits: &[Edit]) {
+        self.has_raced |= self.simulator.is_busy();
         edits.iter().for_each(|edit| self.platform.edit(*edit));
         for (number, key) in INSTALLATIONS.map(key).into_iter().enumerate() {
             let (mut new, old) =
@@ -150,7 +146,7 @@ impl Player {
             let components = components.map(|it| (it.name.clone(), it.version.clone(), it.reason));
             (Vec::from_iter(objects), Vec::from_iter(components))
         };
-        if !std::mem::take(&mut self.has_unrecorded_failure) {
+        if !std::mem::take(&mut self.has_raced) {
             assert_eq!(outcome(&fork), outcome(&self.simulator), "a restart changes the outcome");
         }
     }

@@ -3,7 +3,10 @@
 mod cluster;
 mod executor;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 pub use cluster::{Change, Cluster, Source};
 use jiff::{SignedDuration, Timestamp};
@@ -86,6 +89,8 @@ pub struct Simulator {
     pub is_away: bool,
     world: World,
     pending: Vec<Pending>,
+    /// The Installations whose status waits for some component's step to end.
+    withheld: BTreeSet<Key>,
     now: Timestamp,
 }
 
@@ -96,10 +101,19 @@ impl Simulator {
 
     fn on(cluster: Cluster, installations: BTreeMap<Key, Arc<Declared>>, now: Timestamp) -> Self {
         let (statuses, world) = Default::default();
-        let (started, pending) = Default::default();
+        let (started, pending, withheld) = Default::default();
         let is_away = false;
-        let mut new =
-            Self { cluster, installations, statuses, started, world, pending, is_away, now };
+        let mut new = Self {
+            cluster,
+            installations,
+            statuses,
+            started,
+            world,
+            pending,
+            withheld,
+            is_away,
+            now,
+        };
         new.restart();
         new
     }
@@ -110,12 +124,12 @@ impl Simulator {
         Self { statuses: self.statuses.clone(), ..fork }
     }
 
-    /// A fork in which the records that are being written have arrived, if there are any.
-    pub fn with_records_stored(&self) -> Option<Self> {
+    /// A fork in which the writes that are under way have landed, if there are any.
+    pub fn with_writes_landed(&self) -> Option<Self> {
         let mut fork = self.fork();
         for pending in &self.pending {
             if let Pending::Work(work) = pending
-                && matches!(work.request, Request::Step(Step::Commit { .. }, _))
+                && matches!(work.request, Request::Step(..))
             {
                 fork.cluster.answer(&work.owner, work.request.clone());
             }
@@ -158,10 +172,18 @@ impl Simulator {
         self.pending.push(Pending::Read(key));
     }
 
+    /// Whether any hop or step is under way.
+    pub fn is_busy(&self) -> bool {
+        let mut hops = self.cluster.records.values().filter_map(|record| record.hop.as_ref());
+        hops.any(|hop| !hop.halted) || self.with_writes_landed().is_some()
+    }
+
     /// Whether the operator has nothing under way for a component, and so is up to date on it.
     pub fn is_idle(&self, key: &Key, component: &str) -> bool {
+        let is_withheld = self.withheld.contains(key);
         self.pending.iter().all(|pending| match pending {
             Pending::Read(other) => other != key,
+            Pending::Work(work) if is_withheld => Key::from(&work.owner) != *key,
             Pending::Work(work) => work.owner != key.owner(component),
         })
     }
@@ -269,6 +291,10 @@ impl Simulator {
             for round in driver::advance(&mut self.world, &namespace, self.now) {
                 self.started.extend(round.work.iter().cloned());
                 self.pending.extend(round.work.into_iter().map(Box::new).map(Pending::Work));
+                match round.status {
+                    Some(_) => self.withheld.remove(&round.key),
+                    None => self.withheld.insert(round.key.clone()),
+                };
                 self.statuses.extend(round.status.map(|status| (round.key.clone(), status)));
             }
         }
