@@ -71,9 +71,20 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
     let to = Revision { number: record.last_revision, ..last.clone() };
     let tasks = [before, vec![Task::Remove], after, vec![Task::Vacate]].concat();
     let baseline = record.hop.as_ref().map_or(Some(last.snapshot), Hop::in_place);
+    let crossed = record.hop.as_ref().and_then(|hop| hop::crossed(&record, hop));
     let takes = record.hop.take().map(|hop| hop.takes).unwrap_or_default();
-    record.hop =
-        Some(Hop { baseline, takes, ..Hop::new(Purpose::Uninstall, to, Digest::of(""), tasks) });
+    // An earlier uninstall that was called off may have struck the hooks from the inventory.
+    record.inventory.extend(tasks.iter().filter_map(|task| match task {
+        Task::Hook { id, .. } => Some(id.clone()),
+        _ => None,
+    }));
+    record.hop = Some(Hop {
+        baseline,
+        takes,
+        crossed,
+        floor: itinerary::lowered_floor(me),
+        ..Hop::new(Purpose::Uninstall, to, Digest::of(""), tasks)
+    });
     let notice = Notice::new(
         "UninstallStarted",
         format!("uninstalling with deletionPolicy {:?}", me.policy()),

@@ -38,6 +38,9 @@ pub struct Hop {
     /// Why an earlier hop, which this one replaced, can no longer be undone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crossed: Option<String>,
+    /// A version below the healthy one that such an earlier hop applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub floor: Option<Version>,
     /// The Job or Pod of the task at `cursor` has been created. If it is gone, it may have run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub launched: bool,
@@ -149,6 +152,7 @@ impl Hop {
             cursor: 0,
             halted: false,
             crossed: None,
+            floor: None,
             launched: false,
             leftovers: BTreeSet::new(),
             never_rolls_back: false,

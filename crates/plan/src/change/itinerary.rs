@@ -28,9 +28,15 @@ fn floor<'a>(me: &Member<'a>) -> Option<&'a Version> {
     // A downgrade that has undone a migration is never rolled back.
     let halted = me.halted_hop().into_iter().filter(|hop| hop.purpose != Purpose::Rollback);
     let visited = halted.flat_map(|hop| {
-        hop.from.iter().chain(Some(&hop.to.version).filter(|_| hop.has_begun_applying()))
+        let applied = Some(&hop.to.version).filter(|_| hop.has_begun_applying());
+        hop.from.iter().chain(&hop.floor).chain(applied)
     });
     visited.chain([installed]).min()
+}
+
+/// What a hop that replaces the halted one must remember of [`floor`].
+pub(crate) fn lowered_floor(me: &Member) -> Option<Version> {
+    floor(me).filter(|floor| Some(*floor) != me.installed()).cloned()
 }
 
 fn open_steps<'a>(

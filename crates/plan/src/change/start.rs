@@ -83,6 +83,7 @@ pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: 
         baseline: leg.baseline.map(|stored| stored.digest),
         takes,
         crossed,
+        floor: itinerary::lowered_floor(me),
         leftovers,
         never_rolls_back: desired.bundle.upgrade.rollback == RollbackRule::Never,
         ..Hop::new(Purpose::Advance, to, desired.goal, tasks)

@@ -1,6 +1,7 @@
 //! Histories of edits and faults, played against the simulator.
 
 mod handover;
+mod interruptions;
 mod invariants;
 mod platform;
 mod play;
