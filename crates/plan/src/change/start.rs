@@ -30,14 +30,16 @@ pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: 
     let (me, desired) = (turn.me, leg.desired);
     let mut record = me.record().cloned().unwrap_or_default();
     let crossed = record.hop.as_ref().and_then(|hop| hop::crossed(&record, hop));
-    let (mut takes, leftovers) = match (record.hop.take(), leg.healthy) {
-        (Some(replaced), _) => (replaced.takes, replaced.leftovers),
+    let replaced = record.hop.take();
+    let earlier = replaced.as_ref().filter(|hop| hop.purpose != Purpose::Uninstall);
+    let leftovers = match (earlier, leg.healthy) {
+        (Some(earlier), _) => earlier.leftovers.clone(),
         (None, Some(healthy)) if record.unpruned => {
-            let dropped = record.inventory.iter().filter(|id| !healthy.content.has(id));
-            (BTreeSet::new(), dropped.cloned().collect())
+            record.inventory.iter().filter(|id| !healthy.content.has(id)).cloned().collect()
         }
-        (None, _) => Default::default(),
+        (None, _) => BTreeSet::new(),
     };
+    let mut takes = replaced.map(|hop| hop.takes).unwrap_or_default();
     takes.extend(clearance.takes.iter().cloned());
     record.cluster = me.declared.target.uid.clone();
     record.placement = me.placement(desired).clone();
