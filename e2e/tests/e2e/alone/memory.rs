@@ -31,3 +31,22 @@ fn thousands_of_large_unrelated_secrets_cost_little_memory() {
         t.operator.start();
     }
 }
+
+/// On cores that other tests share, the time limit of a render can be reached before its size limit.
+#[test]
+fn a_small_chart_that_renders_to_250_mib_is_refused_within_the_pods_memory() {
+    needs!(cluster);
+    let t = Test::new();
+    let mebibyte = "x".repeat(1 << 20);
+    let template = format!(
+        "{{{{ range until 25 }}}}\n---\napiVersion: v1\nkind: ConfigMap\n\
+         metadata: {{name: c{{{{ . }}}}}}\ndata: {{a: &a {mebibyte}, b: [{}]}}\n{{{{ end }}}}",
+        ["*a"; 9].join(", ")
+    );
+    let digest = t.chart("large", "1.0.0", &[("templates/all.yaml", &template)]);
+    let platform = t.install([charted("large", "1.0.0", &digest)]);
+    let refusal = platform.await_reason("large", "RenderFailed");
+    assert_contains(&refusal, &["over 128 MiB", "memory limit"]);
+    let peak = t.operator.peak_memory();
+    assert!(peak < 400, "the operator took {peak} MiB");
+}

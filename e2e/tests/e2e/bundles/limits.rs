@@ -83,23 +83,6 @@ fn large_archives_that_arrive_together_are_not_in_memory_together() {
 }
 
 #[test]
-fn a_small_chart_that_renders_to_250_mib_is_refused_within_the_pods_memory() {
-    needs!(cluster);
-    let t = Test::new();
-    let mebibyte = "x".repeat(1 << 20);
-    let template = format!(
-        "{{{{ range until 25 }}}}\n---\napiVersion: v1\nkind: ConfigMap\n\
-         metadata: {{name: c{{{{ . }}}}}}\ndata: {{a: &a {mebibyte}, b: [{}]}}\n{{{{ end }}}}",
-        ["*a"; 9].join(", ")
-    );
-    let platform = t.install([chart(&t, "large", "1.0.0", &template)]);
-    let refusal = platform.await_reason("large", "RenderFailed");
-    assert_contains(&refusal, &["over 128 MiB", "memory limit"]);
-    let peak = t.operator.peak_memory();
-    assert!(peak < 400, "the operator took {peak} MiB");
-}
-
-#[test]
 fn what_would_pass_the_memory_limit_is_refused_by_name_and_small_things_go_on() {
     needs!(cluster);
     let t = Test::new();
