@@ -166,10 +166,25 @@ impl Test {
         platform
     }
 
+    /// Waits for the CRDs that `kubectl get` finds with these arguments. `kubectl wait` fails on one
+    /// that is so new that its conditions are still null.
+    #[track_caller]
+    pub fn await_established(&self, crds: &str) {
+        crate::eventually("the CRDs are established", || {
+            let found = self.kubectl(&format!("get {crds} -o json"));
+            let found: Value = serde_json::from_str(&found).expect("JSON from kubectl");
+            let all = found["items"].as_array().map_or(std::slice::from_ref(&found), Vec::as_slice);
+            all.iter().all(|crd| {
+                let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+                conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+            })
+        });
+    }
+
     /// Applies [`widget_crd`] from outside any component.
     pub fn define_widgets(&self) {
         self.apply(&widget_crd());
-        self.kubectl("wait --for=condition=Established crd/widgets.$GROUP");
+        self.await_established("crd/widgets.$GROUP");
     }
 
     pub fn widget(&self, name: &str) -> Object<'_> {

@@ -71,7 +71,7 @@ impl Test {
         static CRDS: OnceLock<()> = OnceLock::new();
         CRDS.get_or_init(|| {
             self.kubectl("apply --server-side --force-conflicts -f crds");
-            self.kubectl("wait --for=condition=Established -f crds");
+            self.await_established("-f crds");
         });
         self.operator.use_account(server, &self.new_administrator("stanchion"));
         self.operator.start();

@@ -48,7 +48,7 @@ fn a_field_that_the_schema_lacks_is_refused_before_any_write() {
     needs!(cluster);
     let t = Test::new();
     t.apply(&crd("Gadget", json!({"spec": {"type": "object"}})));
-    t.kubectl("wait --for=condition=Established crd/gadgets.$GROUP");
+    t.await_established("crd/gadgets.$GROUP");
     t.source("built-in", "1.0.0", &manifest("v1", "ConfigMap", "map", json!({"dtaa": {}})));
     t.source("custom", "1.0.0", &manifest("$GROUP/v1", "Gadget", "main", json!({"spce": {}})));
     let platform = t.install([inline("built-in", "1.0.0"), inline("custom", "1.0.0")]);

@@ -277,7 +277,7 @@ impl<'t> Story<'t> {
     fn leaves_everything_when_its_namespace_is_deleted(&self) {
         let t = self.t;
         t.kubectl("apply --server-side --force-conflicts -f install.yaml");
-        t.kubectl("wait --for=condition=Established -f crds");
+        t.await_established("-f crds");
         let shop = bundled("shop", "2.0.0").with(json!({"adopt": true, "adoptedVersion": "2.0.0"}));
         let components = [shop, bundled("stanchion", FIRST)];
         let spec = json!({"deletionPolicy": "Purge", "components": components});

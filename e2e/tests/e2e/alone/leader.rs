@@ -16,7 +16,7 @@ fn an_upgrade_goes_on_when_the_leading_pod_is_cut_off_or_killed() {
             .replace("        - --listen\n", "        - --lease-seconds=10\n        - --listen\n"),
     );
     t.kubectl("-n stanchion-system scale deploy/stanchion --replicas=2");
-    t.kubectl("wait --for=condition=Established -f crds");
+    t.await_established("-f crds");
     t.object_in(HOME, "Deployment", "stanchion").await_field("/status/readyReplicas", 2);
 
     t.define_widgets();

@@ -33,7 +33,7 @@ fn one_manifest_gives_a_restricted_pod_that_renders_repairs_and_manages_itself()
     let source = json!({"source": {"url": "$FILES/overlay.tar.gz"}});
     let components =
         [charted("chart", "1.0.0", &chart), downloaded("overlay", "1.0.0", &archive).with(source)];
-    t.kubectl("wait --for=condition=Established -f crds");
+    t.await_established("-f crds");
     let platform = t.install_in("stanchion-system", "platform", json!({"components": components}));
     platform.await_ready();
     assert_eq!((t.value("rendered"), t.value("built")), (json!("helm"), json!("kustomize")));

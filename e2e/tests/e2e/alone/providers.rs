@@ -54,7 +54,7 @@ fn providers_install_in_order_and_upgrade_by_way_of_a_stop() {
         .split("\n---\n")
         .filter(|text| text.contains("\nkind: CustomResourceDefinition\n"));
     t.apply(&Vec::from_iter(crds).join("\n---\n"));
-    t.kubectl("wait --for=condition=Established crd --all");
+    t.await_established("crd");
     t.kubectl("create secret generic settings --from-literal=CAPC_CLOUDSTACKMACHINE_CKS_SYNC=true");
 
     let audit = t.audit();

@@ -200,7 +200,7 @@ fn install_as_clusterctl(t: &Test, manifests: &str) {
         name,
         json!({"spec": spec}),
     ));
-    t.kubectl(&format!("wait --for=condition=Established crd/{name}"));
+    t.await_established(&format!("crd/{name}"));
 
     let entry =
         json!({"providerName": "toy", "type": "InfrastructureProvider", "version": "v1.0.0"});

@@ -50,7 +50,7 @@ fn an_imported_release_is_adopted_by_following_the_files_own_comments() {
 
 pub fn providers_are_matched_with_the_catalog(t: &Test) {
     t.kubectl("apply -f crates/render/src/provider/crd.yaml");
-    t.kubectl("wait --for=condition=Established crd/providers.clusterctl.cluster.x-k8s.io");
+    t.await_established("crd/providers.clusterctl.cluster.x-k8s.io");
     for name in ["bootstrap-kubeadm", "infrastructure-toy"] {
         let api = "clusterctl.cluster.x-k8s.io/v1alpha3";
         t.apply(&manifest(api, "Provider", name, json!({"version": "v1.10.10"})));

@@ -52,7 +52,7 @@ fn an_empty_cluster_gets_one_operator_and_is_told_what_is_not_ready() {
         assert_contains(&second, &[&t.expand("already installed in $SYSTEM")]);
         assert!(!t.object("Namespace", "stanchion-system").exists());
 
-        t.kubectl("wait --for=condition=Established -f crds");
+        t.await_established("-f crds");
         t.install([bundled("cert-manager", "1.21.1")]);
         assert_contains(&run(&t, "status"), &["has not yet reported", "next: kubectl get pods"]);
 
