@@ -171,13 +171,7 @@ impl Test {
     #[track_caller]
     pub fn await_established(&self, crds: &str) {
         crate::eventually("the CRDs are established", || {
-            let found = self.kubectl(&format!("get {crds} -o json"));
-            let found: Value = serde_json::from_str(&found).expect("JSON from kubectl");
-            let all = found["items"].as_array().map_or(std::slice::from_ref(&found), Vec::as_slice);
-            all.iter().all(|crd| {
-                let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-                conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
-            })
+            are_established(&self.kubectl(&format!("get {crds} -o json")))
         });
     }
 
@@ -204,4 +198,14 @@ impl Test {
     pub fn open_gate(&self, name: &str) {
         self.files.put(&format!("gate/{name}"), "open");
     }
+}
+
+/// Whether the CRD, or all of the CRDs, that kubectl printed as JSON are served.
+pub fn are_established(printed: &str) -> bool {
+    let found: Value = serde_json::from_str(printed).expect("JSON from kubectl");
+    let all = found["items"].as_array().map_or(std::slice::from_ref(&found), Vec::as_slice);
+    all.iter().all(|crd| {
+        let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+    })
 }

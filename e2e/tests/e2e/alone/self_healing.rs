@@ -11,10 +11,12 @@ fn a_spoke_that_was_given_its_own_operator_heals_itself_with_the_hub_gone() {
     let (t, mut hub) = (Test::bare(), Spoke::start());
     let spoke = kubeconfig(&lab::api_server(), json!({"token": lab::admin_token()}));
     let version = env!("CARGO_PKG_VERSION");
+    hub.kubectl(&t, "apply --server-side -f crds", "");
+    eventually("the CRDs are established", || {
+        are_established(&hub.kubectl(&t, "get -f crds -o json", ""))
+    });
     for (command, input) in [
         ("create namespace $SYSTEM", ""),
-        ("apply --server-side -f crds", ""),
-        ("wait --for=condition=Established -f crds", ""),
         ("create secret generic edge-kubeconfig --from-file=value=/dev/stdin", &spoke),
         (&format!("create configmap stanchion-{version} --from-file=install.yaml"), ""),
         (
