@@ -209,3 +209,25 @@ pub fn are_established(printed: &str) -> bool {
         conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
     })
 }
+
+/// The least that passes for the operator: its Deployment, ServiceAccount and binding. `container`
+/// and `spec` are added to the Deployment, whose pods have the label `app: selector`.
+pub fn operator_release(container: Value, selector: &str, spec: Value) -> [String; 3] {
+    let labels = json!({"app": selector});
+    let operator = json!({"name": "operator", "image": BUSYBOX}).with(container);
+    let pod = json!({"serviceAccountName": "stanchion", "containers": [operator]});
+    let spec = spec.with(json!({
+        "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": pod},
+    }));
+    let binding = json!({
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": "stanchion", "namespace": "$SYSTEM"}],
+    });
+    [
+        manifest("apps/v1", "Deployment", "stanchion", json!({"spec": spec})),
+        manifest("v1", "ServiceAccount", "stanchion", json!({})),
+        manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "stanchion", binding),
+    ]
+}

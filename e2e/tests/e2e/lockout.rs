@@ -3,24 +3,7 @@
 use stanchion_e2e::*;
 
 fn release(container: Value, selector: &str) -> [String; 3] {
-    let labels = json!({"app": selector});
-    let operator = json!({"name": "operator", "image": BUSYBOX}).with(container);
-    let pod = json!({"serviceAccountName": "stanchion", "containers": [operator]});
-    let spec = json!({
-        "paused": true,
-        "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    });
-    let binding = json!({
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": "stanchion", "namespace": "$SYSTEM"}],
-    });
-    [
-        manifest("apps/v1", "Deployment", "stanchion", json!({"spec": spec})),
-        manifest("v1", "ServiceAccount", "stanchion", json!({})),
-        manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "stanchion", binding),
-    ]
+    operator_release(container, selector, json!({"paused": true}))
 }
 
 #[test]

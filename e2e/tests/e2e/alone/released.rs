@@ -13,27 +13,8 @@ const NEXT: &str = "90.0.0";
 /// The least that passes for the operator, and a Widget.
 fn release(size: u32) -> String {
     let probe = json!({"exec": {"command": ["true"]}});
-    let container = json!({
-        "name": "operator", "image": BUSYBOX, "command": ["sleep", "86400"], "readinessProbe": probe,
-    });
-    let labels = json!({"app": "stanchion"});
-    let pod = json!({"serviceAccountName": "stanchion", "containers": [container]});
-    let spec = json!({
-        "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    });
-    let binding = json!({
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": "stanchion", "namespace": "$SYSTEM"}],
-    });
-    [
-        manifest("apps/v1", "Deployment", "stanchion", json!({"spec": spec})),
-        manifest("v1", "ServiceAccount", "stanchion", json!({})),
-        manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "stanchion", binding),
-        widget("rollout", size),
-    ]
-    .concat()
+    let container = json!({"command": ["sleep", "86400"], "readinessProbe": probe});
+    operator_release(container, "stanchion", json!({})).concat() + &widget("rollout", size)
 }
 
 /// A chart that would show a second render, a second run of its hooks, or a restart.
