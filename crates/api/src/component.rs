@@ -60,7 +60,7 @@ pub struct Component {
     pub variables_from: Vec<VariablesSource>,
     /// Kustomize patches, applied after rendering.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub patches: Vec<Patch>,
+    pub patches: Vec<KustomizePatch>,
     /// Whether to wait for health. With `false`, applied counts as healthy. Default: `true`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wait: Option<bool>,
@@ -81,7 +81,7 @@ pub struct Component {
     pub adopted_version: Option<Version>,
     /// `CustomResourceDefinitions` installs just those, for a cluster whose controller runs elsewhere.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub only: Option<Part>,
+    pub only: Option<ComponentPart>,
     /// With `only`: where the CRDs that convert by a webhook now find it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conversion_webhook: Option<ConversionWebhook>,
@@ -122,7 +122,7 @@ impl Component {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Part {
+pub enum ComponentPart {
     CustomResourceDefinitions,
 }
 
@@ -175,7 +175,7 @@ pub struct VariablesSource {
 
 /// An entry of a kustomization's `patches`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Patch {
+pub struct KustomizePatch {
     /// A strategic merge patch or a JSON 6902 patch, as YAML.
     pub patch: String,
     /// The objects to patch. Default: the one that a strategic merge patch names.

@@ -8,7 +8,7 @@ use crate::Ignore;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub manifest: Manifest,
-    pub claim: Claim,
+    pub overwrite: Overwrite,
     /// Replace it if an immutable field changes.
     pub recreate: bool,
     /// For a Job or a hook, the run that it belongs to. One of another run is replaced.
@@ -17,7 +17,7 @@ pub struct Write {
 
 /// Which existing objects a write may go over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Claim {
+pub enum Overwrite {
     /// Only the component's own.
     Own,
     /// Also one that has lost its mark.
@@ -28,7 +28,7 @@ pub enum Claim {
 
 /// What to do with an object that a component no longer has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum RemovalAction {
     /// Delete it, unless it is marked to keep.
     Delete,
     Purge,

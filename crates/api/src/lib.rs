@@ -9,12 +9,12 @@ mod component;
 pub mod images;
 mod installation;
 pub mod intent;
-pub mod mark;
+pub mod meta;
 mod migration;
+pub mod observation;
 mod reason;
 mod schema;
 mod set;
-pub mod sight;
 pub mod snapshot;
 mod source;
 mod stack;
@@ -39,6 +39,9 @@ pub use status::*;
 pub use virtual_cluster::*;
 
 pub const API_VERSION: &str = "stanchion.dev/v1alpha1";
+
+/// The name of the operator's Deployment, and of the component that manages the operator itself.
+pub const OPERATOR_NAME: &str = "stanchion";
 
 /// The definitions of all of Stanchion's resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {

@@ -49,14 +49,14 @@ pub struct Rewrite {
     /// Moves a value, unless the new place is already set.
     #[serde(rename = "move")]
     #[serde(default, skip_serializing_if = "is_default")]
-    pub relocate: Option<Move>,
+    pub relocate: Option<ValueMove>,
     /// Removes the value at this JSON pointer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remove: Option<Pointer>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Move {
+pub struct ValueMove {
     /// The old place, as a JSON pointer.
     pub from: Pointer,
     /// The new place, as a JSON pointer.
@@ -128,7 +128,7 @@ impl Action {
         }
     }
 
-    pub fn target(&self) -> Option<&Target> {
+    pub fn target(&self) -> Option<&ObjectSelector> {
         match self {
             Self::Assert(Condition { target, .. })
             | Self::Wait(Condition { target, .. })
@@ -141,7 +141,7 @@ impl Action {
     }
 
     /// The objects that it changes, where that can be told.
-    pub fn changes(&self) -> Option<&Target> {
+    pub fn changes(&self) -> Option<&ObjectSelector> {
         self.target().filter(|_| self.has_effect())
     }
 }
@@ -149,7 +149,7 @@ impl Action {
 /// Objects of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Target {
+pub struct ObjectSelector {
     /// The API version.
     #[schemars(length(min = 1))]
     pub api_version: String,
@@ -169,7 +169,7 @@ pub struct Target {
     pub namespace: Option<String>,
 }
 
-impl Target {
+impl ObjectSelector {
     /// The one namespace to look in; `None` for all.
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> Option<&'a str> {
         Some(self.namespace.as_deref().unwrap_or(default)).filter(|name| *name != "*")
@@ -184,7 +184,7 @@ impl Target {
     }
 }
 
-impl std::fmt::Display for Target {
+impl std::fmt::Display for ObjectSelector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.kind)?;
         self.name.iter().try_for_each(|name| write!(f, " {name}"))?;
@@ -195,13 +195,13 @@ impl std::fmt::Display for Target {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Selection {
     /// The objects.
-    pub target: Target,
+    pub target: ObjectSelector,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Condition {
     /// The objects.
-    pub target: Target,
+    pub target: ObjectSelector,
     /// A CEL expression on `self`, which is each object in turn.
     #[schemars(length(min = 1, max = 4096))]
     pub cel: String,
@@ -220,7 +220,7 @@ pub struct JobAction {
 #[schemars(extend("minProperties" = 2, "maxProperties" = 2))]
 pub struct PatchAction {
     /// The objects.
-    pub target: Target,
+    pub target: ObjectSelector,
     /// A JSON merge patch. Give this or `json`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub merge: Option<Json>,
@@ -232,7 +232,7 @@ pub struct PatchAction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScaleAction {
     /// The workloads.
-    pub target: Target,
+    pub target: ObjectSelector,
     /// How many pods each should have.
     pub replicas: u32,
 }

@@ -82,17 +82,17 @@ impl Reason {
 
     /// A fault that the same inputs would meet again.
     pub fn terminal(self, message: impl Into<String>) -> Fault {
-        Fault { reason: self, message: message.into(), retry: Retry::Never, webhook_is_down: false }
+        Fault { reason: self, message: message.into(), retry: Retry::Never, blocker: None }
     }
 
     /// A fault that a change elsewhere can clear, such as a granted right or a published file.
-    pub fn lasting(self, message: impl Into<String>) -> Fault {
-        Fault { reason: self, message: message.into(), retry: Retry::Later, webhook_is_down: false }
+    pub fn persistent(self, message: impl Into<String>) -> Fault {
+        Fault { reason: self, message: message.into(), retry: Retry::Later, blocker: None }
     }
 
     /// A fault that should pass by itself: the network, a 5xx or 429, a webhook not up yet.
     pub fn transient(self, message: impl Into<String>) -> Fault {
-        Fault { reason: self, message: message.into(), retry: Retry::Soon, webhook_is_down: false }
+        Fault { reason: self, message: message.into(), retry: Retry::Soon, blocker: None }
     }
 }
 
@@ -113,8 +113,25 @@ pub struct Fault {
     /// Names the object, the cause and the next action.
     pub message: String,
     pub retry: Retry,
+    /// What is in the way, where a decision depends on that. No code reads `message`.
+    pub blocker: Option<Blocker>,
+}
+
+impl Fault {
+    pub fn blocked_by(self, blocker: Blocker) -> Self {
+        Self { blocker: Some(blocker), ..self }
+    }
+}
+
+/// A cause of a [`Fault`] that code acts on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Blocker {
     /// The API server could not call a webhook, which applying another object may bring back.
-    pub webhook_is_down: bool,
+    WebhookDown,
+    /// The object's Namespace does not exist.
+    MissingNamespace,
+    /// This Installation's cluster stores objects in a CRD version that the hop would drop.
+    StoredVersion { installation: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stanchion_model::{Manifest, ObjectId, Redactor};
 
-use crate::{Mirror, Patch, mark::Owner, schema::is_default};
+use crate::{KustomizePatch, Mirror, meta::Owner, schema::is_default};
 
 /// What a render is made from, beside the source.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Inputs {
     #[serde(default, skip_serializing_if = "is_default")]
     pub variables: Option<BTreeMap<String, String>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub patches: Vec<Patch>,
+    pub patches: Vec<KustomizePatch>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_mirrors: Vec<Mirror>,
     /// `None` keeps all that is rendered.

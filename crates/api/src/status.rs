@@ -1,10 +1,14 @@
 //! What an Installation reports. The engine decides nothing from it.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use stanchion_model::{Digest, Object, Version};
+use stanchion_model::{Digest, Object, Version, abridge};
 
 use crate::{Reason, schema::is_default};
+
+/// Keeps the status of 500 failing components within what etcd stores.
+pub const MESSAGE_BYTES: usize = 1500;
 
 /// What Stanchion last saw and what it will do next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,7 +35,7 @@ impl InstallationStatus {
     /// The condition `Ready`, unless it is about an earlier spec than the Installation's.
     pub fn readiness(&self, installation: &Object) -> Option<&StatusCondition> {
         self.conditions.iter().find(|condition| {
-            condition.aspect == "Ready"
+            condition.type_ == "Ready"
                 && installation["metadata"]["generation"] == condition.observed_generation
         })
     }
@@ -43,7 +47,7 @@ impl InstallationStatus {
 pub struct StatusCondition {
     /// `Ready`, `Reconciling`, `Stalled` or, on an Installation, `Healthy`.
     #[serde(rename = "type")]
-    pub aspect: String,
+    pub type_: String,
     /// `True` or `False`; for `Healthy`, also `Unknown`.
     pub status: String,
     /// Why, in one word.
@@ -55,7 +59,39 @@ pub struct StatusCondition {
     pub observed_generation: i64,
     /// When `status` last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
-    pub last_transition_time: jiff::Timestamp,
+    pub last_transition_time: Timestamp,
+}
+
+/// `Ready`, `Reconciling` and `Stalled`, for any of Stanchion's resources.
+pub fn conditions(
+    ready: bool,
+    reason: Reason,
+    message: &str,
+    generation: i64,
+    now: Timestamp,
+) -> Vec<StatusCondition> {
+    let stalled = !ready && reason.is_stalled();
+    let reconciling = !ready && !stalled && reason != Reason::Suspended;
+    let condition = |(type_, holds): (&str, bool)| StatusCondition {
+        type_: type_.to_owned(),
+        status: if holds { "True" } else { "False" }.to_owned(),
+        reason,
+        message: abridge(message, MESSAGE_BYTES),
+        observed_generation: generation,
+        last_transition_time: Timestamp::from_second(now.as_second()).unwrap_or(now),
+    };
+    [("Ready", ready), ("Reconciling", reconciling), ("Stalled", stalled)].map(condition).into()
+}
+
+/// Gives each condition whose status has not changed its previous `lastTransitionTime`.
+pub fn keep_transition_times(previous: &[StatusCondition], next: &mut [StatusCondition]) {
+    for new in next {
+        if let Some(old) =
+            previous.iter().find(|old| old.type_ == new.type_ && old.status == new.status)
+        {
+            new.last_transition_time = old.last_transition_time;
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +108,7 @@ pub struct PlanStep {
     /// The component's name.
     pub component: String,
     /// `Install`, `Upgrade`, `Downgrade`, `Update` (same version) or `Uninstall`.
-    pub action: Change,
+    pub action: PlanAction,
     /// The version before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<Version>,
@@ -88,7 +124,7 @@ pub struct PlanStep {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Change {
+pub enum PlanAction {
     Install,
     Upgrade,
     Downgrade,
@@ -118,6 +154,9 @@ pub struct ComponentStatus {
     pub reason: Reason,
     /// The object, the cause and the next action.
     pub message: String,
+    /// While it waits to drop a CRD version: an Installation whose cluster still stores that version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blocked_by: Option<String>,
     /// The state of what runs now, whatever waits: `Healthy`, `Progressing`, `Degraded` or `Unknown`.
     #[serde(default)]
     pub health: ComponentHealth,

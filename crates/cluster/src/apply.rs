@@ -2,13 +2,13 @@
 
 use stanchion_api::{
     Fault, Reason,
-    intent::{Claim, Write},
-    mark::{self, Mark},
-    sight::Sighting,
+    intent::{Overwrite, Write},
+    meta::{self, OwnerLabels},
+    observation::LiveStatus,
 };
 use stanchion_model::{Object, Redactor};
 
-use crate::{Error, Patch, Tenancy, drift};
+use crate::{Error, Patch, ResourceManager, drift};
 
 /// The field manager of migration steps.
 pub const MIGRATION_MANAGER: &str = "stanchion-migration";
@@ -31,12 +31,12 @@ impl From<Error> for Refusal {
     }
 }
 
-impl Tenancy<'_> {
+impl ResourceManager<'_> {
     /// `namespace` is the component's own, which is made again if it has gone.
-    pub async fn apply(&self, write: &Write, namespace: &str) -> Result<Sighting, Fault> {
+    pub async fn apply(&self, write: &Write, namespace: &str) -> Result<LiveStatus, Fault> {
         let desired = body(write);
         let applied = self.write(write, &desired, namespace).await?;
-        self.sight(&desired, &applied).await.map_err(|error| fault(&error, &desired))
+        self.observation(&desired, &applied).await.map_err(|error| fault(&error, &desired))
     }
 
     /// Like [`Self::apply`], and gives the live object.
@@ -88,21 +88,22 @@ impl Tenancy<'_> {
         if live.is_terminating() {
             return Err(waiting("is being deleted, and is made again once it has gone"));
         }
-        match (Mark::of(&live), write.claim) {
-            (Mark::Managed(owner), _) if owner == *self.owner => {}
-            (Mark::Managed(_), _) if id.kind.is_namespace() => return Ok(live),
-            (Mark::Released(owner), _) if owner.is_sibling_of(self.owner) => {}
-            (_, Claim::Any) | (Mark::None, Claim::Unmarked) => {}
+        match (OwnerLabels::of(&live), write.overwrite) {
+            (OwnerLabels::Managed(owner), _) if owner == *self.owner => {}
+            (OwnerLabels::Managed(_), _) if id.kind.is_namespace() => return Ok(live),
+            (OwnerLabels::Released(owner), _) if owner.is_sibling_of(self.owner) => {}
+            (_, Overwrite::Any) | (OwnerLabels::None, Overwrite::Unmarked) => {}
             _ if id.kind.is_namespace() || Self::is_remnant(&live) => {}
-            (mark, _) => {
-                let whose = mark.owner().map_or("someone else".to_owned(), ToString::to_string);
+            (owner_labels, _) => {
+                let whose =
+                    owner_labels.owner().map_or("someone else".to_owned(), ToString::to_string);
                 return Err(Refusal::Own(
-                    Reason::OwnershipConflict.lasting(format!("{id} belongs to {whose}")),
+                    Reason::OwnershipConflict.persistent(format!("{id} belongs to {whose}")),
                 ));
             }
         }
 
-        let runs_again = write.run.is_some() && live.annotation(mark::RUN) != write.run.as_deref();
+        let runs_again = write.run.is_some() && live.annotation(meta::RUN) != write.run.as_deref();
         if runs_again
             && id.kind.is_job()
             && live["status"]["ready"].as_i64().is_some_and(|ready| ready > 0)
@@ -110,7 +111,7 @@ impl Tenancy<'_> {
             return Err(waiting("is still running from before, and runs again once it has ended"));
         }
         if !runs_again || id.kind.holds_data() {
-            let draft = self.draft(desired, &live, write.claim == Claim::Any).await?;
+            let draft = self.draft(desired, &live, write.overwrite == Overwrite::Any).await?;
             match self.carry_out(draft, &live).await {
                 Err(error)
                     if error.is_immutable() && write.recreate && Self::may_replace(&live) => {}
@@ -127,12 +128,13 @@ impl Tenancy<'_> {
     /// Asks the API server whether it would take the write. `live` is the object as it is.
     ///
     /// `Ok(false)`: it would not as things stand, but the apply comes with a patch that may mend that.
-    pub async fn rehearse(&self, write: &Write, live: Option<&Object>) -> Result<bool, Error> {
+    pub async fn dry_run(&self, write: &Write, live: Option<&Object>) -> Result<bool, Error> {
         let mut desired = body(write);
         let mut prepared = false;
         if let Some(live) = live {
-            let draft =
-                self.draft(&desired, live, Mark::of(live).owner() != Some(self.owner)).await?;
+            let draft = self
+                .draft(&desired, live, OwnerLabels::of(live).owner() != Some(self.owner))
+                .await?;
             (desired, prepared) = (draft.body, draft.prelude.is_some());
         }
         let trial = Patch::apply(desired.into_json(), true);
@@ -162,14 +164,14 @@ impl Tenancy<'_> {
 
     /// Whether `Recreate` may delete an object.
     pub fn may_replace(live: &Object) -> bool {
-        !live.id().kind.holds_data() && !mark::is_kept(live)
+        !live.id().kind.holds_data() && !meta::is_kept(live)
     }
 }
 
 fn body(write: &Write) -> Object {
     let mut object = write.manifest.unpack();
     if let Some(run) = &write.run {
-        object.set_annotation(mark::RUN, run);
+        object.set_annotation(meta::RUN, run);
     }
     if write.manifest.id().kind.is_job()
         && let Some(ttl) = object.remove("/spec/ttlSecondsAfterFinished")

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use stanchion_model::Object;
 
-use crate::{Error, Patch, Tenancy, drift, tenancy::REPLICAS};
+use crate::{Error, Patch, ResourceManager, drift, resource_manager::REPLICAS};
 
 /// Keeps `replicas` alive between our letting go of it and an autoscaler's first write.
 const REPLICAS_MANAGER: &str = "stanchion-replicas";
@@ -17,7 +17,7 @@ pub(crate) struct Draft {
     handover: Option<Value>,
 }
 
-impl Tenancy<'_> {
+impl ResourceManager<'_> {
     pub(crate) async fn draft(
         &self,
         desired: &Object,
@@ -64,19 +64,23 @@ impl Tenancy<'_> {
 
     pub(crate) async fn carry_out(&self, draft: Draft, live: &Object) -> Result<Object, Error> {
         if let Some(prelude) = draft.prelude {
-            self.cluster.amend(live, Patch::merge(prelude)).await?;
+            self.cluster.patch_object(live, Patch::merge(prelude)).await?;
         }
         if let Some(replicas) = draft.handover {
-            let mut holder =
+            let mut ownership =
                 Object::new(live.api_version(), live.kind(), json!({"name": live.name()}))
                     .into_json();
-            holder["spec"] = json!({"replicas": replicas});
-            match self.cluster.amend(live, Patch::apply(holder, false).by(REPLICAS_MANAGER)).await {
+            ownership["spec"] = json!({"replicas": replicas});
+            match self
+                .cluster
+                .patch_object(live, Patch::apply(ownership, false).by(REPLICAS_MANAGER))
+                .await
+            {
                 // A conflict means that the autoscaler has just taken the field itself.
                 Err(error) if !error.is_conflict() => return Err(error),
                 _ => {}
             }
         }
-        self.cluster.amend(live, Patch::apply(draft.body.into_json(), true)).await
+        self.cluster.patch_object(live, Patch::apply(draft.body.into_json(), true)).await
     }
 }

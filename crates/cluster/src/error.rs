@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use serde::Deserialize;
-use stanchion_api::{Fault, Reason};
+use stanchion_api::{Blocker, Fault, Reason};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -114,7 +114,13 @@ impl Error {
     /// The fault of failing to do `what`. `reason` is for all that has no better one.
     pub fn fault(&self, reason: Reason, what: impl Display) -> Fault {
         let fault = self.classify(reason, format!("{what}: {self}"));
-        Fault { webhook_is_down: self.is_from_webhook(), ..fault }
+        if self.is_from_webhook() {
+            fault.blocked_by(Blocker::WebhookDown)
+        } else if self.lacks_namespace() {
+            fault.blocked_by(Blocker::MissingNamespace)
+        } else {
+            fault
+        }
     }
 
     fn classify(&self, reason: Reason, message: String) -> Fault {
@@ -123,16 +129,16 @@ impl Error {
                 Reason::TargetUnreachable.transient(message)
             }
             _ if self.is_unauthorized_by_rbac() => {
-                Reason::Forbidden.lasting(format!("{message}; grant that right"))
+                Reason::Forbidden.persistent(format!("{message}; grant that right"))
             }
-            _ if self.is_off_schema() => reason.lasting(message),
+            _ if self.is_off_schema() => reason.persistent(message),
             _ if self.says("being terminated") || self.says("error looking up service account") => {
                 reason.transient(message)
             }
             Self::NotServed(_)
             | Self::Garbled(_)
             | Self::Refused { code: 409 | 410 | 429 | 500.., .. } => reason.transient(message),
-            Self::TooLarge | Self::Refused { .. } => reason.lasting(message),
+            Self::TooLarge | Self::Refused { .. } => reason.persistent(message),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Whether an object is healthy, by the kstatus rules.
 
 use serde_json::Value;
-use stanchion_api::sight::Health;
+use stanchion_api::observation::Health;
 use stanchion_model::Object;
 
 /// `Err` is the first thing that is not as it should be.
@@ -40,8 +40,8 @@ fn require(condition: bool, why: impl FnOnce() -> String) -> Check {
     if condition { Ok(()) } else { Err(Health::InProgress(why())) }
 }
 
-fn condition<'a>(object: &'a Object, aspect: &str) -> Option<&'a Value> {
-    object.list("/status/conditions").iter().find(|condition| condition["type"] == aspect)
+fn condition<'a>(object: &'a Object, type_: &str) -> Option<&'a Value> {
+    object.list("/status/conditions").iter().find(|condition| condition["type"] == type_)
 }
 
 fn explain(condition: &Value) -> String {
@@ -50,16 +50,16 @@ fn explain(condition: &Value) -> String {
     format!("{} is {}{why}", text("type").unwrap_or_default(), text("status").unwrap_or_default())
 }
 
-fn holds(object: &Object, aspect: &str) -> Check {
-    match condition(object, aspect) {
+fn holds(object: &Object, type_: &str) -> Check {
+    match condition(object, type_) {
         Some(found) => require(found["status"] == "True", || explain(found)),
-        None => require(false, || format!("it has no {aspect} condition yet")),
+        None => require(false, || format!("it has no {type_} condition yet")),
     }
 }
 
 /// Ends the check with `verdict` if the condition is `True`.
-fn unless(object: &Object, aspect: &str, verdict: fn(String) -> Health) -> Check {
-    condition(object, aspect)
+fn unless(object: &Object, type_: &str, verdict: fn(String) -> Health) -> Check {
+    condition(object, type_)
         .filter(|found| found["status"] == "True")
         .map_or(Ok(()), |found| Err(verdict(explain(found))))
 }
@@ -172,7 +172,7 @@ fn definition(object: &Object) -> Check {
 
 /// A Pod's conditions are left out: the kubelet need not renew them for a new generation.
 fn conditions_are_behind(object: &Object) -> bool {
-    let standard = ["Stalled", "Reconciling", "Ready"].map(|aspect| condition(object, aspect));
+    let standard = ["Stalled", "Reconciling", "Ready"].map(|type_| condition(object, type_));
     object.id().kind.pair() != ("", "Pod")
         && standard.into_iter().flatten().any(|found| is_behind(found, object))
 }

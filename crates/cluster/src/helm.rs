@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use stanchion_model::{Object, Version};
 
-pub use self::lookup::{Answer, Ownership};
+pub use self::lookup::{Answer, HelmOwnership};
 
 /// Helm's own limit on a chart, unpacked.
 const RELEASE_BYTES: u64 = 100 << 20;

@@ -19,9 +19,9 @@ pub mod pods;
 mod remove;
 mod rename;
 mod request;
+mod resource_manager;
 mod spoke;
 pub mod store;
-mod tenancy;
 mod traffic;
 pub mod watch;
 
@@ -35,5 +35,5 @@ pub use listing::Listing;
 pub use normalize::normalize;
 pub use objects::Propagation;
 pub use patch::Patch;
-pub use tenancy::Tenancy;
+pub use resource_manager::ResourceManager;
 pub use traffic::Traffic;

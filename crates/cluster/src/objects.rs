@@ -77,7 +77,7 @@ impl Cluster {
     }
 
     /// Patches an object that has been read.
-    pub async fn amend(&self, live: &Object, patch: Patch) -> Result<Object, Error> {
+    pub async fn patch_object(&self, live: &Object, patch: Patch) -> Result<Object, Error> {
         self.patch(live.api_version(), &live.id(), patch).await
     }
 
@@ -107,7 +107,7 @@ impl Cluster {
             _ => resource.path(object.namespace(), object.name()),
         };
         let request = Request::new(method, path)
-            .with("fieldManager", stanchion_api::mark::FIELD_MANAGER)
+            .with("fieldManager", stanchion_api::meta::FIELD_MANAGER)
             .with("dryRun", dry_run.then_some("All"))
             .body("application/json", object.json());
         self.send_for(&resource, request).await

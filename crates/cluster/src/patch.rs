@@ -22,7 +22,7 @@ impl Patch {
         Self {
             content_type,
             body,
-            manager: stanchion_api::mark::FIELD_MANAGER,
+            manager: stanchion_api::meta::FIELD_MANAGER,
             subresource: "",
             validation: None,
             force: false,

@@ -1,7 +1,7 @@
 //! Why pods do not run. A workload's own status only counts them.
 
 use serde_json::Value;
-use stanchion_api::sight::{Health, StuckPod};
+use stanchion_api::observation::{Health, StuckPod};
 use stanchion_model::Object;
 
 use crate::{Cluster, Error, Propagation, health};

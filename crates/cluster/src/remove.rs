@@ -4,35 +4,39 @@ mod workload;
 
 use serde_json::{Value, json};
 use stanchion_api::{
-    intent::Fate,
-    mark::{self, Mark},
-    sight::Removal,
+    intent::RemovalAction,
+    meta::{self, OwnerLabels},
+    observation::Removal,
 };
 use stanchion_model::{Object, ObjectId};
 
-use crate::{Error, Patch, Propagation, Tenancy, objects::absent_as_none};
+use crate::{Error, Patch, Propagation, ResourceManager, objects::absent_as_none};
 
-impl Tenancy<'_> {
+impl ResourceManager<'_> {
     /// An object whose kind is no longer served counts as gone. A workload is blocked, by no
     /// finalizer, until its pods have stopped.
-    pub async fn remove(&self, id: &ObjectId, fate: Fate) -> Result<Removal, Error> {
+    pub async fn remove(
+        &self,
+        id: &ObjectId,
+        removal_action: RemovalAction,
+    ) -> Result<Removal, Error> {
         let live = match self.cluster.find(id).await {
             // What may not be seen was not made, and what is orphaned need not be touched.
             Err(error)
                 if error.is_unauthorized_by_rbac()
-                    && (fate == Fate::Orphan || id.kind.is_namespace()) =>
+                    && (removal_action == RemovalAction::Orphan || id.kind.is_namespace()) =>
             {
                 None
             }
             found => found?,
         };
         let Some(live) = live else { return Ok(Removal::Gone) };
-        let released = match Mark::of(&live) {
-            Mark::Managed(owner) if owner == *self.owner => false,
-            Mark::Released(owner) if owner == *self.owner => true,
+        let released = match OwnerLabels::of(&live) {
+            OwnerLabels::Managed(owner) if owner == *self.owner => false,
+            OwnerLabels::Released(owner) if owner == *self.owner => true,
             // The last of an Installation's components to leave a namespace takes it along.
-            Mark::Released(owner)
-                if fate == Fate::Purge
+            OwnerLabels::Released(owner)
+                if removal_action == RemovalAction::Purge
                     && id.kind.is_namespace()
                     && owner.is_sibling_of(self.owner) =>
             {
@@ -41,21 +45,21 @@ impl Tenancy<'_> {
             _ => return Ok(Removal::Gone),
         };
         let relabel = async |managed: Value, owner: Value| {
-            let metadata = json!({"uid": live.uid(), "labels": {mark::MANAGED: managed}, "annotations": {mark::OWNER: owner}});
+            let metadata = json!({"uid": live.uid(), "labels": {meta::MANAGED: managed}, "annotations": {meta::OWNER: owner}});
             absent_as_none(
-                self.cluster.amend(&live, Patch::merge(json!({"metadata": metadata}))).await,
+                self.cluster.patch_object(&live, Patch::merge(json!({"metadata": metadata}))).await,
             )
         };
-        match fate {
-            Fate::Orphan => match relabel(Value::Null, Value::Null).await {
+        match removal_action {
+            RemovalAction::Orphan => match relabel(Value::Null, Value::Null).await {
                 Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
                 _ => Ok(Removal::Gone),
             },
             // Its deletion was asked for earlier, and cannot be taken back.
-            Fate::Release if live.is_terminating() => Ok(Removal::Gone),
-            Fate::Release | Fate::Delete if released => Ok(Removal::Kept),
-            Fate::Purge if !is_permanent(id) => self.destroy(&live, true).await,
-            Fate::Delete if !mark::is_kept(&live) => self.destroy(&live, false).await,
+            RemovalAction::Release if live.is_terminating() => Ok(Removal::Gone),
+            RemovalAction::Release | RemovalAction::Delete if released => Ok(Removal::Kept),
+            RemovalAction::Purge if !is_permanent(id) => self.destroy(&live, true).await,
+            RemovalAction::Delete if !meta::is_kept(&live) => self.destroy(&live, false).await,
             _ => {
                 relabel("false".into(), self.owner.to_string().into()).await.map(|_| Removal::Kept)
             }

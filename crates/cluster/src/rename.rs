@@ -3,22 +3,22 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use stanchion_api::mark::{self, Mark, Owner};
+use stanchion_api::meta::{self, Owner, OwnerLabels};
 use stanchion_model::ObjectId;
 
-use crate::{Error, Patch, Tenancy};
+use crate::{Error, Patch, ResourceManager};
 
-impl Tenancy<'_> {
+impl ResourceManager<'_> {
     /// Changes the mark of an object that has one of the `former` names, and nothing else of it.
     pub async fn rename(&self, id: &ObjectId, former: &BTreeSet<Owner>) -> Result<(), Error> {
         let renamed = async {
             let Some(live) = self.cluster.find(id).await? else { return Ok(()) };
-            if !Mark::of(&live).owner().is_some_and(|owner| former.contains(owner)) {
+            if !OwnerLabels::of(&live).owner().is_some_and(|owner| former.contains(owner)) {
                 return Ok(());
             }
-            let annotations = json!({mark::OWNER: self.owner.to_string()});
+            let annotations = json!({meta::OWNER: self.owner.to_string()});
             let patch = json!({"metadata": {"uid": live.uid(), "annotations": annotations}});
-            self.cluster.amend(&live, Patch::merge(patch)).await.map(drop)
+            self.cluster.patch_object(&live, Patch::merge(patch)).await.map(drop)
         };
         match renamed.await {
             // What the component may not touch keeps the old mark, and so is never deleted.

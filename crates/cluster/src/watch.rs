@@ -36,11 +36,11 @@ pub struct Watch {
 pub enum Depth {
     Objects,
     Metadata,
-    /// Metadata, with every [`Event::Listed`] empty: for kinds with many objects and few of interest.
+    /// Metadata, with every [`WatchEvent::Listed`] empty: for kinds with many objects and few of interest.
     Changes,
 }
 
-pub enum Event<T> {
+pub enum WatchEvent<T> {
     /// All that there is. Anything may have happened since the last event.
     Listed(Vec<T>),
     Changed(T),
@@ -70,7 +70,7 @@ pub enum Versions {
     One(ObjectId, Option<String>),
 }
 
-impl Event<Stub> {
+impl WatchEvent<Stub> {
     pub fn versions(self, kind: &GroupKind) -> Versions {
         let is_there = !matches!(self, Self::Removed(_));
         let split = |stub: Stub| {
@@ -105,7 +105,7 @@ impl Watch {
     pub async fn run<T: DeserializeOwned>(
         self,
         cluster: Cluster,
-        mut report: impl FnMut(Event<T>),
+        mut report: impl FnMut(WatchEvent<T>),
     ) {
         let heartbeat = cluster.meter.watch(&self.kind);
         let mut report = |event| {
@@ -130,7 +130,7 @@ impl Watch {
                     // Without the right to watch, the objects are read one by one, again and again.
                     forbidden = error.is_unauthorized_by_rbac() && self.depth == Depth::Metadata;
                     if forbidden || (unserved && !was_unserved) {
-                        report(Event::Listed(Vec::new()));
+                        report(WatchEvent::Listed(Vec::new()));
                     }
                     if !matches!(error, Error::Unreachable(_)) {
                         bookmark = None;
@@ -154,7 +154,7 @@ impl Watch {
         &self,
         cluster: &Cluster,
         bookmark: &mut Option<Bookmark>,
-        report: &mut impl FnMut(Event<T>),
+        report: &mut impl FnMut(WatchEvent<T>),
     ) -> Result<(), Error> {
         let resource = cluster.preferred(&self.kind).await?;
         bookmark.take_if(|bookmark| bookmark.listed.elapsed() > SWEEP);
@@ -177,7 +177,7 @@ impl Watch {
                 {
                     all.extend(page);
                 }
-                report(Event::Listed(all));
+                report(WatchEvent::Listed(all));
                 bookmark.insert(Bookmark { version: listing.version, listed: Instant::now() })
             }
         };
@@ -194,7 +194,7 @@ impl Watch {
         resource: &Resource,
         term: u64,
         bookmark: &mut Bookmark,
-        report: &mut impl FnMut(Event<T>),
+        report: &mut impl FnMut(WatchEvent<T>),
     ) -> Result<(), Error> {
         let request = Request::get(resource.collection(self.namespace.as_deref()))
             .accept(if self.depth == Depth::Objects { "application/json" } else { METADATA })
@@ -227,15 +227,15 @@ impl Watch {
 /// Reports one line of a watch, and gives the `resourceVersion` to go on from.
 fn deliver<T: DeserializeOwned>(
     line: &[u8],
-    report: &mut impl FnMut(Event<T>),
+    report: &mut impl FnMut(WatchEvent<T>),
 ) -> Result<String, Error> {
     let line: Line = serde_json::from_slice(line).map_err(Error::garbled)?;
     let object = || serde_json::from_str(line.object.get()).map_err(Error::garbled);
     match line.r#type {
         "ERROR" => return Err(Error::refused(410, line.object.get().as_bytes())),
         "BOOKMARK" => {}
-        "DELETED" => report(Event::Removed(object()?)),
-        _ => report(Event::Changed(object()?)),
+        "DELETED" => report(WatchEvent::Removed(object()?)),
+        _ => report(WatchEvent::Changed(object()?)),
     }
     let stub: Stub = serde_json::from_str(line.object.get()).map_err(Error::garbled)?;
     Ok(stub.metadata.resource_version)

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. This API is internal to Stanchion and may change in any
 //! release.
 
+mod backoff;
 mod constraint;
 pub mod crd;
 mod digest;
@@ -18,6 +19,7 @@ pub mod values;
 mod version;
 pub mod yaml;
 
+pub use backoff::Backoff;
 pub use constraint::{Constraint, InvalidConstraint};
 pub use digest::{Digest, Hasher, InvalidDigest};
 pub use duration::{Duration, InvalidDuration};

@@ -7,7 +7,7 @@ use serde_json::json;
 use stanchion_api::API_VERSION;
 use stanchion_cluster::{
     Cluster, Error, Patch,
-    watch::{Depth, Event, Watch},
+    watch::{Depth, Watch, WatchEvent},
 };
 use stanchion_model::{GroupKind, Object};
 use tokio::sync::watch;
@@ -32,11 +32,11 @@ pub(crate) fn start<F: Future<Output = ()> + Send + 'static>(
         let resources = Watch { kind, namespace, selector: None, depth: Depth::Objects };
         let (context, hub) = (context.clone(), context.hub.clone());
         let mut attended: HashMap<String, (watch::Sender<Object>, Task)> = HashMap::new();
-        Task::spawn(resources.run(hub, move |event: Event<Object>| {
+        Task::spawn(resources.run(hub, move |event: WatchEvent<Object>| {
             let changed = match event {
-                Event::Removed(object) => return drop(attended.remove(object.uid())),
-                Event::Changed(object) => vec![object],
-                Event::Listed(all) => {
+                WatchEvent::Removed(object) => return drop(attended.remove(object.uid())),
+                WatchEvent::Changed(object) => vec![object],
+                WatchEvent::Listed(all) => {
                     attended.retain(|uid, _| all.iter().any(|object| object.uid() == uid));
                     all
                 }
@@ -79,5 +79,5 @@ pub(crate) async fn publish(
         {"op": "test", "path": "/metadata/uid", "value": resource.uid()},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    hub.amend(resource, Patch::json(operations).on("/status")).await.map(|_| true)
+    hub.patch_object(resource, Patch::json(operations).on("/status")).await.map(|_| true)
 }

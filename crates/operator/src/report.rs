@@ -5,10 +5,9 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
-use stanchion_api::{InstallationStatus, Reason};
+use stanchion_api::{InstallationStatus, Reason, keep_transition_times};
 use stanchion_cluster::{Cluster, Patch};
 use stanchion_model::{Object, abridge};
-use stanchion_plan::status;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -47,7 +46,9 @@ impl Reporter {
 
     pub fn publish(&self, mut status: InstallationStatus) {
         self.state.send_if_modified(|state| {
-            status::succeed(state.wanted.as_ref(), &mut status);
+            if let Some(previous) = &state.wanted {
+                keep_transition_times(&previous.conditions, &mut status.conditions);
+            }
             let differs = state.wanted.as_ref() != Some(&status);
             if differs {
                 self.tally.show(state.wanted.insert(status));
@@ -76,7 +77,9 @@ async fn write(hub: Cluster, mut changes: watch::Receiver<State>) {
             .unwrap_or(installation);
         written = Some(installation.clone());
         let current = status_of(&installation);
-        status::succeed(current.as_ref(), &mut wanted);
+        if let Some(current) = &current {
+            keep_transition_times(&current.conditions, &mut wanted.conditions);
+        }
         if current.as_ref() == Some(&wanted) {
             continue;
         }
@@ -84,7 +87,7 @@ async fn write(hub: Cluster, mut changes: watch::Receiver<State>) {
             {"op": "test", "path": "/metadata/uid", "value": installation.uid()},
             {"op": "add", "path": "/status", "value": wanted},
         ]);
-        match hub.amend(&installation, Patch::json(operations).on("/status")).await {
+        match hub.patch_object(&installation, Patch::json(operations).on("/status")).await {
             Ok(stored) => {
                 written = Some(Arc::new(stored));
                 announce(&hub, &installation, current.as_ref(), &wanted).await;

@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use stanchion_api::{Fault, Reason, mark};
+use stanchion_api::{Fault, Reason, meta};
 use stanchion_cluster::{
     Cluster, Error,
-    watch::{Depth, Event, Stub, Versions, Watch},
+    watch::{Depth, Stub, Versions, Watch, WatchEvent},
 };
 use stanchion_model::{Digest, GroupKind, ObjectId};
-use stanchion_plan::Target;
+use stanchion_plan::ClusterIdentity;
 
 use crate::{
     engine::{Message, News},
@@ -80,7 +80,7 @@ impl Site {
         })
     }
 
-    pub async fn identify(&self) -> Result<Target, Fault> {
+    pub async fn identify(&self) -> Result<ClusterIdentity, Fault> {
         let target = identify(&self.cluster).await.map_err(|error| {
             error.fault(Reason::TargetUnreachable, "reading the cluster's version and identity")
         })?;
@@ -123,10 +123,10 @@ impl Site {
         if watches.contains_key(kind) {
             return;
         }
-        let selector = Some(format!("{}=true", mark::MANAGED));
+        let selector = Some(format!("{}=true", meta::MANAGED));
         let watch = Watch { kind: kind.clone(), namespace: None, selector, depth: Depth::Metadata };
         let (site, news, of) = (self.id, self.news.clone(), kind.clone());
-        let report = move |event: Event<Stub>| {
+        let report = move |event: WatchEvent<Stub>| {
             let message = match event.versions(&of) {
                 Versions::All(listed) => Message::Swept { site, kind: of.clone(), listed },
                 Versions::One(id, version) => Message::Touched { site, id, version },
@@ -137,12 +137,12 @@ impl Site {
     }
 }
 
-async fn identify(cluster: &Cluster) -> Result<Target, Error> {
+async fn identify(cluster: &Cluster) -> Result<ClusterIdentity, Error> {
     let version = cluster.version().await?;
     let system = cluster.get("v1", &ObjectId::of_namespace("kube-system")).await?;
     let system = system
         .ok_or_else(|| Error::Unreachable("it has no kube-system namespace yet".to_owned()))?;
-    Ok(Target { uid: system.uid().to_owned(), version })
+    Ok(ClusterIdentity { uid: system.uid().to_owned(), version })
 }
 
 async fn monitor(site: SiteId, cluster: Cluster, news: News) {

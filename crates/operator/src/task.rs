@@ -33,7 +33,7 @@ pub(crate) async fn contained<T>(work: impl Future<Output = Result<T, Fault>>) -
 /// What the user is told of a panic.
 pub(crate) fn bug() -> Fault {
     Reason::InternalError
-        .lasting("Stanchion met a bug of its own; please report it, with the operator's log")
+        .persistent("Stanchion met a bug of its own; please report it, with the operator's log")
 }
 
 /// Runs some futures at a time, and gives their results in order. Each is made only when its turn

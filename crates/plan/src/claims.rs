@@ -8,7 +8,7 @@ use stanchion_api::{snapshot::Snapshot, state::Purpose};
 use stanchion_model::Digest;
 
 use crate::{
-    Currency, Decision, Preparation, change::sources, hop, member::Member, observed::Stage,
+    Decision, Freshness, Preparation, change::sources, hop, member::Member, observed::Stage,
     scope::Scope, turn::Turn,
 };
 
@@ -19,7 +19,7 @@ pub(crate) enum Claims<'a> {
     /// What is asked for has been applied.
     Applied(&'a Snapshot),
     /// What is asked for has been rendered, and is yet to be applied.
-    Rendered(&'a Snapshot),
+    RenderResult(&'a Snapshot),
     /// It is being read or rendered.
     Pending,
     /// It cannot be read or rendered.
@@ -28,11 +28,11 @@ pub(crate) enum Claims<'a> {
 
 impl<'a> Claims<'a> {
     pub fn of(member: &Member<'a>) -> Self {
-        match member.currency {
-            Currency::Reading => return Self::Pending,
-            Currency::Unreadable => return Self::Unknown,
-            Currency::Current if member.is_leaving() => return Self::Nothing,
-            Currency::Current => {}
+        match member.freshness {
+            Freshness::Reading => return Self::Pending,
+            Freshness::Unreadable => return Self::Unknown,
+            Freshness::Current if member.is_leaving() => return Self::Nothing,
+            Freshness::Current => {}
         }
         let unread = if member.is_cut_off() { Self::Unknown } else { Self::Pending };
         let Some(asked) = member.asked() else { return Self::Unknown };
@@ -42,18 +42,18 @@ impl<'a> Claims<'a> {
         if let Some((digest, is_applied)) = stored(member) {
             return match member.seen.snapshots.get(&digest) {
                 Some(snapshot) if is_applied => Self::Applied(&snapshot.content),
-                Some(snapshot) => Self::Rendered(&snapshot.content),
+                Some(snapshot) => Self::RenderResult(&snapshot.content),
                 None => unread,
             };
         }
         let candidates = member.seen.candidates.iter().filter(|candidate| {
-            let aim = &candidate.aim;
-            aim.stage.renders()
-                && aim.attempt == Some(asked.attempt)
-                && aim.version == asked.version
+            let preparation_key = &candidate.preparation_key;
+            preparation_key.stage.renders()
+                && preparation_key.retry_digest == Some(asked.retry_digest)
+                && preparation_key.version == asked.version
         });
         match candidates.clone().find_map(|candidate| candidate.rendered.as_ref()) {
-            Some(rendered) => Self::Rendered(&rendered.snapshot.content),
+            Some(rendered) => Self::RenderResult(&rendered.snapshot.content),
             None if candidates.clone().any(|it| it.setback.is_some()) => Self::Unknown,
             None => Self::Pending,
         }
@@ -61,7 +61,7 @@ impl<'a> Claims<'a> {
 
     pub fn snapshot(self) -> Option<&'a Snapshot> {
         match self {
-            Self::Applied(snapshot) | Self::Rendered(snapshot) => Some(snapshot),
+            Self::Applied(snapshot) | Self::RenderResult(snapshot) => Some(snapshot),
             Self::Nothing | Self::Pending | Self::Unknown => None,
         }
     }
@@ -69,14 +69,14 @@ impl<'a> Claims<'a> {
 
 /// The stored snapshot of what is asked for, if there is one, and whether it has been applied.
 fn stored(member: &Member) -> Option<(Digest, bool)> {
-    let record = member.record().filter(|record| record.cluster == member.declared.target.uid)?;
+    let record = member.record().filter(|record| record.cluster == member.resolved.target.uid)?;
     let Some(hop) = &record.hop else {
         let healthy = record.healthy.as_ref().filter(|healthy| member.asks_for(healthy))?;
         return Some((healthy.snapshot, true));
     };
     let is_final =
         hop.purpose != Purpose::Uninstall && member.asks_for(&hop.to) && !hop::renders_again(hop);
-    is_final.then(|| (hop.to.snapshot, hop.purpose == Purpose::Tidy || hop.is_applied()))
+    is_final.then(|| (hop.to.snapshot, hop.purpose == Purpose::DeferredPrune || hop.is_applied()))
 }
 
 /// The other components of a member's namespace and cluster, with their claims.
@@ -99,12 +99,12 @@ pub(crate) fn is_a_new_peer_pending(scope: &Scope, index: usize) -> bool {
 pub(crate) fn render_where_awaited(scope: &Scope, decisions: &mut [Decision], now: Timestamp) {
     let members = || scope.members.iter().enumerate();
     let waiting = members().filter(|(index, _)| decisions[*index].awaits_claims);
-    let clusters = BTreeSet::from_iter(waiting.map(|(_, member)| &member.declared.target.uid));
-    for (index, me) in members().filter(|(_, it)| clusters.contains(&it.declared.target.uid)) {
+    let clusters = BTreeSet::from_iter(waiting.map(|(_, member)| &member.resolved.target.uid));
+    for (index, me) in members().filter(|(_, it)| clusters.contains(&it.resolved.target.uid)) {
         let decision = std::mem::take(&mut decisions[index]);
         let (seen, plan_hash, earlier) = (me.seen, None, &[]);
         let mut turn = Turn { scope, index, me, seen, plan_hash, earlier, now, decision };
-        if me.currency == Currency::Current && seen.recalled {
+        if me.freshness == Freshness::Current && seen.recalled {
             render(&mut turn);
         }
         decisions[index] = turn.decision;
@@ -120,13 +120,13 @@ fn render(turn: &mut Turn) {
     }
     let needs = scope.graph.needs[index].iter();
     let arrived = needs.filter(|need| scope.members[need.on].is_current()).count();
-    let aim = me.aim(&asked.version, Stage::Claims { arrived });
-    let mut others = turn.decision.aims.iter().map(|(other, _)| other);
+    let preparation_key = me.preparation_key(&asked.version, Stage::Claims { arrived });
+    let mut others = turn.decision.preparations.iter().map(|(other, _)| other);
     let is_next_hop = others.any(|other| other.stage.renders() && other.version == asked.version);
-    if is_next_hop && me.seen.candidate(&aim).is_none() {
+    if is_next_hop && me.seen.candidate(&preparation_key).is_none() {
         return;
     }
-    let candidate = turn.aim_at(aim);
+    let candidate = turn.aim_at(preparation_key);
     if candidate.is_none_or(|candidate| candidate.rendered.is_none()) {
         turn.prepare(candidate, |_| {
             let recipe = sources::recipe(me, asked, &asked.version, asked.inputs.clone());

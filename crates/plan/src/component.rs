@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use stanchion_api::{
     Phase, Reason,
-    mark::Owner,
-    sight::{Holder, Sight},
+    meta::Owner,
+    observation::{Observation, Ownership},
     state::{Failure, Hop, Purpose, Record, Task},
 };
 
 use crate::{
-    Notice, Report, Step,
+    ComponentReport, EventReason, Step,
     change::{self, mirrors, sources},
     hop,
     observed::Slot,
@@ -19,18 +19,20 @@ use crate::{
     uninstall, upkeep,
 };
 
-pub(crate) fn decide(turn: &mut Turn) -> Option<Report> {
+pub(crate) fn decide(turn: &mut Turn) -> Option<ComponentReport> {
     let report = by_state(turn);
     // Nothing goes on while the store fails, whatever else is the matter.
-    let store = [Slot::Recall, Slot::Load, Slot::Commit].iter().find_map(|slot| turn.fault(slot));
+    let store = [Slot::ReadRecord, Slot::ReadSnapshot, Slot::Commit]
+        .iter()
+        .find_map(|slot| turn.fault(slot));
     let phase = report.as_ref().map_or(Phase::Pending, |report| report.phase);
-    store.map(|fault| Report::of(fault, phase)).or(report)
+    store.map(|fault| ComponentReport::of(fault, phase)).or(report)
 }
 
-fn by_state(turn: &mut Turn) -> Option<Report> {
+fn by_state(turn: &mut Turn) -> Option<ComponentReport> {
     let me = turn.me;
     if !turn.seen.recalled {
-        turn.offer(Step::Recall, Vec::new());
+        turn.offer(Step::ReadRecord, Vec::new());
         return None;
     }
     // Whatever it does now, another component may turn out to be its new name.
@@ -51,9 +53,9 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
             let message = format!(
                 "its recorded hop has the task {task}, which this release does not know; run the Stanchion that began the hop"
             );
-            return Some(Report::unready(Phase::Failed, Reason::StateUnreadable, message));
+            return Some(ComponentReport::unready(Phase::Failed, Reason::StateUnreadable, message));
         }
-        if record.cluster != me.declared.target.uid {
+        if record.cluster != me.resolved.target.uid {
             return relocate(turn, record);
         }
         if let Some(id) = &record.failed_hook {
@@ -80,14 +82,14 @@ fn by_state(turn: &mut Turn) -> Option<Report> {
         return change::survey(turn);
     }
     let report = match &me.fault {
-        Some(fault) => Some(Report::of(fault, Phase::Pending)),
+        Some(fault) => Some(ComponentReport::of(fault, Phase::Pending)),
         None => change::pursue(turn, route),
     };
     upkeep::maintain(turn);
     report
 }
 
-fn suspended(turn: &mut Turn) -> Option<Report> {
+fn suspended(turn: &mut Turn) -> Option<ComponentReport> {
     let me = turn.me;
     let standing = upkeep::maintain(turn);
     let (ready, state) = match (me.is_leaving(), me.is_current()) {
@@ -96,10 +98,16 @@ fn suspended(turn: &mut Turn) -> Option<Report> {
         (false, true) => standing.map(|report| (report.ready, report.message))?,
     };
     let message = format!("suspended: {state}; set suspend: false to resume");
-    Some(Report { phase: Phase::Suspended, reason: Reason::Suspended, message, ready })
+    Some(ComponentReport {
+        phase: Phase::Suspended,
+        reason: Reason::Suspended,
+        message,
+        ready,
+        blocker: None,
+    })
 }
 
-fn failed(turn: &mut Turn, record: &Record, failure: &Failure) -> Report {
+fn failed(turn: &mut Turn, record: &Record, failure: &Failure) -> ComponentReport {
     if let Some(hop) = &record.hop {
         hop::recover(turn, record, hop);
     }
@@ -108,10 +116,10 @@ fn failed(turn: &mut Turn, record: &Record, failure: &Failure) -> Report {
         "{}. To try again, change the inputs or give the annotation retry.stanchion.dev/{} a new value",
         failure.message, turn.me.owner.component
     );
-    Report::unready(Phase::Failed, failure.reason, message)
+    ComponentReport::unready(Phase::Failed, failure.reason, message)
 }
 
-fn rest(turn: &mut Turn, record: &Record) -> Option<Report> {
+fn rest(turn: &mut Turn, record: &Record) -> Option<ComponentReport> {
     let report = upkeep::maintain(turn);
     let (desired, healthy) = (turn.me.desired()?, record.healthy.as_ref()?);
     let needs = needs(turn);
@@ -123,7 +131,12 @@ fn rest(turn: &mut Turn, record: &Record) -> Option<Report> {
         turn.commit(Record { failure: None, origin, needs, ..record.clone() }, None, Vec::new());
     }
     if record.unpruned && hop::can_prune_now(turn, record, healthy) {
-        let hop = Hop::new(Purpose::Tidy, healthy.clone(), desired.goal, vec![Task::Prune]);
+        let hop = Hop::new(
+            Purpose::DeferredPrune,
+            healthy.clone(),
+            desired.target_digest,
+            vec![Task::Prune],
+        );
         turn.commit(Record { hop: Some(hop), ..record.clone() }, None, Vec::new());
     }
     if let Some(offered) = desired.offered.filter(|offered| *offered != healthy.digest) {
@@ -131,7 +144,7 @@ fn rest(turn: &mut Turn, record: &Record) -> Option<Report> {
             "its ConfigMap now has the digest {offered}, but {} was installed from {}; restore it, ask for a new version, or set digest to accept it",
             healthy.version, healthy.digest
         );
-        return Some(Report::unready(Phase::Failed, Reason::DigestMismatch, message));
+        return Some(ComponentReport::unready(Phase::Failed, Reason::DigestMismatch, message));
     }
     report
 }
@@ -145,31 +158,30 @@ pub(crate) fn needs(turn: &Turn) -> BTreeSet<Owner> {
 }
 
 /// The record is of another cluster: either this one was restored from that, or it is new.
-fn relocate(turn: &mut Turn, record: &Record) -> Option<Report> {
+fn relocate(turn: &mut Turn, record: &Record) -> Option<ComponentReport> {
     let snapshot = turn.snapshot(record.snapshots_in_use().next()?)?;
-    let view = turn.look(&turn.lens(snapshot))?;
+    let view = turn.look(&turn.diff_target(snapshot))?;
     let restored = view
-        .sights
+        .observations
         .values()
-        .any(|sight| matches!(sight, Sight::Present(seen) if seen.holder == Holder::This));
-    let unreadable = view
-        .sights
-        .values()
-        .find_map(|sight| if let Sight::Unreadable(fault) = sight { Some(fault) } else { None });
+        .any(|observation| matches!(observation, Observation::Present(seen) if seen.ownership == Ownership::This));
+    let unreadable = view.observations.values().find_map(|observation| {
+        if let Observation::Unreadable(fault) = observation { Some(fault) } else { None }
+    });
     if restored {
         let notice =
-            Notice::new("Restored", "the cluster was restored; carrying on from the record".into());
+            EventReason::Restored.with("the cluster was restored; carrying on from the record");
         turn.commit(
-            Record { cluster: turn.me.declared.target.uid.clone(), ..record.clone() },
+            Record { cluster: turn.me.resolved.target.uid.clone(), ..record.clone() },
             None,
             vec![notice],
         );
     } else if let Some(fault) = unreadable {
-        return Some(Report::of(fault, Phase::Pending));
+        return Some(ComponentReport::of(fault, Phase::Pending));
     } else {
         let notice =
-            Notice::new("NewCluster", "the cluster is a new one; its old record is retired".into());
-        turn.offer(Step::Forget, vec![notice]);
+            EventReason::NewCluster.with("the cluster is a new one; its old record is retired");
+        turn.offer(Step::DeleteRecord, vec![notice]);
     }
     None
 }

@@ -7,13 +7,13 @@ use std::{cell::OnceCell, fmt};
 
 use stanchion_api::{
     DeletionPolicy, Risk,
-    intent::Fate,
+    intent::RemovalAction,
     state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::{GroupKind, ObjectId, crd};
 
 use crate::{
-    Currency, Key,
+    Freshness, InstallationKey,
     claims::{self, Claims},
     member::Member,
     scope::Scope,
@@ -44,7 +44,7 @@ pub(crate) enum Hold {
     Unknown(String),
     /// This component is to have the object, and has not applied it yet.
     Claimed(String, ObjectId),
-    Unread(Key, Currency),
+    Unread(InstallationKey, Freshness),
     /// This cause does not suffice here.
     NotAllowed,
 }
@@ -52,7 +52,7 @@ pub(crate) enum Hold {
 impl Hold {
     /// Whether it will end by itself, and soon.
     pub fn is_brief(&self) -> bool {
-        matches!(self, Self::Pending(_) | Self::Unread(_, Currency::Reading | Currency::Current))
+        matches!(self, Self::Pending(_) | Self::Unread(_, Freshness::Reading | Freshness::Current))
     }
 }
 
@@ -94,9 +94,10 @@ impl<'a> Evidence<'a> {
     }
 
     /// What becomes of an object now, or why it stays.
-    pub fn decide(&self, id: &ObjectId, cause: Cause) -> Result<Fate, Hold> {
+    pub fn decide(&self, id: &ObjectId, cause: Cause) -> Result<RemovalAction, Hold> {
         let (me, hop) = (self.me, self.hop());
-        let delete_if = |allowed: bool| allowed.then_some(Fate::Delete).ok_or(Hold::NotAllowed);
+        let delete_if =
+            |allowed: bool| allowed.then_some(RemovalAction::Delete).ok_or(Hold::NotAllowed);
         let policy = match cause {
             Cause::Recreate => return delete_if(me.allows(Risk::Recreate)),
             Cause::HookPolicy => return delete_if(!id.kind.is_crd()),
@@ -115,18 +116,20 @@ impl<'a> Evidence<'a> {
         if let Some(doubt) = self.doubt(policy) {
             return Err(doubt);
         }
-        if policy == DeletionPolicy::Orphan && me.declared.deleting {
-            return Ok(Fate::Orphan);
+        if policy == DeletionPolicy::Orphan && me.resolved.deleting {
+            return Ok(RemovalAction::Orphan);
         }
         let is_taken = self.is_taken(id)?;
-        let is_adopted = hop.is_some_and(|hop| hop.takes.contains(id));
+        let is_adopted = hop.is_some_and(|hop| hop.taken_over.contains(id));
         Ok(match policy {
-            DeletionPolicy::Orphan => Fate::Orphan,
-            _ if is_taken => Fate::Release,
-            DeletionPolicy::Delete if is_adopted || id.kind.holds_data() => Fate::Release,
-            DeletionPolicy::Delete => Fate::Delete,
-            DeletionPolicy::Purge if id.kind.holds_data() && self.is_used(id) => Fate::Release,
-            DeletionPolicy::Purge => Fate::Purge,
+            DeletionPolicy::Orphan => RemovalAction::Orphan,
+            _ if is_taken => RemovalAction::Release,
+            DeletionPolicy::Delete if is_adopted || id.kind.holds_data() => RemovalAction::Release,
+            DeletionPolicy::Delete => RemovalAction::Delete,
+            DeletionPolicy::Purge if id.kind.holds_data() && self.is_used(id) => {
+                RemovalAction::Release
+            }
+            DeletionPolicy::Purge => RemovalAction::Purge,
         })
     }
 
@@ -167,7 +170,7 @@ impl<'a> Evidence<'a> {
         let purges = policy == DeletionPolicy::Purge;
         let neighbour = purges.then(|| self.scope.unread_neighbour(me)).flatten();
         let unread =
-            unread.chain(neighbour).map(|(key, it)| Hold::Unread(key.clone(), it.currency));
+            unread.chain(neighbour).map(|(key, it)| Hold::Unread(key.clone(), it.freshness));
 
         // `Orphan` is the way out of a blocked uninstall. It waits only where it may be a rename,
         // whose version and ledger would be lost.
@@ -181,7 +184,7 @@ impl<'a> Evidence<'a> {
                 _ => None,
             }
         });
-        let counts = |hold: &Hold| hold.is_brief() || !(orphans && me.declared.deleting);
+        let counts = |hold: &Hold| hold.is_brief() || !(orphans && me.resolved.deleting);
         unread.chain(claimants).filter(counts).min_by_key(Hold::is_brief)
     }
 
@@ -190,12 +193,12 @@ impl<'a> Evidence<'a> {
         let mut is_taken = false;
         for (other, claims) in self.claimants() {
             let is_taking = other.active_hop().is_some_and(|hop| {
-                hop.purpose == Purpose::Advance && hop.takes.contains(id) && !hop.is_applied()
+                hop.purpose == Purpose::Advance && hop.taken_over.contains(id) && !hop.is_applied()
             });
             match claims {
                 Claims::Applied(snapshot) if snapshot.renders(id) => is_taken = true,
                 // Namespaces are shared, and whoever comes next may mark one.
-                Claims::Rendered(snapshot) if id.kind.is_namespace() => {
+                Claims::RenderResult(snapshot) if id.kind.is_namespace() => {
                     is_taken |= snapshot.renders(id)
                 }
                 _ if is_taking
@@ -220,7 +223,8 @@ impl<'a> Evidence<'a> {
 
         let has = |other: &Record| {
             // Otherwise two that leave a namespace together would each keep it for the other.
-            let vacates = other.hop.as_ref().is_some_and(|hop| hop.task() == Some(&Task::Vacate));
+            let vacates =
+                other.hop.as_ref().is_some_and(|hop| hop.task() == Some(&Task::RemoveRemaining));
             !(vacates && id.kind.is_namespace())
                 && (is_named(&other.placement.namespace)
                     || other.inventory.iter().chain(&other.kept).any(holds))

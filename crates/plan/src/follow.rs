@@ -4,16 +4,14 @@
 //! know every version that a follower serves or stores, so each waits for the other.
 
 use stanchion_api::{
-    BundleSpec, Fault, Reason,
-    sight::{Sight, VersionDrop},
+    Blocker, BundleSpec, Fault, Reason,
+    observation::{Observation, VersionDrop},
     snapshot::Snapshot,
     state::Task,
 };
 use stanchion_model::{ObjectId, crd};
 
-use crate::{Currency, change::preflight::Clearance, member::Member, turn::Turn, world};
-
-const UNTIL: &str = "until no spoke stores it: ";
+use crate::{Freshness, change::preflight::Clearance, member::Member, turn::Turn, world};
 
 /// A Bundle without what presumes a running controller. Its route stays the same.
 pub(crate) fn definitions_of(bundle: &BundleSpec) -> BundleSpec {
@@ -56,48 +54,70 @@ pub(crate) fn await_followers(turn: &Turn, drop: &VersionDrop) -> Result<(), Fau
     let Turn { scope, me, .. } = *turn;
     let reference = format!("{}/{}", me.owner.installation, me.owner.component);
     let subjects = world::in_namespace(scope.world, &me.owner.namespace);
-    let unread = subjects
-        .filter(|(_, each)| each.currency != Currency::Current && each.leaders.contains(&reference))
-        .map(|(key, _)| format!("Installation {} cannot be read for now", key.name));
-    let followers = scope.graph.dependents(turn.index).map(|(other, _)| &scope.members[other]);
-    let storing = followers
-        .filter(|other| other.listed.is_some_and(|listed| listed.spec.only.is_some()))
-        .filter(|other| !me.shares_cluster_with(other))
-        .filter_map(|other| {
-            Some(format!("{} {}", me.owner.name_for(&other.owner), use_of(other, drop)?))
-        });
-    unread.chain(storing).next().map_or(Ok(()), |cause| {
-        Err(Reason::DependencyNotReady.lasting(format!(
-            "waiting to drop {} of {} {UNTIL}{cause}",
-            drop.versions.join(", "),
-            drop.crd
-        )))
-    })
-}
-
-/// Whether a refusal by [`await_followers`] is for a version that this Installation is known to store.
-pub(crate) fn is_awaiting(refusal: &str, installation: &str) -> bool {
-    let cause = refusal.split_once(&format!("{UNTIL}{installation}/"));
-    cause.is_some_and(|(_, cause)| cause.split(' ').nth(1) == Some("stores"))
-}
-
-/// What stands in the way on one follower.
-fn use_of(follower: &Member, drop: &VersionDrop) -> Option<String> {
-    let unknown = || Some("has not been read yet".to_owned());
-    if follower.active_hop().is_some() {
-        return Some("is in the middle of a change".to_owned());
+    let waiting = |cause: String| {
+        let (versions, crd) = (drop.versions.join(", "), &drop.crd);
+        Reason::DependencyNotReady.persistent(format!(
+            "waiting to drop {versions} of {crd} until no spoke stores it: {cause}"
+        ))
+    };
+    for (key, installation) in subjects {
+        if installation.freshness != Freshness::Current
+            && installation.crd_providers.contains(&reference)
+        {
+            return Err(waiting(format!("Installation {} cannot be read for now", key.name)));
+        }
     }
-    if !follower.seen.recalled {
-        return unknown();
+    for (index, _) in scope.graph.dependents(turn.index) {
+        let spoke = &scope.members[index];
+        if spoke.listed.is_none_or(|listed| listed.spec.only.is_none())
+            || me.shares_cluster_with(spoke)
+        {
+            continue;
+        }
+        let name = me.owner.name_for(&spoke.owner);
+        return Err(match version_use(spoke, drop) {
+            VersionUse::Unused => continue,
+            VersionUse::Unknown => waiting(format!("{name} has not been read yet")),
+            VersionUse::Changing => waiting(format!("{name} is in the middle of a change")),
+            VersionUse::Stored(version) => {
+                let successor = &drop.successor;
+                let installation = spoke.owner.installation.clone();
+                waiting(format!(
+                    "{name} stores {version}; ask it for a release that stores {successor}"
+                ))
+                .blocked_by(Blocker::StoredVersion { installation })
+            }
+        });
+    }
+    Ok(())
+}
+
+/// Whether a spoke uses a CRD version that is about to be dropped.
+enum VersionUse<'a> {
+    Unused,
+    Unknown,
+    /// A hop is in progress on the spoke.
+    Changing,
+    Stored(&'a str),
+}
+
+fn version_use<'a>(spoke: &Member<'a>, drop: &VersionDrop) -> VersionUse<'a> {
+    if spoke.active_hop().is_some() {
+        return VersionUse::Changing;
+    }
+    if !spoke.seen.recalled {
+        return VersionUse::Unknown;
     }
     let id = ObjectId::of_crd(&drop.crd);
-    follower.record().filter(|record| record.inventory.contains(&id))?;
-    match follower.seen.view.as_ref().and_then(|view| view.sights.get(&id)) {
-        Some(Sight::Present(seen)) => {
-            let stored = seen.stored_versions.iter().find(|each| drop.versions.contains(each))?;
-            Some(format!("stores {stored}; ask it for a release that stores {}", drop.successor))
+    if spoke.record().is_none_or(|record| !record.inventory.contains(&id)) {
+        return VersionUse::Unused;
+    }
+    match spoke.seen.view.as_ref().and_then(|view| view.observations.get(&id)) {
+        Some(Observation::Present(live)) => {
+            let stored = live.stored_versions.iter().find(|each| drop.versions.contains(each));
+            stored.map_or(VersionUse::Unused, |version| VersionUse::Stored(version))
         }
-        Some(Sight::Absent) => None,
-        Some(Sight::Unreadable(_)) | None => unknown(),
+        Some(Observation::Absent) => VersionUse::Unused,
+        Some(Observation::Unreadable(_)) | None => VersionUse::Unknown,
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use stanchion_api::{ProviderType, Reason, mark::Owner};
+use stanchion_api::{ProviderType, Reason, meta::Owner};
 
-use crate::{Currency, Key, World, member::Member};
+use crate::{Freshness, InstallationKey, World, member::Member};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Need {
@@ -36,7 +36,7 @@ impl Graph {
         let mut by_bundle: BTreeMap<(&str, &str), Vec<usize>> = BTreeMap::new();
         for (i, member) in members.iter().enumerate().filter(|(_, member)| !member.is_leaving()) {
             if let Some(bundle) = member.bundle_name() {
-                by_bundle.entry((&member.declared.target.uid, bundle)).or_default().push(i);
+                by_bundle.entry((&member.resolved.target.uid, bundle)).or_default().push(i);
             }
         }
 
@@ -50,8 +50,8 @@ impl Graph {
                 let found = index.get(&owner).copied();
                 needs.extend(found.map(|on| Need { on, cause: Cause::DependsOn }));
                 if world
-                    .get(&Key::from(&owner))
-                    .is_some_and(|subject| subject.currency != Currency::Current)
+                    .get(&InstallationKey::from(&owner))
+                    .is_some_and(|subject| subject.freshness != Freshness::Current)
                 {
                     unread = Some(reference.clone());
                 } else if found.is_none_or(|on| members[on].is_leaving()) {
@@ -65,7 +65,7 @@ impl Graph {
                 }));
             }
             for bundle in required(member) {
-                let found = by_bundle.get(&(member.declared.target.uid.as_str(), bundle));
+                let found = by_bundle.get(&(member.resolved.target.uid.as_str(), bundle));
                 if found.is_none() {
                     warnings.push(format!(
                         "it requires {bundle}, which no Installation of this namespace lists"

@@ -2,7 +2,7 @@
 
 use stanchion_api::{
     ComponentHealth,
-    sight::{Health, Sight},
+    observation::{Health, Observation},
     state::{Hop, Record, Task},
 };
 
@@ -19,13 +19,13 @@ pub(crate) fn observe(turn: &mut Turn) -> Option<Verdict> {
     let me = turn.me;
     let unknown = |why: &str| Some((ComponentHealth::Unknown, why.to_owned()));
     let mut setbacks = me.seen.setbacks.iter();
-    let unread =
-        setbacks.find(|(slot, _)| matches!(slot, Slot::Recall | Slot::Load | Slot::Read(_)));
+    let unread = setbacks
+        .find(|(slot, _)| matches!(slot, Slot::ReadRecord | Slot::ReadSnapshot | Slot::Read(_)));
     let unread = unread.map(|(_, setback)| &setback.fault.message);
     let verdict = match me.record() {
         None if me.seen.recalled => return unknown("nothing is installed"),
         None => None,
-        Some(record) if record.cluster != me.declared.target.uid => {
+        Some(record) if record.cluster != me.resolved.target.uid => {
             return unknown("its record is of another cluster");
         }
         Some(record) => match me.active_hop().filter(|_| !me.is_suspended()) {
@@ -44,13 +44,13 @@ fn in_hop(turn: &mut Turn, hop: &Hop) -> Verdict {
     let Some(snapshot) = hop.in_place().and_then(|digest| turn.seen.snapshots.get(&digest)) else {
         return changing();
     };
-    let lens = turn.lens(snapshot);
+    let diff_target = turn.diff_target(snapshot);
     // There is one view, and the tasks that apply need it for the new render.
-    let applies = matches!(hop.task(), Some(Task::LayFoundations { .. } | Task::Apply { .. }));
-    if !applies && (turn.view(&lens).is_some() || turn.seen.task.waiting_for.is_some()) {
-        turn.look(&lens);
+    let applies = matches!(hop.task(), Some(Task::ApplyPrerequisites { .. } | Task::Apply { .. }));
+    if !applies && (turn.view(&diff_target).is_some() || turn.seen.task.waiting_for.is_some()) {
+        turn.look(&diff_target);
     }
-    let view = turn.view(&lens).filter(|view| view.is_complete());
+    let view = turn.view(&diff_target).filter(|view| view.is_complete());
     view.map_or_else(changing, |view| judge(view, ComponentHealth::Progressing))
 }
 
@@ -62,7 +62,7 @@ fn at_rest(turn: &mut Turn, record: &Record) -> Option<Verdict> {
         });
     };
     let snapshot = turn.snapshot(digest)?;
-    let view = turn.look(&turn.lens(snapshot))?;
+    let view = turn.look(&turn.diff_target(snapshot))?;
     // With `wait: false` nothing has been seen healthy, so its objects get the timeout to start.
     let starts = !turn.me.waits()
         && record.hop.is_none()
@@ -73,14 +73,16 @@ fn at_rest(turn: &mut Turn, record: &Record) -> Option<Verdict> {
 
 /// The worst of the objects. `unready` is the health of one that may yet come right.
 fn judge(view: &View, unready: ComponentHealth) -> Verdict {
-    let ailing = view.troubles().filter_map(|(id, sight)| {
-        let why = ailment(id, sight)?;
-        Some(match sight {
-            Sight::Unreadable(_) => (ComponentHealth::Unknown, why.to_owned()),
-            Sight::Present(seen) if matches!(seen.health, Health::Failed(_)) => {
+    let ailing = view.troubles().filter_map(|(id, observation)| {
+        let why = ailment(id, observation)?;
+        Some(match observation {
+            Observation::Unreadable(_) => (ComponentHealth::Unknown, why.to_owned()),
+            Observation::Present(seen) if matches!(seen.health, Health::Failed(_)) => {
                 (ComponentHealth::Degraded, format!("{id} has failed: {why}"))
             }
-            Sight::Present(_) | Sight::Absent => (unready, format!("{id} is not healthy: {why}")),
+            Observation::Present(_) | Observation::Absent => {
+                (unready, format!("{id} is not healthy: {why}"))
+            }
         })
     });
     let worst = ailing.min_by_key(|(health, _)| std::cmp::Reverse(*health));

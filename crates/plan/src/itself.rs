@@ -7,14 +7,11 @@
 mod lockout;
 
 use jiff::Timestamp;
-use stanchion_api::{Phase, Reason};
+use stanchion_api::{OPERATOR_NAME, Phase, Reason};
 use stanchion_model::ObjectId;
 
 pub(crate) use self::lockout::{irreplaceable, lockout};
-use crate::{Currency, Decision, component, member::Member, outline, scope::Scope, turn::Turn};
-
-/// The name that a component must have to be the operator.
-pub const NAME: &str = "stanchion";
+use crate::{Decision, Freshness, component, member::Member, outline, scope::Scope, turn::Turn};
 
 /// The operator's component, if it is on the move, so that the others of its namespace must wait.
 ///
@@ -23,7 +20,7 @@ pub const NAME: &str = "stanchion";
 pub(crate) fn mover(scope: &Scope, now: Timestamp) -> Option<usize> {
     (0..scope.members.len()).find(|&index| {
         let me = &scope.members[index];
-        if !me.is_operator() || me.is_current() || me.currency == Currency::Unreadable {
+        if !me.is_operator() || me.is_current() || me.freshness == Freshness::Unreadable {
             return false;
         }
         let outline = outline::plan(scope, scope.family(index));
@@ -55,5 +52,5 @@ pub(crate) fn may_be_rescued(me: &Member, id: &ObjectId) -> bool {
 }
 
 fn deployment(home: &str) -> ObjectId {
-    ObjectId::new("apps/v1", "Deployment", Some(home), NAME)
+    ObjectId::new("apps/v1", "Deployment", Some(home), OPERATOR_NAME)
 }

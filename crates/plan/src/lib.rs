@@ -12,11 +12,10 @@
 mod change;
 mod claims;
 mod component;
-mod declared;
 mod deletion;
 pub mod driver;
+mod event;
 mod follow;
-pub mod forecast;
 mod graph;
 mod health;
 mod hop;
@@ -25,35 +24,38 @@ mod member;
 mod observed;
 mod outline;
 mod rename;
+mod resolved;
 pub mod rewrite;
-pub mod rollout;
 pub mod route;
 mod scope;
+pub mod simulate;
 pub mod status;
 mod step;
 mod turn;
 mod uninstall;
 mod upkeep;
-pub mod virtual_cluster;
 mod wave;
 pub mod window;
 mod world;
 
-pub use declared::{Declared, Desired, Listed, Referenced, Target};
+pub use event::{Event, EventReason};
 use jiff::Timestamp;
-pub use observed::{Aim, Observed};
+pub use observed::{ObservedState, PreparationKey};
+pub use resolved::{
+    ClusterIdentity, DesiredState, ResolvedComponent, ResolvedInstallation, ResolvedReferences,
+};
 use stanchion_api::InstallationStatus;
 pub use step::*;
+pub use turn::ComponentReport;
 use turn::Decision;
-pub use turn::Report;
-pub use world::{Currency, Key, Subject, World};
+pub use world::{Freshness, InstallationKey, InstallationState, World};
 
 use crate::{scope::Scope, turn::Turn};
 
 /// What to do next for one Installation.
 #[derive(Debug)]
 struct Plan {
-    key: Key,
+    key: InstallationKey,
     /// By component name.
     decisions: Vec<(String, Decision)>,
     status: Option<InstallationStatus>,
@@ -66,9 +68,9 @@ fn plan(world: &World, namespace: &str, now: Timestamp) -> Vec<Plan> {
     let mut decisions: Vec<Decision> = Vec::with_capacity(scope.members.len());
     let mut families = Vec::new();
     for (key, subject) in world::in_namespace(world, namespace) {
-        let Some(declared) = &subject.declared else { continue };
+        let Some(resolved) = &subject.resolved else { continue };
         let family = decisions.len()..decisions.len() + subject.components.len();
-        if subject.currency != Currency::Current {
+        if subject.freshness != Freshness::Current {
             decisions.resize_with(family.end, Decision::default);
             continue;
         }
@@ -91,7 +93,7 @@ fn plan(world: &World, namespace: &str, now: Timestamp) -> Vec<Plan> {
             decisions.push(Decision { report, health, ..turn.decision });
         }
         let status =
-            status::of(&scope, family.clone(), &decisions, declared.generation, outline, now);
+            status::of(&scope, family.clone(), &decisions, resolved.generation, outline, now);
         families.push((key, family, status));
     }
     claims::render_where_awaited(&scope, &mut decisions, now);

@@ -2,25 +2,26 @@
 
 use stanchion_api::{
     Component, DeletionPolicy, Fault, Provider, Reason, Risk,
-    mark::Owner,
-    sight::{Health, Sight},
-    state::{Departure, Failure, Hop, Place, Placement, Purpose, Record, Revision},
+    meta::Owner,
+    observation::{Health, Observation},
+    state::{BundleLocation, Failure, Hop, Placement, PlanStart, Purpose, Record, Revision},
 };
 use stanchion_model::{Digest, Duration, ObjectId, Version};
 
 use crate::{
-    Aim, Currency, Declared, Desired, Listed, Observed, itself,
+    DesiredState, Freshness, ObservedState, PreparationKey, ResolvedComponent,
+    ResolvedInstallation,
     observed::{Slot, Stage, View},
     rename,
 };
 
 pub(crate) struct Member<'a> {
     pub owner: Owner,
-    pub declared: &'a Declared,
-    pub currency: Currency,
+    pub resolved: &'a ResolvedInstallation,
+    pub freshness: Freshness,
     /// `None` once it is to be uninstalled.
-    pub listed: Option<&'a Listed>,
-    pub seen: &'a Observed,
+    pub listed: Option<&'a ResolvedComponent>,
+    pub seen: &'a ObservedState,
     /// Why it cannot have what is asked for.
     pub fault: Option<Fault>,
 }
@@ -28,16 +29,16 @@ pub(crate) struct Member<'a> {
 impl<'a> Member<'a> {
     pub fn new(
         owner: Owner,
-        declared: &'a Declared,
-        currency: Currency,
-        seen: &'a Observed,
+        resolved: &'a ResolvedInstallation,
+        freshness: Freshness,
+        seen: &'a ObservedState,
     ) -> Self {
-        let listed = declared.components.get(&owner.component).filter(|_| !declared.deleting);
+        let listed = resolved.components.get(&owner.component).filter(|_| !resolved.deleting);
         let fault = listed.and_then(|listed| match &listed.desired {
             Ok(desired) => contradiction(listed, desired, seen.record()?),
             Err(fault) => Some(fault.clone()),
         });
-        Self { owner, declared, currency, listed, seen, fault }
+        Self { owner, resolved, freshness, listed, seen, fault }
     }
 
     pub fn record(&self) -> Option<&'a Record> {
@@ -45,12 +46,12 @@ impl<'a> Member<'a> {
     }
 
     /// What is asked for, if nothing stands against it.
-    pub fn desired(&self) -> Option<&'a Desired> {
+    pub fn desired(&self) -> Option<&'a DesiredState> {
         self.asked().filter(|_| self.fault.is_none())
     }
 
     /// What is asked for, even if it cannot be had.
-    pub fn asked(&self) -> Option<&'a Desired> {
+    pub fn asked(&self) -> Option<&'a DesiredState> {
         self.listed?.desired.as_ref().ok()
     }
 
@@ -70,12 +71,12 @@ impl<'a> Member<'a> {
     }
 
     pub fn is_suspended(&self) -> bool {
-        let own = self.declared.components.get(&self.owner.component);
-        self.declared.spec.suspend || own.is_some_and(|listed| listed.spec.suspend)
+        let own = self.resolved.components.get(&self.owner.component);
+        self.resolved.spec.suspend || own.is_some_and(|listed| listed.spec.suspend)
     }
 
     pub fn is_operator(&self) -> bool {
-        self.declared.operator.is_some() && self.owner.component == itself::NAME
+        self.resolved.operator.is_some() && self.owner.component == stanchion_api::OPERATOR_NAME
     }
 
     /// The operator takes over what kubectl made of install.yaml, unasked.
@@ -85,12 +86,12 @@ impl<'a> Member<'a> {
 
     pub fn policy(&self) -> DeletionPolicy {
         // Uninstalling a spoke's operator would take all that it manages along.
-        let is_spokes_operator =
-            self.declared.spec.target.is_some() && self.owner.component == itself::NAME;
+        let is_spokes_operator = self.resolved.spec.target.is_some()
+            && self.owner.component == stanchion_api::OPERATOR_NAME;
         if self.is_operator() || is_spokes_operator {
             DeletionPolicy::Orphan
         } else {
-            self.declared.policy
+            self.resolved.policy
         }
     }
 
@@ -100,7 +101,7 @@ impl<'a> Member<'a> {
     }
 
     pub fn shares_cluster_with(&self, other: &Self) -> bool {
-        self.declared.target.uid == other.declared.target.uid
+        self.resolved.target.uid == other.resolved.target.uid
     }
 
     pub fn active_hop(&self) -> Option<&'a Hop> {
@@ -111,7 +112,7 @@ impl<'a> Member<'a> {
         self.record()?.hop.as_ref().filter(|hop| hop.halted)
     }
 
-    pub fn placement(&self, desired: &'a Desired) -> &'a Placement {
+    pub fn placement(&self, desired: &'a DesiredState) -> &'a Placement {
         let installed = self.record().filter(|record| is_placed(record));
         installed.map_or(&desired.placement, |record| &record.placement)
     }
@@ -125,7 +126,7 @@ impl<'a> Member<'a> {
 
     /// Whether it cannot get at its own state.
     pub fn is_cut_off(&self) -> bool {
-        [Slot::Recall, Slot::Load, Slot::Survey]
+        [Slot::ReadRecord, Slot::ReadSnapshot, Slot::DetectExisting]
             .iter()
             .any(|slot| self.seen.setbacks.contains_key(slot))
     }
@@ -137,15 +138,15 @@ impl<'a> Member<'a> {
             && !self.is_suspended()
             && self.active_hop().is_none()
             && self.standing_failure().is_none();
-        (self.seen.recalled || self.record().is_some() || failed(Slot::Recall))
-            && (!surveys || self.seen.predecessor.is_some() || failed(Slot::Survey))
+        (self.seen.recalled || self.record().is_some() || failed(Slot::ReadRecord))
+            && (!surveys || self.seen.predecessor.is_some() || failed(Slot::DetectExisting))
     }
 
     /// The version that last became healthy, under Stanchion or before it.
     pub fn installed(&self) -> Option<&'a Version> {
         self.record().and_then(Record::installed).or_else(|| {
             let found = self.seen.predecessor.as_ref().filter(|_| self.is_adopting())?;
-            let running = self.declared.operator.as_ref().filter(|_| self.is_operator());
+            let running = self.resolved.operator.as_ref().filter(|_| self.is_operator());
             running.or(found.version.as_ref()).or(self
                 .listed?
                 .spec
@@ -163,14 +164,14 @@ impl<'a> Member<'a> {
             return self.installed();
         };
         let held = self.record().is_some_and(|record| record.failure.is_some()) && hop.is_applied();
-        let onward = self
-            .asked()
-            .is_none_or(|asked| asked.version >= hop.to.version && asked.goal != hop.goal);
+        let onward = self.asked().is_none_or(|asked| {
+            asked.version >= hop.to.version && asked.target_digest != hop.target_digest
+        });
         match hop.purpose {
             Purpose::Advance if !hop.halted => Some(&hop.to.version),
             Purpose::Advance if held && onward && hop.from.is_some() => Some(&hop.to.version),
             Purpose::Advance => hop.from.as_ref().or_else(|| self.installed()),
-            Purpose::Rollback | Purpose::Tidy | Purpose::Uninstall => self.installed(),
+            Purpose::Rollback | Purpose::DeferredPrune | Purpose::Uninstall => self.installed(),
         }
     }
 
@@ -185,7 +186,7 @@ impl<'a> Member<'a> {
     pub fn rests_as_asked(&self) -> bool {
         self.record().is_some_and(|record| {
             record.hop.is_none()
-                && record.cluster == self.declared.target.uid
+                && record.cluster == self.resolved.target.uid
                 && record.healthy.as_ref().is_some_and(|healthy| self.asks_for(healthy))
         })
     }
@@ -193,13 +194,13 @@ impl<'a> Member<'a> {
     pub fn asks_for(&self, revision: &Revision) -> bool {
         self.asked().is_some_and(|asked| {
             revision.version == asked.version
-                && revision.recipe == asked.recipe
+                && revision.render_digest == asked.render_digest
                 && asked.digest.is_none_or(|digest| digest == revision.digest)
         })
     }
 
     pub fn time_limit(&self) -> Duration {
-        match self.declared.components.get(&self.owner.component) {
+        match self.resolved.components.get(&self.owner.component) {
             Some(listed) => listed.spec.time_limit(),
             None => Component::default().time_limit(),
         }
@@ -210,14 +211,17 @@ impl<'a> Member<'a> {
     }
 
     /// Where it stood when it set out on the current plan, if it has.
-    pub fn departure(&self) -> Option<&'a Departure> {
-        self.record()?.departure.as_ref().filter(|it| it.basis == self.declared.basis)
+    pub fn plan_start(&self) -> Option<&'a PlanStart> {
+        self.record()?
+            .plan_start
+            .as_ref()
+            .filter(|it| it.approval_digest == self.resolved.approval_digest)
     }
 
     /// What a preparation for `version` is for.
-    pub fn aim(&self, version: &Version, stage: Stage) -> Aim {
-        Aim {
-            attempt: self.attempt(),
+    pub fn preparation_key(&self, version: &Version, stage: Stage) -> PreparationKey {
+        PreparationKey {
+            retry_digest: self.retry_digest(),
             access: self.asked().and_then(|asked| asked.access),
             retry: self.retry(),
             version: version.clone(),
@@ -227,15 +231,15 @@ impl<'a> Member<'a> {
         }
     }
 
-    pub fn attempt(&self) -> Option<Digest> {
+    pub fn retry_digest(&self) -> Option<Digest> {
         match self.listed {
-            Some(_) => self.asked().map(|asked| asked.attempt),
+            Some(_) => self.asked().map(|asked| asked.retry_digest),
             None => Some(Digest::of_json(&self.policy())),
         }
     }
 
     pub fn retry(&self) -> [Option<String>; 2] {
-        self.declared.instruction("retry", &self.owner.component)
+        self.resolved.instruction("retry", &self.owner.component)
     }
 
     /// The recorded failure, until the inputs change or a retry is asked for.
@@ -243,39 +247,39 @@ impl<'a> Member<'a> {
         let failure = self.record()?.failure.as_ref()?;
         let retried =
             self.retry().iter().zip(&failure.retry).any(|(now, then)| now.is_some() && now != then);
-        (self.attempt() == Some(failure.attempt) && !retried).then_some(failure)
+        (self.retry_digest() == Some(failure.retry_digest) && !retried).then_some(failure)
     }
 
     /// The view of the healthy revision, once all of it has been read.
     fn resting_view(&self) -> Option<&'a View> {
         let healthy = self.record().filter(|record| record.hop.is_none())?.healthy.as_ref()?;
-        self.seen
-            .view
-            .as_ref()
-            .filter(|view| view.lens.snapshot.digest == healthy.snapshot && view.is_complete())
+        self.seen.view.as_ref().filter(|view| {
+            view.diff_target.snapshot.digest == healthy.snapshot && view.is_complete()
+        })
     }
 
     /// Whether it rests at some version, and is seen to be healthy.
     pub fn is_healthy(&self) -> bool {
         self.resting_view().is_some_and(|view| {
-            !self.waits() || view.troubles().all(|(id, sight)| ailment(id, sight).is_none())
+            !self.waits()
+                || view.troubles().all(|(id, observation)| ailment(id, observation).is_none())
         })
     }
 
     /// Whether it is healthy at the version and inputs now asked of it.
     pub fn is_settled(&self) -> bool {
-        self.currency == Currency::Current && self.is_current() && self.is_healthy()
+        self.freshness == Freshness::Current && self.is_current() && self.is_healthy()
     }
 }
 
 /// What makes an object unhealthy at rest. A Job has had its run by then, and a missing object is
 /// drift, unless it is one that runs pods.
-pub(crate) fn ailment<'a>(id: &ObjectId, sight: &'a Sight) -> Option<&'a str> {
-    match sight {
+pub(crate) fn ailment<'a>(id: &ObjectId, observation: &'a Observation) -> Option<&'a str> {
+    match observation {
         _ if id.kind.is_job() => None,
-        Sight::Absent => (id.kind.group == "apps").then_some("it is missing"),
-        Sight::Unreadable(fault) => Some(&fault.message),
-        Sight::Present(seen) => match &seen.health {
+        Observation::Absent => (id.kind.group == "apps").then_some("it is missing"),
+        Observation::Unreadable(fault) => Some(&fault.message),
+        Observation::Present(seen) => match &seen.health {
             Health::Current => None,
             Health::InProgress(why) | Health::Failed(why) => Some(why),
         },
@@ -284,17 +288,22 @@ pub(crate) fn ailment<'a>(id: &ObjectId, sight: &'a Sight) -> Option<&'a str> {
 
 /// Whether something is installed with the recorded namespace and release name, which then stay.
 fn is_placed(record: &Record) -> bool {
-    let is_moving = |healthy: &Revision| healthy.recipe == rename::of_another_placement();
+    let is_moving = |healthy: &Revision| healthy.render_digest == rename::of_another_placement();
     record.installed().is_some() && !record.healthy.as_ref().is_some_and(is_moving)
 }
 
 /// How a spec contradicts what is recorded.
-fn contradiction(listed: &Listed, desired: &Desired, record: &Record) -> Option<Fault> {
+fn contradiction(
+    listed: &ResolvedComponent,
+    desired: &DesiredState,
+    record: &Record,
+) -> Option<Fault> {
     if let Some((before, now)) = record.origin.as_ref().zip(desired.origin.as_ref())
         && before.bundle == now.bundle
         && before.place < now.place
     {
-        let place = if before.place == Place::OwnNamespace { "this" } else { "the operator's" };
+        let place =
+            if before.place == BundleLocation::OwnNamespace { "this" } else { "the operator's" };
         return Some(Reason::BundleNotFound.terminal(format!(
             "Bundle {} is gone from {place} namespace, and another of that name is not used in its place; restore it",
             before.bundle

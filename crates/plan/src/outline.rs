@@ -3,15 +3,14 @@
 use std::{cmp::Ordering, ops::Range};
 
 use stanchion_api::{
-    Change, PlanStatus, PlanStep,
-    sight::Fact,
+    PlanAction, PlanStatus, PlanStep,
+    observation::FindingKind,
     state::{Purpose, Task},
 };
 use stanchion_model::{Digest, Version};
 
 use crate::{
     change::{Leg, itinerary, preflight, sources},
-    itself,
     member::Member,
     scope::Scope,
 };
@@ -40,7 +39,7 @@ pub(crate) fn plan(scope: &Scope, family: Range<usize>) -> Option<PlanStatus> {
         }
     }
     if goes_first {
-        steps.sort_by_key(|step| step.component != itself::NAME);
+        steps.sort_by_key(|step| step.component != stanchion_api::OPERATOR_NAME);
     }
     if steps.is_empty() {
         return None;
@@ -50,29 +49,33 @@ pub(crate) fn plan(scope: &Scope, family: Range<usize>) -> Option<PlanStatus> {
 
 /// A removed component's revision is left out: its record goes while the plan is carried out.
 fn hash(scope: &Scope, family: Range<usize>) -> Option<String> {
-    let basis = scope.members.get(family.start).map(|member| member.declared.basis);
+    let approval_digest =
+        scope.members.get(family.start).map(|member| member.resolved.approval_digest);
     let (mut starts, mut unpinned) = (Vec::new(), Vec::new());
     for index in family.filter(|&index| !scope.members[index].is_leaving()) {
         let member = &scope.members[index];
         let healthy = member.record().and_then(|record| record.healthy.as_ref());
         let resting = healthy.map_or(0, |healthy| healthy.number);
-        starts.push((basis, member.departure().map_or(resting, |departure| departure.revision)));
+        starts.push((
+            approval_digest,
+            member.plan_start().map_or(resting, |plan_start| plan_start.revision),
+        ));
         unpinned.extend(sources::to_approve(scope, index)?);
     }
     // With every source pinned, this is the hash of format 1.
-    let pinned = Digest::of_json(&(basis, starts));
+    let pinned = Digest::of_json(&(approval_digest, starts));
     let hash = if unpinned.is_empty() { pinned } else { Digest::of_json(&(pinned, unpinned)) };
     Some(hash.short(20))
 }
 
 pub(crate) fn step(component: &str, from: Option<&Version>, to: Option<&Version>) -> PlanStep {
     let action = match (from, to) {
-        (_, None) => Change::Uninstall,
-        (None, _) => Change::Install,
+        (_, None) => PlanAction::Uninstall,
+        (None, _) => PlanAction::Install,
         (Some(from), Some(to)) => match to.cmp(from) {
-            Ordering::Greater => Change::Upgrade,
-            Ordering::Equal => Change::Update,
-            Ordering::Less => Change::Downgrade,
+            Ordering::Greater => PlanAction::Upgrade,
+            Ordering::Equal => PlanAction::Update,
+            Ordering::Less => PlanAction::Downgrade,
         },
     };
     PlanStep {
@@ -114,13 +117,13 @@ fn hop(scope: &Scope, index: usize, from: Option<&Version>, to: &Version) -> Opt
     step.migrations.extend(due.map(|migration| migration.name.to_string()));
 
     let candidate = (member.seen.candidates.iter())
-        .find(|candidate| candidate.aim.version == *to && candidate.findings.is_some());
+        .find(|candidate| candidate.preparation_key.version == *to && candidate.findings.is_some());
     if let Some((rendered, (findings, _))) =
         candidate.and_then(|found| found.rendered.as_ref().zip(found.findings.as_ref()))
     {
         let deferral = preflight::Deferral::of(member, &leg, &rendered.snapshot.content);
-        let notes = findings.iter().filter_map(|finding| match &finding.fact {
-            Fact::Unchecked(why) => Some(format!("{}: {why}", finding.id)),
+        let notes = findings.iter().filter_map(|finding| match &finding.kind {
+            FindingKind::Unchecked(why) => Some(format!("{}: {why}", finding.id)),
             _ => (preflight::refusal(member, finding).is_some() && deferral.covers(finding))
                 .then(|| format!("{}: checked once the migrations and hooks have run", finding.id)),
         });

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use stanchion_api::{
     Phase, Reason,
-    mark::Owner,
+    meta::Owner,
     snapshot::Snapshot,
     state::{Record, Revision},
 };
@@ -19,7 +19,7 @@ use stanchion_model::{Digest, ObjectId};
 
 pub(crate) use self::pairing::{Rename, find};
 use crate::{
-    Key, Notice, Report, Step, Stored,
+    ComponentReport, EventReason, InstallationKey, Step, StoredSnapshot,
     claims::{self, Claims},
     member::Member,
     turn::Turn,
@@ -54,7 +54,7 @@ pub(crate) fn role<'a>(turn: &Turn<'a>) -> Option<Role<'a>> {
     })
 }
 
-pub(crate) fn carry_on(turn: &mut Turn, role: Role) -> Option<Report> {
+pub(crate) fn carry_on(turn: &mut Turn, role: Role) -> Option<ComponentReport> {
     let me = turn.me;
     let (phase, message) = match role {
         Role::Giving(new) => {
@@ -66,29 +66,34 @@ pub(crate) fn carry_on(turn: &mut Turn, role: Role) -> Option<Report> {
             (Phase::Pending, format!("taking over from {}", me.owner.name_for(&old.owner)))
         }
         Role::Unclear(why) if me.is_leaving() => {
-            return Some(Report::unready(Phase::Uninstalling, Reason::DeletionBlocked, why));
+            return Some(ComponentReport::unready(
+                Phase::Uninstalling,
+                Reason::DeletionBlocked,
+                why,
+            ));
         }
         Role::Unclear(why) => {
-            return Some(Report::unready(Phase::Failed, Reason::InvalidSpec, why));
+            return Some(ComponentReport::unready(Phase::Failed, Reason::InvalidSpec, why));
         }
         Role::Copied(new) => {
             if me.record().is_some() && new.record().is_some() {
-                turn.offer(Step::Forget, Vec::new());
+                turn.offer(Step::DeleteRecord, Vec::new());
             }
             return None;
         }
         Role::Copy(old) => {
-            let is_retired = turn.scope.world.get(&Key::from(old)).is_none_or(|subject| {
-                let seen = subject.components.get(&old.component);
-                subject.is_recalled() && seen.is_none_or(|seen| seen.record().is_none())
-            });
+            let is_retired =
+                turn.scope.world.get(&InstallationKey::from(old)).is_none_or(|subject| {
+                    let seen = subject.components.get(&old.component);
+                    subject.is_recalled() && seen.is_none_or(|seen| seen.record().is_none())
+                });
             if is_retired {
                 turn.commit(Record { predecessor: None, ..me.record()?.clone() }, None, Vec::new());
             }
             (Phase::Pending, format!("taking over from {}", me.owner.name_for(old)))
         }
     };
-    Some(Report::unready(phase, Reason::Progressing, message))
+    Some(ComponentReport::unready(phase, Reason::Progressing, message))
 }
 
 /// The recipe of a revision that was rendered with a predecessor's namespace or release name.
@@ -106,11 +111,11 @@ fn inherit(turn: &mut Turn, old: &Member) -> Option<()> {
         return None;
     }
     let loaded = original.snapshots_in_use().map(|digest| old.seen.snapshots.get(&digest));
-    let loaded: Vec<&Stored> = loaded.collect::<Option<_>>()?;
-    let mut save: Vec<Stored> = Vec::new();
+    let loaded: Vec<&StoredSnapshot> = loaded.collect::<Option<_>>()?;
+    let mut save: Vec<StoredSnapshot> = Vec::new();
     let mut remark = |digest: &mut Digest| {
         if let Some(stored) = loaded.iter().find(|stored| stored.digest == *digest) {
-            let copy = Stored::from(Snapshot::for_owner(&stored.content, &me.owner));
+            let copy = StoredSnapshot::from(Snapshot::for_owner(&stored.content, &me.owner));
             *digest = copy.digest;
             save.retain(|saved| saved.digest != copy.digest);
             save.push(copy);
@@ -120,15 +125,16 @@ fn inherit(turn: &mut Turn, old: &Member) -> Option<()> {
     let mut record = original.clone();
     let placement = &me.asked()?.placement;
     let healthy = original.healthy.as_ref().and_then(|it| old.seen.snapshots.get(&it.snapshot));
-    let is_same =
-        |(old, new): (&Stored, &Snapshot)| old.content.for_owner(&me.owner).render == new.render;
+    let is_same = |(old, new): (&StoredSnapshot, &Snapshot)| {
+        old.content.for_owner(&me.owner).render == new.render
+    };
     let moves = record.placement != *placement
         && !healthy.zip(Claims::of(me).snapshot()).is_some_and(is_same);
     let mut carry = |revision: &mut Revision| {
         remark(&mut revision.snapshot);
         // The recipe does not cover the placement, which shapes the render too.
         if moves {
-            revision.recipe = of_another_placement();
+            revision.render_digest = of_another_placement();
         }
     };
     record
@@ -141,14 +147,14 @@ fn inherit(turn: &mut Turn, old: &Member) -> Option<()> {
         hop.baseline.iter_mut().chain(undone).for_each(remark);
     }
     record.placement = placement.clone();
-    record.departure = None;
+    record.plan_start = None;
     record.predecessor = Some(old.owner.clone());
     record.former_names.insert(old.owner.clone());
 
     let message =
         format!("it was {}, and keeps its version and ledger", me.owner.name_for(&old.owner));
-    let step = Step::Inherit { from: old.owner.clone(), record: Arc::new(record), save };
-    turn.offer(step, vec![Notice::new("Renamed", message)]);
+    let step = Step::CopyRecord { from: old.owner.clone(), record: Arc::new(record), save };
+    turn.offer(step, vec![EventReason::Renamed.with(message)]);
     Some(())
 }
 

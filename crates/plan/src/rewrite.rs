@@ -5,7 +5,7 @@
 //! and a map is never moved into itself.
 
 use serde_json::{Map, Value};
-use stanchion_api::{Migration, Move};
+use stanchion_api::{Migration, ValueMove};
 use stanchion_model::values::{entry, is_within, remove};
 
 /// Applies the `values` rewrites of `migrations` in order. Returns a warning for each that changed
@@ -33,7 +33,7 @@ pub fn apply(values: &mut Value, migrations: &[&Migration]) -> Vec<String> {
     warnings
 }
 
-fn relocate(values: &mut Value, Move { from, to }: &Move) -> Option<String> {
+fn relocate(values: &mut Value, ValueMove { from, to }: &ValueMove) -> Option<String> {
     let nested = is_within(to, from) || is_within(from, to);
     if from == to || nested && values.pointer(from)?.is_object() {
         return None;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stanchion_api::{ClusterTarget, Fault, Reason, Risk, mark::Owner, state::Record};
+use stanchion_api::{ClusterTarget, Fault, Reason, Risk, meta::Owner, state::Record};
 use stanchion_model::Version;
 
 use crate::{
-    Currency, Key, Subject, World,
+    Freshness, InstallationKey, InstallationState, World,
     graph::{Cause, Graph},
     member::Member,
     rename::{self, Rename},
@@ -27,7 +27,7 @@ pub(crate) struct Scope<'a> {
     /// The components whose record is being copied, or has been, each with the member that has the copy.
     pub heirs: Vec<(&'a Owner, usize)>,
     /// The Installations of the namespace whose current spec has not been read.
-    pub unread: Vec<(&'a Key, &'a Subject)>,
+    pub unread: Vec<(&'a InstallationKey, &'a InstallationState)>,
     /// The targets on which some component is yet to be read.
     unknown: BTreeSet<&'a Option<ClusterTarget>>,
 }
@@ -37,23 +37,24 @@ impl<'a> Scope<'a> {
         let mut members = Vec::new();
         let (mut unknown, mut unread) = (BTreeSet::new(), Vec::new());
         for (key, subject) in in_namespace(world, namespace) {
-            if subject.currency != Currency::Current {
+            if subject.freshness != Freshness::Current {
                 unread.push((key, subject));
             }
-            let Some(declared) = &subject.declared else {
-                unknown.extend((subject.currency == Currency::Reading).then_some(&subject.target));
+            let Some(resolved) = &subject.resolved else {
+                unknown
+                    .extend((subject.freshness == Freshness::Reading).then_some(&subject.target));
                 continue;
             };
             let components = subject.components.iter();
             members.extend(components.map(|(name, seen)| {
-                Member::new(key.owner(name), declared, subject.currency, seen)
+                Member::new(key.owner(name), resolved, subject.freshness, seen)
             }));
         }
         unknown.extend(
             members
                 .iter()
                 .filter(|member| !member.is_read())
-                .map(|member| &member.declared.spec.target),
+                .map(|member| &member.resolved.spec.target),
         );
 
         let graph = Graph::build(world, &mut members);
@@ -70,7 +71,7 @@ impl<'a> Scope<'a> {
             Self { world, members, graph, moves, first: None, renames, heirs, unread, unknown };
         let mut clusters: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (index, member) in scope.members.iter().enumerate() {
-            clusters.entry(&member.declared.target.uid).or_default().push(index);
+            clusters.entry(&member.resolved.target.uid).or_default().push(index);
         }
         clusters.values().for_each(|group| scope.find_route(group));
         scope
@@ -112,7 +113,7 @@ impl<'a> Scope<'a> {
                 }
             })
             .collect();
-        let route = route::find(&travellers, &self.members[group[0]].declared.target.version);
+        let route = route::find(&travellers, &self.members[group[0]].resolved.target.version);
         self.moves.extend(route.moves.into_iter().map(|hop| (on_board[hop.traveller].0, hop.to)));
         for (traveller, why) in route.refusals {
             self.members[on_board[traveller].0].fault = Some(Reason::NoUpgradeRoute.terminal(why));
@@ -121,7 +122,7 @@ impl<'a> Scope<'a> {
 
     /// Whether enough is known of the components on a member's cluster for a route to be trusted.
     pub fn is_known(&self, member: &Member) -> bool {
-        !self.unknown.contains(&member.declared.spec.target)
+        !self.unknown.contains(&member.resolved.spec.target)
     }
 
     /// Where a member's next move stands in the route.
@@ -162,17 +163,23 @@ impl<'a> Scope<'a> {
     }
 
     /// Those of [`Self::unread`] that may share a member's cluster.
-    pub fn unread_beside(&self, of: &Member) -> impl Iterator<Item = (&'a Key, &'a Subject)> {
+    pub fn unread_beside(
+        &self,
+        of: &Member,
+    ) -> impl Iterator<Item = (&'a InstallationKey, &'a InstallationState)> {
         self.unread.iter().copied().filter(|(_, subject)| {
-            let declared = subject.declared.as_ref();
-            subject.target == of.declared.spec.target
-                || declared.is_some_and(|it| it.target.uid == of.declared.target.uid)
+            let resolved = subject.resolved.as_ref();
+            subject.target == of.resolved.spec.target
+                || resolved.is_some_and(|it| it.target.uid == of.resolved.target.uid)
         })
     }
 
     /// An Installation, of any namespace, that may share a member's cluster and whose records are not known.
-    pub fn unread_neighbour(&self, of: &Member) -> Option<(&'a Key, &'a Subject)> {
-        let target = &of.declared.spec.target;
+    pub fn unread_neighbour(
+        &self,
+        of: &Member,
+    ) -> Option<(&'a InstallationKey, &'a InstallationState)> {
+        let target = &of.resolved.spec.target;
         let mut sharing = self.world.iter().filter(|(key, subject)| {
             subject.target == *target && (target.is_none() || key.namespace == of.owner.namespace)
         });
@@ -184,7 +191,7 @@ impl<'a> Scope<'a> {
         let all = self.world.values().flat_map(|subject| subject.components.values());
         let others =
             all.filter(|seen| !std::ptr::eq(*seen, of.seen)).filter_map(|seen| seen.record());
-        others.filter(|record| record.cluster == of.declared.target.uid)
+        others.filter(|record| record.cluster == of.resolved.target.uid)
     }
 }
 
@@ -192,9 +199,9 @@ impl<'a> Scope<'a> {
 fn barred_descent(member: &Member) -> Option<Fault> {
     let (desired, installed) = (member.desired()?, member.installed()?);
     let (bundle, to) = (&desired.bundle, &desired.version);
-    let declared = bundle.migrations_between(Some(to), installed).into_iter();
-    let declared =
-        declared.filter(|each| !each.reversible).map(|each| (&*each.name, &each.version));
+    let resolved = bundle.migrations_between(Some(to), installed).into_iter();
+    let resolved =
+        resolved.filter(|each| !each.reversible).map(|each| (&*each.name, &each.version));
     let ran =
         member.record().into_iter().flat_map(|record| record.ledger.effects_above(to)).filter(
             |entry| {
@@ -205,7 +212,7 @@ fn barred_descent(member: &Member) -> Option<Fault> {
             },
         );
     let ran = ran.map(|entry| (entry.key.migration.as_str(), &entry.key.version));
-    if let Some((name, version)) = declared.chain(ran).max_by_key(|(_, version)| *version) {
+    if let Some((name, version)) = resolved.chain(ran).max_by_key(|(_, version)| *version) {
         return Some(Reason::NoUpgradeRoute.terminal(format!(
             "a downgrade to {to} would cross the irreversible migration {name} ({version}); ask for {version} or later"
         )));

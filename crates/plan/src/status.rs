@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use stanchion_api::{
-    ComponentHealth, ComponentStatus, Fault, InstallationStatus, Phase, PlanStatus, Reason,
-    StatusCondition,
+    Blocker, ComponentHealth, ComponentStatus, Fault, InstallationStatus, MESSAGE_BYTES, Phase,
+    PlanStatus, Reason, StatusCondition, conditions,
 };
 use stanchion_model::abridge;
 
-use crate::{Decision, Report, scope::Scope};
+use crate::{ComponentReport, Decision, scope::Scope};
 
-/// These keep the status of 500 failing components within what etcd stores.
-const MESSAGE_BYTES: usize = 1500;
+/// Keeps the status of 500 failing components within what etcd stores.
 const LIST_ITEMS: usize = 10;
 
 /// `None` while any component has nothing true to say yet.
@@ -24,7 +23,7 @@ pub(crate) fn of(
     plan: Option<PlanStatus>,
     now: Timestamp,
 ) -> Option<InstallationStatus> {
-    let reports: Vec<(usize, &Report)> = family
+    let reports: Vec<(usize, &ComponentReport)> = family
         .map(|index| Some((index, decisions[index].report.as_ref()?)))
         .collect::<Option<_>>()?;
     let ready = reports.iter().filter(|(_, report)| report.ready).count();
@@ -71,8 +70,8 @@ fn healthy(components: &[ComponentStatus], ready: &StatusCondition) -> StatusCon
     let message = worst.map_or("every component is healthy".to_owned(), |component| {
         format!("{}: {}", component.name, component.health_message)
     });
-    let (aspect, status) = ("Healthy".to_owned(), status.to_owned());
-    StatusCondition { aspect, status, reason, message, ..ready.clone() }
+    let (type_, status) = ("Healthy".to_owned(), status.to_owned());
+    StatusCondition { type_, status, reason, message, ..ready.clone() }
 }
 
 /// The status of an Installation that could not be read. Its components keep their versions, and all
@@ -88,12 +87,13 @@ pub fn unreadable(
     for component in &mut components {
         (component.phase, component.health) = (Phase::Unknown, ComponentHealth::Unknown);
         component.reason = fault.reason;
+        component.blocked_by = None;
         component.message.clone_from(&message);
         component.health_message.clone_from(&message);
     }
     let mut conditions = conditions(false, fault.reason, &fault.message, generation, now);
-    let (aspect, status) = ("Healthy".to_owned(), "Unknown".to_owned());
-    conditions.push(StatusCondition { aspect, status, ..conditions[0].clone() });
+    let (type_, status) = ("Healthy".to_owned(), "Unknown".to_owned());
+    conditions.push(StatusCondition { type_, status, ..conditions[0].clone() });
     let ready =
         if components.is_empty() { String::new() } else { format!("0/{}", components.len()) };
     InstallationStatus {
@@ -103,39 +103,6 @@ pub fn unreadable(
         plan: None,
         components,
     }
-}
-
-/// Keeps the transition times of the conditions that have not changed.
-pub fn succeed(previous: Option<&InstallationStatus>, next: &mut InstallationStatus) {
-    for condition in &mut next.conditions {
-        let mut earlier = previous.into_iter().flat_map(|status| &status.conditions);
-        if let Some(same) =
-            earlier.find(|old| old.aspect == condition.aspect && old.status == condition.status)
-        {
-            condition.last_transition_time = same.last_transition_time;
-        }
-    }
-}
-
-/// `Ready`, `Reconciling` and `Stalled`, for any of Stanchion's resources.
-pub fn conditions(
-    ready: bool,
-    reason: Reason,
-    message: &str,
-    generation: i64,
-    now: Timestamp,
-) -> Vec<StatusCondition> {
-    let stalled = !ready && reason.is_stalled();
-    let reconciling = !ready && !stalled && reason != Reason::Suspended;
-    let condition = |(aspect, holds): (&str, bool)| StatusCondition {
-        aspect: aspect.to_owned(),
-        status: if holds { "True" } else { "False" }.to_owned(),
-        reason,
-        message: abridge(message, MESSAGE_BYTES),
-        observed_generation: generation,
-        last_transition_time: Timestamp::from_second(now.as_second()).unwrap_or(now),
-    };
-    [("Ready", ready), ("Reconciling", reconciling), ("Stalled", stalled)].map(condition).into()
 }
 
 fn component(scope: &Scope, index: usize, decision: &Decision) -> Option<ComponentStatus> {
@@ -159,6 +126,10 @@ fn component(scope: &Scope, index: usize, decision: &Decision) -> Option<Compone
         phase: report.phase,
         reason: report.reason,
         message: abridge(&report.message, MESSAGE_BYTES),
+        blocked_by: match &report.blocker {
+            Some(Blocker::StoredVersion { installation }) => Some(installation.clone()),
+            _ => None,
+        },
         health: *health,
         health_message: abridge(why, MESSAGE_BYTES / 4),
         kept: record

@@ -7,11 +7,13 @@ use std::{
 
 use stanchion_api::{
     Action, Fault, HealthRule, Ignore, Provider, Source,
-    intent::{Fate, Write},
-    mark::Owner,
-    sight::{Finding, Predecessor, Progress, Removal, Sight, Sighting, StuckPod, VersionDrop},
+    intent::{RemovalAction, Write},
+    meta::Owner,
+    observation::{
+        ExistingInstall, Finding, LiveStatus, Observation, Progress, Removal, StuckPod, VersionDrop,
+    },
     snapshot::{Inputs, Snapshot},
-    state::{Place, Placement, Record},
+    state::{BundleLocation, Placement, Record},
 };
 use stanchion_model::{Digest, ObjectId, Version};
 
@@ -19,26 +21,26 @@ use stanchion_model::{Digest, ObjectId, Version};
 #[derive(Clone, Debug)]
 pub enum Step {
     /// Read the record.
-    Recall,
+    ReadRecord,
     /// Read a stored snapshot.
-    Load(Digest),
+    ReadSnapshot(Digest),
     /// Look for what another installer left.
-    Survey {
+    DetectExisting {
         placement: Placement,
         provider: Option<Provider>,
     },
-    Inspect {
-        lens: Lens,
+    Observe {
+        diff_target: DiffTarget,
         ids: Vec<ObjectId>,
     },
     Apply {
-        lens: Lens,
+        diff_target: DiffTarget,
         writes: Vec<Write>,
         namespace: String,
     },
-    Remove(Vec<(ObjectId, Fate)>),
-    Do {
-        chore: Box<Chore>,
+    Remove(Vec<(ObjectId, RemovalAction)>),
+    Run {
+        operation: Box<Operation>,
         namespace: String,
     },
     /// Delete a pod that stops the rollout of its StatefulSet.
@@ -46,13 +48,13 @@ pub enum Step {
     /// Store the snapshots, then the record.
     Commit {
         record: Arc<Record>,
-        save: Vec<Stored>,
+        save: Vec<StoredSnapshot>,
     },
     /// Copy from another component what else the record names, then commit.
-    Inherit {
+    CopyRecord {
         from: Owner,
         record: Arc<Record>,
-        save: Vec<Stored>,
+        save: Vec<StoredSnapshot>,
     },
     /// Mark the objects that have a former name of the component with its own, then commit.
     Relabel {
@@ -61,7 +63,7 @@ pub enum Step {
         record: Arc<Record>,
     },
     /// Retire the record.
-    Forget,
+    DeleteRecord,
 }
 
 impl Step {
@@ -69,16 +71,16 @@ impl Step {
     pub fn record(&self) -> Option<&Arc<Record>> {
         match self {
             Self::Commit { record, .. }
-            | Self::Inherit { record, .. }
+            | Self::CopyRecord { record, .. }
             | Self::Relabel { record, .. } => Some(record),
             _ => None,
         }
     }
 
     /// The snapshots that it stores.
-    pub fn saves(&self) -> &[Stored] {
+    pub fn saves(&self) -> &[StoredSnapshot] {
         match self {
-            Self::Commit { save, .. } | Self::Inherit { save, .. } => save,
+            Self::Commit { save, .. } | Self::CopyRecord { save, .. } => save,
             _ => &[],
         }
     }
@@ -86,19 +88,19 @@ impl Step {
 
 /// What live objects are compared with.
 #[derive(Clone, Debug)]
-pub struct Lens {
-    pub snapshot: Stored,
+pub struct DiffTarget {
+    pub snapshot: StoredSnapshot,
     pub ignore: Vec<Ignore>,
 }
 
 /// A snapshot and the digest that it is stored under.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct StoredSnapshot {
     pub digest: Digest,
     pub content: Arc<Snapshot>,
 }
 
-impl From<Snapshot> for Stored {
+impl From<Snapshot> for StoredSnapshot {
     fn from(snapshot: Snapshot) -> Self {
         Self { digest: Digest::of_json(&snapshot), content: Arc::new(snapshot) }
     }
@@ -106,7 +108,7 @@ impl From<Snapshot> for Stored {
 
 /// Work that can be asked for again and again until it is done.
 #[derive(Clone, Debug)]
-pub enum Chore {
+pub enum Operation {
     EnsureNamespace,
     /// A migration step.
     Act {
@@ -140,18 +142,18 @@ pub enum Chore {
 }
 
 #[derive(Debug)]
-pub enum Outcome {
-    Recalled(Option<Arc<Record>>),
-    Loaded(Stored),
-    Surveyed(Predecessor),
-    Inspected(Vec<(ObjectId, Sight)>),
-    Applied(Vec<(ObjectId, Result<Sighting, Fault>)>),
+pub enum StepOutcome {
+    RecordRead(Option<Arc<Record>>),
+    SnapshotRead(StoredSnapshot),
+    Detected(ExistingInstall),
+    Observed(Vec<(ObjectId, Observation)>),
+    Applied(Vec<(ObjectId, Result<LiveStatus, Fault>)>),
     Removed(Vec<(ObjectId, Result<Removal, Fault>)>),
     Progressed(Progress),
     Committed,
 }
 
-impl Outcome {
+impl StepOutcome {
     /// Whether all of the step succeeded.
     pub fn is_success(&self) -> bool {
         match self {
@@ -167,18 +169,18 @@ impl Outcome {
 #[derive(Clone, Debug)]
 pub enum Preparation {
     /// Fetch and verify the stops of a route.
-    Fetch(Vec<Recipe>),
+    Fetch(Vec<RenderRequest>),
     /// Fetch, verify and render.
-    Render(Box<Recipe>),
-    Preflight(Box<Trial>),
+    Render(Box<RenderRequest>),
+    Preflight(Box<PreflightRequest>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Recipe {
+pub struct RenderRequest {
     /// With `{version}` filled in.
     pub source: Source,
     /// Where the Bundle was found, and so where the source's references resolve.
-    pub place: Place,
+    pub place: BundleLocation,
     pub version: Version,
     pub digest: Option<Digest>,
     pub metadata_digest: Option<Digest>,
@@ -187,14 +189,14 @@ pub struct Recipe {
     pub inputs: Inputs,
     pub is_upgrade: bool,
     /// The renders whose objects may be live: the healthy one, then that of a halted hop.
-    pub previous: Vec<Stored>,
+    pub previous: Vec<StoredSnapshot>,
     /// The names that those objects may still be marked with.
     pub former_names: BTreeSet<Owner>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Trial {
-    pub lens: Lens,
+pub struct PreflightRequest {
+    pub diff_target: DiffTarget,
     pub namespace: String,
     /// The objects to dry-run. Of the others, only the owner is looked at.
     pub changed: BTreeSet<ObjectId>,
@@ -203,32 +205,19 @@ pub struct Trial {
     /// The component has a webhook configuration, or is to have one.
     pub has_webhooks: bool,
     /// What the hop will back up, by migration. It must not be too much.
-    pub backups: Vec<(String, stanchion_api::Target)>,
+    pub backups: Vec<(String, stanchion_api::ObjectSelector)>,
 }
 
 #[derive(Debug)]
-pub enum Prepared {
+pub enum PreparationResult {
     Fetched(BTreeMap<Version, Digest>),
-    Rendered(Rendered),
-    Tried(Vec<Finding>),
+    RenderResult(RenderResult),
+    Preflighted(Vec<Finding>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Rendered {
-    pub snapshot: Stored,
+pub struct RenderResult {
+    pub snapshot: StoredSnapshot,
     pub digest: Digest,
     pub metadata_digest: Option<Digest>,
-}
-
-/// An Event to publish once a step has succeeded.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Notice {
-    pub(crate) fn new(reason: &'static str, message: String) -> Self {
-        Self { reason, message }
-    }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stanchion_api::{ComponentHealth, Fault, Phase, Reason, Retry, state::Record};
+use stanchion_api::{Blocker, ComponentHealth, Fault, Phase, Reason, Retry, state::Record};
 use stanchion_model::{Digest, ObjectId};
 
 use crate::{
-    Aim, Lens, Notice, Observed, Preparation, Step, Stored,
+    DiffTarget, Event, ObservedState, Preparation, PreparationKey, Step, StoredSnapshot,
     member::Member,
     observed::{Candidate, Slot, View, slots},
     scope::Scope,
@@ -18,9 +18,9 @@ use crate::{
 pub(crate) struct Decision {
     pub step: Option<Step>,
     /// To publish once `step` has succeeded.
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
     /// What is being prepared, each with the work to start for it. Any other preparation is dropped.
-    pub aims: Vec<(Aim, Option<Preparation>)>,
+    pub preparations: Vec<(PreparationKey, Option<Preparation>)>,
     /// It needs to know which objects the other components of its cluster are to have.
     pub awaits_claims: bool,
     /// When to plan again, if nothing happens before.
@@ -28,7 +28,7 @@ pub(crate) struct Decision {
     /// Whether time now counts toward the component's timeout.
     pub timed: bool,
     /// `None` until enough has been read to say anything true.
-    pub report: Option<Report>,
+    pub report: Option<ComponentReport>,
     /// For the status, beside the report.
     pub warning: Option<String>,
     /// With why it is not healthy; `None` until its objects have been read.
@@ -36,26 +36,30 @@ pub(crate) struct Decision {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Report {
+pub struct ComponentReport {
     pub phase: Phase,
     pub reason: Reason,
     pub message: String,
     pub ready: bool,
+    pub blocker: Option<Blocker>,
 }
 
-impl Report {
+impl ComponentReport {
     pub(crate) fn ready(reason: Reason, message: String) -> Self {
-        Self { phase: Phase::Ready, reason, message, ready: true }
+        Self { phase: Phase::Ready, reason, message, ready: true, blocker: None }
     }
 
     pub(crate) fn unready(phase: Phase, reason: Reason, message: impl Into<String>) -> Self {
-        Self { phase, reason, message: message.into(), ready: false }
+        Self { phase, reason, message: message.into(), ready: false, blocker: None }
     }
 
     /// A fault met in `phase`, which becomes `Failed` if someone must act.
     pub(crate) fn of(fault: &Fault, phase: Phase) -> Self {
         let phase = if fault.reason.is_stalled() { Phase::Failed } else { phase };
-        Self::unready(phase, fault.reason, &fault.message)
+        Self {
+            blocker: fault.blocker.clone(),
+            ..Self::unready(phase, fault.reason, &fault.message)
+        }
     }
 }
 
@@ -63,7 +67,7 @@ pub(crate) struct Turn<'a> {
     pub scope: &'a Scope<'a>,
     pub index: usize,
     pub me: &'a Member<'a>,
-    pub seen: &'a Observed,
+    pub seen: &'a ObservedState,
     /// The hash of its Installation's plan.
     pub plan_hash: Option<&'a str>,
     /// The decisions of the members before it.
@@ -96,54 +100,54 @@ impl<'a> Turn<'a> {
     }
 
     /// Asks for a step, unless another comes first or its last failure is too fresh.
-    pub fn offer(&mut self, step: Step, notices: Vec<Notice>) {
+    pub fn offer(&mut self, step: Step, events: Vec<Event>) {
         if self.is_free() && slots(&step).iter().all(|slot| self.is_due(slot)) {
             self.decision.step = Some(step);
-            self.decision.notices = notices;
+            self.decision.events = events;
         }
     }
 
-    pub fn commit(&mut self, record: Record, save: Option<Stored>, notices: Vec<Notice>) {
+    pub fn commit(&mut self, record: Record, save: Option<StoredSnapshot>, events: Vec<Event>) {
         let save = Vec::from_iter(save);
-        self.offer(Step::Commit { record: Arc::new(record), save }, notices);
+        self.offer(Step::Commit { record: Arc::new(record), save }, events);
     }
 
     /// A stored snapshot, once it has been read.
-    pub fn snapshot(&mut self, digest: Digest) -> Option<&'a Stored> {
+    pub fn snapshot(&mut self, digest: Digest) -> Option<&'a StoredSnapshot> {
         let loaded = self.seen.snapshots.get(&digest);
         if loaded.is_none() {
-            self.offer(Step::Load(digest), Vec::new());
+            self.offer(Step::ReadSnapshot(digest), Vec::new());
         }
         loaded
     }
 
-    pub fn lens(&self, snapshot: &Stored) -> Lens {
+    pub fn diff_target(&self, snapshot: &StoredSnapshot) -> DiffTarget {
         let ignore = self.me.listed.map(|listed| listed.spec.drift.ignore.clone());
-        Lens { snapshot: snapshot.clone(), ignore: ignore.unwrap_or_default() }
+        DiffTarget { snapshot: snapshot.clone(), ignore: ignore.unwrap_or_default() }
     }
 
     /// What has been seen through a lens so far.
-    pub fn view(&self, lens: &Lens) -> Option<&'a View> {
-        self.seen.view.as_ref().filter(|view| view.is_through(lens))
+    pub fn view(&self, diff_target: &DiffTarget) -> Option<&'a View> {
+        self.seen.view.as_ref().filter(|view| view.is_through(diff_target))
     }
 
     /// Reads whatever is unread or out of date. Gives the view once all has been read once.
-    pub fn look(&mut self, lens: &Lens) -> Option<&'a View> {
-        self.read(lens, |_| true);
-        self.view(lens).filter(|view| view.is_complete())
+    pub fn look(&mut self, diff_target: &DiffTarget) -> Option<&'a View> {
+        self.read(diff_target, |_| true);
+        self.view(diff_target).filter(|view| view.is_complete())
     }
 
     /// Reads those of the `wanted` objects that are unread or out of date.
-    pub fn read(&mut self, lens: &Lens, wanted: impl Fn(&ObjectId) -> bool) {
+    pub fn read(&mut self, diff_target: &DiffTarget, wanted: impl Fn(&ObjectId) -> bool) {
         if self.is_free() {
-            let mut ids: Vec<ObjectId> = match self.view(lens) {
+            let mut ids: Vec<ObjectId> = match self.view(diff_target) {
                 Some(view) => {
                     let mut lagging = view.lagging.clone();
                     lagging
                         .retain(|id, until| !view.stale.contains_key(id) && self.reached(*until));
                     view.stale.keys().cloned().chain(lagging.into_keys()).collect()
                 }
-                None => lens
+                None => diff_target
                     .snapshot
                     .content
                     .objects()
@@ -153,15 +157,15 @@ impl<'a> Turn<'a> {
             };
             ids.retain(|id| wanted(id) && self.is_due(&Slot::Read(id.clone())));
             if !ids.is_empty() {
-                self.offer(Step::Inspect { lens: lens.clone(), ids }, Vec::new());
+                self.offer(Step::Observe { diff_target: diff_target.clone(), ids }, Vec::new());
             }
         }
     }
 
     /// Declares what is being prepared, and gives what has been found for it so far.
-    pub fn aim_at(&mut self, aim: Aim) -> Option<&'a Candidate> {
-        let candidate = self.seen.candidate(&aim);
-        self.decision.aims.push((aim, None));
+    pub fn aim_at(&mut self, preparation_key: PreparationKey) -> Option<&'a Candidate> {
+        let candidate = self.seen.candidate(&preparation_key);
+        self.decision.preparations.push((preparation_key, None));
         candidate
     }
 
@@ -178,7 +182,7 @@ impl<'a> Turn<'a> {
             && setback.is_none_or(|it| it.fault.retry != Retry::Never && self.reached(it.due))
         {
             let work = work(self);
-            if let Some((_, preparation)) = self.decision.aims.last_mut() {
+            if let Some((_, preparation)) = self.decision.preparations.last_mut() {
                 *preparation = Some(work);
             }
         }

@@ -8,7 +8,7 @@ use stanchion_api::{
 use stanchion_model::{Digest, ObjectId, enumerate};
 
 use crate::{
-    Notice, Report, Step,
+    ComponentReport, EventReason, Step,
     change::{gate, itinerary},
     deletion::{self, Evidence},
     graph::Cause,
@@ -18,10 +18,11 @@ use crate::{
     wave::Wave,
 };
 
-pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
+pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<ComponentReport> {
     let me = turn.me;
-    let report =
-        |reason, message: String| Some(Report::unready(Phase::Uninstalling, reason, message));
+    let report = |reason, message: String| {
+        Some(ComponentReport::unready(Phase::Uninstalling, reason, message))
+    };
     let starting = report(Reason::Progressing, "uninstalling".to_owned());
     let orphan = me.policy() == DeletionPolicy::Orphan;
     let evidence = Evidence::gather(turn);
@@ -33,7 +34,7 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
     let mut all = record.inventory.iter().chain([&namespace]);
     let hold = all.find_map(|id| evidence.decide(id, deletion::Cause::Uninstall).err());
     // Deleting the Installation is consent enough, and cannot be taken back.
-    if let Some(closed) = gate::consent(turn, false, true).filter(|_| !me.declared.deleting) {
+    if let Some(closed) = gate::consent(turn, false, true).filter(|_| !me.resolved.deleting) {
         return Some(closed);
     }
     let blockers = dependents(turn);
@@ -56,7 +57,7 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
     let runs_hooks = !orphan && !workloads.any(|id| evidence.is_claimed(id));
 
     let Some(last) = record.healthy.as_ref().or(record.hop.as_ref().map(|hop| &hop.to)) else {
-        turn.offer(Step::Forget, Vec::new());
+        turn.offer(Step::DeleteRecord, Vec::new());
         return starting;
     };
     let (mut before, mut after) = (Vec::new(), Vec::new());
@@ -69,10 +70,10 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
     record.last_revision += 1;
     record.failure = None;
     let to = Revision { number: record.last_revision, ..last.clone() };
-    let tasks = [before, vec![Task::Remove], after, vec![Task::Vacate]].concat();
+    let tasks = [before, vec![Task::Remove], after, vec![Task::RemoveRemaining]].concat();
     let baseline = record.hop.as_ref().map_or(Some(last.snapshot), Hop::in_place);
-    let crossed = record.hop.as_ref().and_then(|hop| hop::crossed(&record, hop));
-    let takes = record.hop.take().map(|hop| hop.takes).unwrap_or_default();
+    let rollback_barrier = record.hop.as_ref().and_then(|hop| hop::rollback_barrier(&record, hop));
+    let taken_over = record.hop.take().map(|hop| hop.taken_over).unwrap_or_default();
     // An earlier uninstall that was called off may have struck the hooks from the inventory.
     record.inventory.extend(tasks.iter().filter_map(|task| match task {
         Task::Hook { id, .. } => Some(id.clone()),
@@ -80,15 +81,13 @@ pub(crate) fn begin(turn: &mut Turn, record: &Record) -> Option<Report> {
     }));
     record.hop = Some(Hop {
         baseline,
-        takes,
-        crossed,
+        taken_over,
+        rollback_barrier,
         floor: itinerary::lowered_floor(me),
         ..Hop::new(Purpose::Uninstall, to, Digest::of(""), tasks)
     });
-    let notice = Notice::new(
-        "UninstallStarted",
-        format!("uninstalling with deletionPolicy {:?}", me.policy()),
-    );
+    let notice = EventReason::UninstallStarted
+        .with(format!("uninstalling with deletionPolicy {:?}", me.policy()));
     turn.commit(record, None, vec![notice]);
     starting
 }

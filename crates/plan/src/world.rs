@@ -2,17 +2,24 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use stanchion_api::{ClusterTarget, mark::Owner, state::Record};
+use serde::Deserialize;
+use stanchion_api::{ClusterTarget, meta::Owner, state::Record};
+use stanchion_model::Object;
 
-use crate::{Declared, Observed};
+use crate::{ObservedState, ResolvedInstallation};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
+pub struct InstallationKey {
     pub namespace: String,
     pub name: String,
 }
 
-impl Key {
+impl InstallationKey {
+    pub fn of(object: &Object) -> Self {
+        let namespace = object.namespace().unwrap_or_default().to_owned();
+        Self { namespace, name: object.name().to_owned() }
+    }
+
     /// Sorts before every key of a namespace.
     pub fn first_in(namespace: &str) -> Self {
         Self { namespace: namespace.to_owned(), name: String::new() }
@@ -23,105 +30,128 @@ impl Key {
     }
 }
 
-impl From<&Owner> for Key {
+impl From<&Owner> for InstallationKey {
     fn from(owner: &Owner) -> Self {
         Self { namespace: owner.namespace.clone(), name: owner.installation.clone() }
     }
 }
 
-impl std::fmt::Display for Key {
+impl std::fmt::Display for InstallationKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
 }
 
-pub type World = BTreeMap<Key, Subject>;
+pub type World = BTreeMap<InstallationKey, InstallationState>;
 
 pub(crate) fn in_namespace<'a>(
     world: &'a World,
     namespace: &str,
-) -> impl Iterator<Item = (&'a Key, &'a Subject)> {
-    world.range(Key::first_in(namespace)..).take_while(move |(key, _)| key.namespace == namespace)
+) -> impl Iterator<Item = (&'a InstallationKey, &'a InstallationState)> {
+    world
+        .range(InstallationKey::first_in(namespace)..)
+        .take_while(move |(key, _)| key.namespace == namespace)
 }
 
 pub(crate) fn in_namespace_mut<'a>(
     world: &'a mut World,
     namespace: &str,
-) -> impl Iterator<Item = &'a mut Subject> {
+) -> impl Iterator<Item = &'a mut InstallationState> {
     let within = world
-        .range_mut(Key::first_in(namespace)..)
+        .range_mut(InstallationKey::first_in(namespace)..)
         .take_while(move |(key, _)| key.namespace == namespace);
     within.map(|(_, subject)| subject)
 }
 
 /// One Installation.
 #[derive(Debug, Default)]
-pub struct Subject {
-    pub declared: Option<Arc<Declared>>,
-    pub currency: Currency,
+pub struct InstallationState {
+    pub resolved: Option<Arc<ResolvedInstallation>>,
+    pub freshness: Freshness,
     /// From its spec, and so known before anything has been read.
     pub target: Option<ClusterTarget>,
     /// Likewise: the `dependsOn` entries of its components that have `only`.
-    pub leaders: Vec<String>,
+    pub crd_providers: Vec<String>,
     /// Those that it lists, and those that still have a record.
-    pub components: BTreeMap<String, Observed>,
+    pub components: BTreeMap<String, ObservedState>,
 }
 
-/// Whether [`Subject::declared`] is up to date. Nothing is planned from one that is not.
+/// Whether [`InstallationState::resolved`] is up to date. Nothing is planned from one that is not.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Currency {
+pub enum Freshness {
     #[default]
     Reading,
     Current,
     Unreadable,
 }
 
-impl Subject {
+impl InstallationState {
+    /// What is known from the Installation's own spec, before any reference has been read.
+    pub fn unresolved(installation: &Object) -> Self {
+        let mut state = Self::default();
+        state.update_from(installation);
+        state
+    }
+
+    /// Takes in a new version of the Installation object.
+    pub fn update_from(&mut self, installation: &Object) {
+        self.target = Deserialize::deserialize(&installation["spec"]["target"]).unwrap_or_default();
+        self.crd_providers.clear();
+        for component in installation.list("/spec/components") {
+            if component["only"].is_string() {
+                let names = component["dependsOn"].as_array().into_iter().flatten();
+                self.crd_providers
+                    .extend(names.filter_map(|name| name.as_str().map(str::to_owned)));
+            }
+        }
+    }
+
     /// Takes the Installation as just read, and the names of the components that have a record.
-    pub fn declare(&mut self, declared: Arc<Declared>, recorded: Vec<String>) {
-        for name in declared.components.keys().cloned().chain(recorded) {
+    pub fn set_resolved(&mut self, resolved: Arc<ResolvedInstallation>, recorded: Vec<String>) {
+        for name in resolved.components.keys().cloned().chain(recorded) {
             self.components.entry(name).or_default();
         }
         for (name, seen) in &mut self.components {
             seen.hurry();
-            let attempt = |declared: &Declared| {
-                let desired = declared.components.get(name)?.desired.as_ref().ok()?;
-                Some((desired.attempt, desired.access, declared.instruction("retry", name)))
+            let retry_digest = |resolved: &ResolvedInstallation| {
+                let desired = resolved.components.get(name)?.desired.as_ref().ok()?;
+                Some((desired.retry_digest, desired.access, resolved.instruction("retry", name)))
             };
-            if self.declared.as_deref().and_then(attempt) != attempt(&declared) {
+            if self.resolved.as_deref().and_then(retry_digest) != retry_digest(&resolved) {
                 seen.predecessor = None;
             }
         }
-        self.declared = Some(declared);
-        self.currency = Currency::Current;
+        self.resolved = Some(resolved);
+        self.freshness = Freshness::Current;
     }
 
     /// An Installation of another namespace, of which only the records matter.
-    pub fn of_records(target: Option<ClusterTarget>, records: Vec<(String, Record)>) -> Self {
+    pub fn from_records(target: Option<ClusterTarget>, records: Vec<(String, Record)>) -> Self {
         let components = records.into_iter().map(|(name, record)| {
-            let mut seen = Observed::default();
+            let mut seen = ObservedState::default();
             (seen.recalled, seen.record) = (true, Some(Arc::new(record)));
             (name, seen)
         });
-        let (currency, components) = (Currency::Current, components.collect());
-        Self { currency, target, components, ..Self::default() }
+        let (freshness, components) = (Freshness::Current, components.collect());
+        Self { freshness, target, components, ..Self::default() }
     }
 
     /// Whether all of its records are known.
     pub(crate) fn is_recalled(&self) -> bool {
-        (self.declared.is_some() || self.currency == Currency::Current)
+        (self.resolved.is_some() || self.freshness == Freshness::Current)
             && self.components.values().all(|seen| seen.recalled || seen.record.is_some())
     }
 
     /// Drops the components that are neither wanted nor installed.
     pub(crate) fn tidy(&mut self) {
-        let Some(declared) = self.declared.as_ref().filter(|_| self.currency == Currency::Current)
+        let Some(resolved) =
+            self.resolved.as_ref().filter(|_| self.freshness == Freshness::Current)
         else {
             self.components.values_mut().for_each(|seen| seen.timed = false);
             return;
         };
         self.components.retain(|name, seen| {
-            let wanted = !declared.deleting && declared.components.contains_key(name);
+            let wanted = !resolved.deleting && resolved.components.contains_key(name);
             wanted || !seen.recalled || seen.record.is_some() || seen.step.is_some()
         });
     }

@@ -31,7 +31,7 @@ use workshop::{Floor, Workshop};
 /// one they take turns.
 const AT_ONCE: usize = 2;
 
-pub struct Request {
+pub struct RenderInput {
     pub package: Package,
     pub version: Version,
     pub namespace: String,
@@ -75,7 +75,7 @@ impl Renderer {
     }
 
     /// Dropping the future stops the work and kills its subprocess.
-    pub async fn render(&self, request: Request) -> Result<Render, Fault> {
+    pub async fn render(&self, request: RenderInput) -> Result<Render, Fault> {
         let is_plain = matches!(request.package.content, Content::Manifests(_))
             && request.inputs.patches.is_empty();
         let queue = if is_plain { &self.without_programs } else { &self.with_programs };
@@ -88,7 +88,7 @@ impl Renderer {
             pipeline::render(&Workshop::open(limits, &floor, wanted), request)
         });
         work.await.unwrap_or_else(|_| {
-            Err(Reason::RenderFailed.lasting("the render was cut short; see the operator's log"))
+            Err(Reason::RenderFailed.persistent("the render was cut short; see the operator's log"))
         })
     }
 }

@@ -10,13 +10,13 @@ use stanchion_model::{
 };
 
 use crate::{
-    Request, definitions, helm, kustomize, output::Output, provider, refuse,
+    RenderInput, definitions, helm, kustomize, output::Output, provider, refuse,
     variables::Substitution, workshop::Workshop,
 };
 
 const LONGEST_MESSAGE: usize = 2000;
 
-pub fn render(workshop: &Workshop, mut request: Request) -> Result<Render, Fault> {
+pub fn render(workshop: &Workshop, mut request: RenderInput) -> Result<Render, Fault> {
     let mut secrets = std::mem::take(&mut request.inputs.secrets);
     let result = run(workshop, request, &mut secrets);
     // Redaction comes first, since it would not know a secret that was cut or rewrapped.
@@ -32,7 +32,11 @@ pub fn render(workshop: &Workshop, mut request: Request) -> Result<Render, Fault
     }
 }
 
-fn run(workshop: &Workshop, mut request: Request, secrets: &mut Redactor) -> Result<Render, Fault> {
+fn run(
+    workshop: &Workshop,
+    mut request: RenderInput,
+    secrets: &mut Redactor,
+) -> Result<Render, Fault> {
     let contract = match &request.provider {
         Some(of) => {
             let metadata = request.package.metadata.as_deref();
@@ -93,7 +97,7 @@ impl Reader<'_> {
     fn package(
         &mut self,
         content: Content,
-        request: &Request,
+        request: &RenderInput,
         secrets: &mut Redactor,
     ) -> Result<(), Fault> {
         let workshop = self.workshop;

@@ -137,7 +137,7 @@ impl Write for Spool {
 }
 
 fn unusable(error: io::Error) -> Fault {
-    Reason::SourceUnavailable.lasting(format!(
+    Reason::SourceUnavailable.persistent(format!(
         "cannot keep a download in {}: {error}; make it writable and give it room",
         env::temp_dir().display()
     ))

@@ -13,7 +13,7 @@ use stanchion_model::Digest;
 use tokio::task::spawn_blocking;
 
 use crate::{
-    Access, Request,
+    Access, FetchRequest,
     blob::{Blob, Spool},
     limits,
     volume::Volume,
@@ -46,7 +46,7 @@ impl Cache {
     /// A hit skips the server's access check and the signature, so it needs the same credentials
     /// and keys as the download had. It needs the same source and version too, or a digest left
     /// over from the last version would bring back that version instead of a mismatch.
-    pub fn scope(&self, request: &Request) -> Scope {
+    pub fn scope(&self, request: &FetchRequest) -> Scope {
         let Access { credentials, ca, mirror_ca, public_keys, config_map: _ } = &request.access;
         let route = (&request.mirrors, request.credentials_reach_mirrors, mirror_ca);
         let what = (request.source.location(), &request.version);

@@ -24,7 +24,7 @@ pub fn read(job: &Job<'_>) -> Result<Download, Fault> {
         )));
     }
     let data = job.request.access.config_map.as_ref().ok_or_else(|| {
-        Reason::ReferenceNotFound.lasting(format!("{} does not exist; create it", job.name))
+        Reason::ReferenceNotFound.persistent(format!("{} does not exist; create it", job.name))
     })?;
     let digest = digest_of_config_map(data);
     job.check_pin(digest)?;

@@ -10,7 +10,7 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::Digest;
 use webpki::RawPublicKeyEntity;
 
-use crate::{Request, job::blocking, limits, net::tls};
+use crate::{FetchRequest, job::blocking, limits, net::tls};
 
 const IN_TOTO: &str = "application/vnd.in-toto+json";
 /// Tells a signature from an attestation, such as a failed scan, made with the same key.
@@ -28,7 +28,7 @@ pub struct Signature {
 }
 
 impl Keys {
-    pub fn required_by(request: &Request) -> Result<Option<Self>, Fault> {
+    pub fn required_by(request: &FetchRequest) -> Result<Option<Self>, Fault> {
         let secret = &request.access.public_keys;
         if request.source.verify.is_none() && secret.is_none() {
             return Ok(None);
@@ -57,7 +57,7 @@ impl Keys {
 
     /// Lasting, since the right signature can still be published.
     pub fn mismatch(name: &str) -> Fault {
-        Reason::SignatureInvalid.lasting(format!(
+        Reason::SignatureInvalid.persistent(format!(
             "{name} is not signed by any key in `publicKeySecretRef`; \
              check who published it, then sign it or add their key"
         ))

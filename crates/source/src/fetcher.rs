@@ -11,7 +11,7 @@ use stanchion_model::{
 use tokio::sync::OnceCell;
 
 use crate::{
-    Copy, Request,
+    Copy, FetchRequest,
     archive::Unsafe,
     cache::Cache,
     config_map,
@@ -49,15 +49,15 @@ impl Fetcher {
     }
 
     /// Drop or render each package before waiting for the next, which may need its memory.
-    pub async fn fetch(&self, request: &Request) -> Result<Package, Fault> {
+    pub async fn fetch(&self, request: &FetchRequest) -> Result<Package, Fault> {
         self.package(&self.job(request, self.volume.clone()).await?).await
     }
 
     /// Fetches and verifies a source, and gives its digest and all that was downloaded for it.
-    pub async fn copy(&self, request: &Request) -> Result<(Digest, Copy), Fault> {
+    pub async fn copy(&self, request: &FetchRequest) -> Result<(Digest, Copy), Fault> {
         // With an empty cache, since what is found there is not downloaded.
         let empty = tempfile::tempdir().map_err(|error| {
-            Reason::SourceUnavailable.lasting(format!("making a temporary folder: {error}"))
+            Reason::SourceUnavailable.persistent(format!("making a temporary folder: {error}"))
         })?;
         // And with a volume of its own, since a mirror keeps every download until it is saved.
         let volume = Volume::default();
@@ -114,7 +114,7 @@ impl Fetcher {
         Ok(Package { digest: download.digest, content, metadata, claim: Some(Box::new(claim)) })
     }
 
-    async fn job<'a>(&self, request: &'a Request, volume: Volume) -> Result<Job<'a>, Fault> {
+    async fn job<'a>(&self, request: &'a FetchRequest, volume: Volume) -> Result<Job<'a>, Fault> {
         let roots = self.system_roots.get_or_try_init(|| blocking(|| Ok(tls::system_roots())));
         Ok(Job {
             request,
@@ -148,7 +148,7 @@ async fn unpack(job: &Job<'_>, download: &Download) -> Result<(Selection, Claim)
             // With the whole room claimed, no other package is left to give memory back.
             Err(Refusal::Unsafe(Unsafe::NeedsRoom(_))) if wanted >= limits::ROOM => {
                 let message = format!("{}, once unpacked, {}", job.name, memory::shortage());
-                return Err(Reason::SourceRefused.lasting(message));
+                return Err(Reason::SourceRefused.persistent(message));
             }
             Err(Refusal::Unsafe(Unsafe::NeedsRoom(bytes))) => wanted = bytes.max(2 * wanted),
             Err(refusal) => {
@@ -181,7 +181,7 @@ mod tests {
     async fn a_server_that_never_answers_is_given_up_on() {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("https://{}/a.yaml", silent.local_addr().unwrap());
-        let request = Request {
+        let request = FetchRequest {
             source: Source { url: Some(url), ..Source::default() },
             version: Version::new(1, 0, 0),
             digest: None,

@@ -76,7 +76,7 @@ pub async fn check_signature(job: &Job<'_>, place: &Place, blob: &Blob) -> Resul
     if found {
         return Err(Keys::mismatch(&job.name));
     }
-    Err(Reason::SignatureInvalid.lasting(format!(
+    Err(Reason::SignatureInvalid.persistent(format!(
         "{} has no signature beside it; publish the output of `cosign sign-blob` as {}{}",
         job.name,
         place.file_name(),

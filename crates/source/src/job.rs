@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use stanchion_api::{Fault, Reason};
 use stanchion_model::Digest;
 
-use crate::{Copy, Request, cache::Scope, cosign::Keys, net::Http, room::Room, tree::Part};
+use crate::{Copy, FetchRequest, cache::Scope, cosign::Keys, net::Http, room::Room, tree::Part};
 
 /// One fetch.
 pub struct Job<'a> {
-    pub request: &'a Request,
+    pub request: &'a FetchRequest,
     /// The source, as messages may name it.
     pub name: String,
     pub http: Http,
@@ -68,6 +68,6 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
 ) -> Result<T, Fault> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| {
-        Err(Reason::SourceUnavailable.lasting("reading the source was cut short; see the log"))
+        Err(Reason::SourceUnavailable.persistent("reading the source was cut short; see the log"))
     })
 }

@@ -29,4 +29,4 @@ mod volume;
 pub use config_map::digest_of_config_map;
 pub use copy::Copy;
 pub use fetcher::Fetcher;
-pub use request::{Access, Data, Request};
+pub use request::{Access, Data, FetchRequest};

@@ -40,6 +40,7 @@ impl Nearest {
             }
             nearest => format!("the nearest are {nearest}"),
         };
-        Reason::VersionNotFound.lasting(format!("{name} has no version {}; {advice}", self.wanted))
+        Reason::VersionNotFound
+            .persistent(format!("{name} has no version {}; {advice}", self.wanted))
     }
 }

@@ -3,7 +3,7 @@
 use stanchion_api::{Fault, Mirror, Reason, Source};
 use url::{Position, Url};
 
-use crate::{Request, credentials::Login};
+use crate::{FetchRequest, credentials::Login};
 
 /// A URL without userinfo, and the login that may be sent to it.
 #[derive(Clone)]
@@ -15,7 +15,7 @@ pub struct Place {
 
 impl Place {
     /// Where to get a URL that the source itself names.
-    pub fn of_source(text: &str, request: &Request) -> Result<Self, Fault> {
+    pub fn of_source(text: &str, request: &FetchRequest) -> Result<Self, Fault> {
         let mut place = Self::rewritten(text, request)?;
         if place.may_log_in(request)
             && let Some(secret) = &request.access.credentials
@@ -26,7 +26,7 @@ impl Place {
     }
 
     /// Where to get a URL that the index at this place names.
-    pub fn of_link(&self, link: &str, request: &Request) -> Result<Self, Fault> {
+    pub fn of_link(&self, link: &str, request: &FetchRequest) -> Result<Self, Fault> {
         let mut place = match Url::parse(link) {
             Ok(_) => Self::rewritten(link, request)?,
             Err(_) => {
@@ -64,7 +64,7 @@ impl Place {
         Self { login: Login::take_from(&mut url), url, mirrored }
     }
 
-    fn rewritten(text: &str, request: &Request) -> Result<Self, Fault> {
+    fn rewritten(text: &str, request: &FetchRequest) -> Result<Self, Fault> {
         let own = Self::new(Url::parse(text).map_err(invalid)?, false);
         // Prefixes match the text as it was typed, but a password is not part of a mirror's path.
         let text = if own.login.is_some() { own.url.as_str() } else { text };
@@ -85,7 +85,7 @@ impl Place {
     }
 
     /// Not even a mirror on the source's own host counts as the source: its path is the tenant's.
-    fn may_log_in(&self, request: &Request) -> bool {
+    fn may_log_in(&self, request: &FetchRequest) -> bool {
         !self.mirrored || request.credentials_reach_mirrors
     }
 }

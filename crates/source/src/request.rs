@@ -20,7 +20,7 @@ pub struct Access {
 }
 
 #[derive(Clone)]
-pub struct Request {
+pub struct FetchRequest {
     /// With `{version}` filled in.
     pub source: Source,
     pub version: Version,

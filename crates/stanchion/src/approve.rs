@@ -53,7 +53,8 @@ pub async fn run(Args { subject, plan: read }: Args, globals: &Globals) -> anyho
         }
         None => bail!("pass --plan {hash} to approve these steps:{steps}"),
     }
-    subject::amend(&connection, &installation, subject.instruct("approved-plan", &hash)).await?;
+    subject::patch_object(&connection, &installation, subject.instruct("approved-plan", &hash))
+        .await?;
     outln!("Approved the plan {hash} for {subject}")
 }
 

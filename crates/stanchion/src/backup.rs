@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use anyhow::{bail, ensure};
-use stanchion_api::mark::Owner;
+use stanchion_api::meta::Owner;
 use stanchion_model::{Object, yaml};
 
 use crate::{
@@ -42,7 +42,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let connection = globals.connect().await?;
     let owner = Owner::new(&connection.namespace, &args.installation, &args.component);
-    let record = history::recall(&owner, &connection, globals).await?;
+    let record = history::get(&owner, &connection, globals).await?;
     let mut saved: Vec<_> = record.ledger.0.iter().filter(|entry| entry.backup.is_some()).collect();
     saved.retain(|entry| args.migration.as_ref().is_none_or(|name| *name == entry.key.migration));
     let of = args.migration.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use stanchion_api::{
-    mark::Owner,
-    state::{EntryState, Purpose, Record, Revision},
+    meta::Owner,
+    state::{Purpose, Record, Revision, StepState},
 };
 use stanchion_model::{Digest, Version};
 
@@ -46,7 +46,7 @@ struct StepRow {
     migration: String,
     version: Version,
     step: usize,
-    state: EntryState,
+    state: StepState,
     at: Timestamp,
     backup: bool,
 }
@@ -60,7 +60,7 @@ pub async fn run(Args { subject, output }: Args, globals: &Globals) -> anyhow::R
     };
     let mut histories = Vec::new();
     for name in names {
-        let record = store.recall(&Owner::new(namespace, &subject.installation, &name)).await?;
+        let record = store.get(&Owner::new(namespace, &subject.installation, &name)).await?;
         histories.extend(record.map(|record| History::of(name, record)));
     }
     if histories.is_empty() {
@@ -75,12 +75,12 @@ pub async fn run(Args { subject, output }: Args, globals: &Globals) -> anyhow::R
 }
 
 /// A component's record, or an error that says why it has none.
-pub async fn recall(
+pub async fn get(
     owner: &Owner,
     connection: &Connection,
     globals: &Globals,
 ) -> anyhow::Result<Record> {
-    if let Some(record) = connection.store.recall(owner).await? {
+    if let Some(record) = connection.store.get(owner).await? {
         return Ok(record);
     }
     let Owner { installation, component, .. } = owner.clone();
@@ -117,7 +117,7 @@ impl History {
             _ if hop.halted => row(hop.to, "Halted"),
             Purpose::Advance => row(hop.to, "Progressing"),
             Purpose::Rollback => row(hop.to, "RollingBack"),
-            Purpose::Tidy => row(hop.to, "Pruning"),
+            Purpose::DeferredPrune => row(hop.to, "Pruning"),
             Purpose::Uninstall => row(hop.to, "Uninstalling"),
         });
         let steps = record.ledger.0.into_iter().map(|entry| StepRow {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
-use stanchion_api::{mark::Mark, sight::Health};
+use stanchion_api::{meta::OwnerLabels, observation::Health};
 use stanchion_cluster::{Cluster, Patch, health};
 use stanchion_model::{Object, Version, yaml};
 use tokio::time::{Instant, sleep};
@@ -65,7 +65,10 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     for object in &objects {
         let _progress = Progress::new(format_args!("Applying {}", object.id()));
         let patch = Patch::apply(object.json().clone(), true).by(FIELD_MANAGER);
-        cluster.amend(object, patch).await.with_context(|| format!("applying {}", object.id()))?;
+        cluster
+            .patch_object(object, patch)
+            .await
+            .with_context(|| format!("applying {}", object.id()))?;
     }
     let deadline = Instant::now() + args.timeout.get().unsigned_abs();
     for object in &objects {
@@ -96,7 +99,7 @@ fn manifest(image: &str, namespace: &str) -> anyhow::Result<String> {
 /// An operator that is there already must not be undone or cut off by this one.
 fn refuse_takeover(object: &Object, live: &Object) -> anyhow::Result<()> {
     let id = object.id();
-    if let (Mark::Managed(owner), false) = (Mark::of(live), id.kind.is_namespace()) {
+    if let (OwnerLabels::Managed(owner), false) = (OwnerLabels::of(live), id.kind.is_namespace()) {
         bail!("{id} is managed by the component {owner}; change that component instead");
     }
     let home = "/subjects/0/namespace";

@@ -3,8 +3,8 @@
 use anyhow::{Context, bail};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use stanchion_api::API_VERSION;
+use stanchion_fleet::virtual_cluster::secret_name;
 use stanchion_model::ObjectId;
-use stanchion_plan::virtual_cluster::secret_name;
 
 use crate::{
     globals::{Connection, Globals},

@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 use stanchion_api::{
-    mark::Owner,
-    state::{EntryState, Task},
+    meta::Owner,
+    state::{StepState, Task},
 };
 
 use crate::{
@@ -27,7 +27,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let connection = globals.connect().await?;
     let owner = Owner::new(&connection.namespace, &args.installation, &args.component);
-    let record = history::recall(&owner, &connection, globals).await?;
+    let record = history::get(&owner, &connection, globals).await?;
     let mut entries = record.ledger.0;
     entries.retain(|entry| args.migration.iter().all(|name| *name == entry.key.migration));
     let name = args.migration.map(|name| format!(" {name}")).unwrap_or_default();
@@ -38,7 +38,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         outln!("{BOLD}{}: {:?} at {:.0}{BOLD:#}", entry.key, entry.state, entry.at)?;
         inert(&entry.output).lines().try_for_each(|line| outln!("  {line}"))?;
         if let Some(Task::Migrate { key, job: Some(job), .. }) = task
-            && (key, EntryState::Started) == (&entry.key, entry.state)
+            && (key, StepState::Started) == (&entry.key, entry.state)
         {
             let namespace = job.namespace.as_deref().unwrap_or_default();
             outln!("  Follow it where it runs: kubectl -n {namespace} logs -f job/{}", job.name)?;

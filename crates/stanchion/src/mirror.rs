@@ -8,7 +8,7 @@ use stanchion_api::images::images_in;
 use stanchion_api::{Action, Mirror, Mirrors};
 use stanchion_model::{Digest, Version};
 use stanchion_operator::preview::{Preview, Resolved};
-use stanchion_plan::{Desired, forecast::Routes};
+use stanchion_plan::{DesiredState, simulate::Routes};
 use stanchion_source::Copy;
 
 use crate::{
@@ -143,7 +143,7 @@ impl Cargo {
         mut routes: Routes,
         starts: &[(String, Version)],
     ) -> anyhow::Result<()> {
-        for (name, listed) in &read.declared.components {
+        for (name, listed) in &read.resolved.components {
             let what = || format!("{name} of {}", read.key);
             let desired = listed.desired.as_ref().map_err(Clone::clone).with_context(what)?;
             let stops = routes.remove(&read.key.owner(name)).unwrap_or(Ok(Vec::new()));
@@ -152,7 +152,9 @@ impl Cargo {
             );
             stops.insert(desired.version.clone());
             let namespace = &read.key.namespace;
-            stops.retain(|stop| self.stops.insert((namespace.clone(), desired.goal, stop.clone())));
+            stops.retain(|stop| {
+                self.stops.insert((namespace.clone(), desired.target_digest, stop.clone()))
+            });
             for version in &stops {
                 let _progress = Progress::new(format_args!("fetching {name} {version}..."));
                 self.stop(preview, read, name, desired, version).await.with_context(what)?;
@@ -173,7 +175,7 @@ impl Cargo {
         preview: &Preview,
         read: &Resolved<'_>,
         name: &str,
-        desired: &Desired,
+        desired: &DesiredState,
         version: &Version,
     ) -> anyhow::Result<()> {
         let mut recipe = desired.first_install(version);
@@ -186,7 +188,7 @@ impl Cargo {
         }
         // A chart may run other images in an upgrade's hooks than in an install's.
         for is_upgrade in [false, true] {
-            let recipe = stanchion_plan::Recipe { is_upgrade, ..recipe.clone() };
+            let recipe = stanchion_plan::RenderRequest { is_upgrade, ..recipe.clone() };
             match read.render(name, recipe, Vec::new()).await {
                 Ok(rendered) => {
                     let objects =

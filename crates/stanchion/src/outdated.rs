@@ -5,7 +5,7 @@ use serde::Serialize;
 use stanchion_api::{API_VERSION, BundleSpec};
 use stanchion_model::Version;
 use stanchion_operator::preview::{Preview, Resolved};
-use stanchion_plan::forecast::Routes;
+use stanchion_plan::simulate::Routes;
 
 use crate::{
     files::{self, Reach},
@@ -74,7 +74,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     for (installation, is_installation) in wanted {
         match preview.resolve(&files::without_inputs(&installation, |_, _| false)).await {
             Ok(read) => {
-                unread.extend(read.declared.components.iter().filter_map(|(name, listed)| {
+                unread.extend(read.resolved.components.iter().filter_map(|(name, listed)| {
                     Some(format!(
                         "{name} of {}: {}",
                         read.key,
@@ -113,7 +113,7 @@ pub fn newest(bundle: &BundleSpec) -> Option<&Version> {
 fn newer(read: &Resolved, routes: Routes) -> Vec<Row> {
     let rows = routes.into_iter().filter_map(|(owner, route)| {
         let component = owner.component;
-        let desired = read.declared.components[&component].desired.as_ref().ok()?;
+        let desired = read.resolved.components[&component].desired.as_ref().ok()?;
         let newest = newest(&desired.bundle).filter(|newest| **newest > desired.version)?;
         let passed = desired.bundle.migrations_between(Some(&desired.version), newest).into_iter();
         let passed = passed.filter(|each| !(each.steps.is_empty() && each.values.is_empty()));

@@ -39,10 +39,10 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         let wanted = |name: &&str| {
             args.component.is_empty() || args.component.iter().any(|each| each == name)
         };
-        for name in read.declared.spec.components.iter().map(|each| &*each.name).filter(wanted) {
+        for name in read.resolved.spec.components.iter().map(|each| &*each.name).filter(wanted) {
             let rendered = async {
                 let desired =
-                    read.declared.components[name].desired.as_ref().map_err(Clone::clone)?;
+                    read.resolved.components[name].desired.as_ref().map_err(Clone::clone)?;
                 let recipe = desired.first_install(&desired.version);
                 read.render(name, recipe, definitions.clone()).await
             };

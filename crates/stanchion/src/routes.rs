@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Context;
-use stanchion_api::{API_VERSION, mark::Owner};
+use stanchion_api::{API_VERSION, meta::Owner};
 use stanchion_model::{Object, Version};
 use stanchion_operator::preview::{Preview, Resolved};
 use stanchion_plan::{
-    Declared, Desired, Key,
-    forecast::{self, Routes, Supposed},
+    DesiredState, InstallationKey, ResolvedInstallation,
+    simulate::{self, AssumedInstallation, Routes},
 };
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 
 /// The Installations that are routed together, as they are declared.
 #[derive(Default)]
-pub struct Neighbours(BTreeMap<Key, Declared>);
+pub struct Neighbours(BTreeMap<InstallationKey, ResolvedInstallation>);
 
 /// A list of components that is to move.
 pub struct Mover<'a> {
@@ -34,7 +34,9 @@ impl Neighbours {
         let mut neighbours = Self::default();
         for installation in installations {
             match preview.resolve(&files::without_inputs(installation, |_, _| false)).await {
-                Ok(read) => neighbours.0.extend([(read.key, Declared::clone(&read.declared))]),
+                Ok(read) => {
+                    neighbours.0.extend([(read.key, ResolvedInstallation::clone(&read.resolved))])
+                }
                 Err(fault) => warn(format_args!(
                     "the routes take no account of {}: {}",
                     installation.id(),
@@ -51,17 +53,19 @@ impl Neighbours {
     pub fn routes(
         &self,
         movers: &[Mover],
-        ends: impl Fn(&str, &Desired) -> (Option<Version>, Version),
+        ends: impl Fn(&str, &DesiredState) -> (Option<Version>, Version),
     ) -> Vec<Routes> {
         let together = movers.iter().filter(|mover| mover.is_installation);
         let together = together.map(|mover| moving(&mover.read, &ends));
         let mut shared = find(self.0.iter().map(resting).chain(together).collect());
         let routes = movers.iter().map(|mover| match mover.is_installation {
-            true => shared.extract_if(.., |owner, _| Key::from(owner) == mover.read.key).collect(),
+            true => shared
+                .extract_if(.., |owner, _| InstallationKey::from(owner) == mover.read.key)
+                .collect(),
             false => {
                 let mut alone = moving(&mover.read, &ends);
                 // An override may add the dependency only for the clusters that it matches.
-                let listed = BTreeSet::from_iter(alone.declared.components.keys().cloned());
+                let listed = BTreeSet::from_iter(alone.resolved.components.keys().cloned());
                 retain_dependencies(&mut alone, |on| listed.contains(&on.component));
                 find(vec![alone])
             }
@@ -93,42 +97,47 @@ pub async fn beside_the_files(files: &Files, globals: &Globals) -> anyhow::Resul
     Ok(others)
 }
 
-fn find(mut all: Vec<Supposed>) -> Routes {
+fn find(mut all: Vec<AssumedInstallation>) -> Routes {
     // A cluster may have an Installation that the files lack.
     let known = BTreeSet::from_iter(all.iter().map(|each| each.key.clone()));
     for each in &mut all {
-        retain_dependencies(each, |on| known.contains(&Key::from(on)));
+        retain_dependencies(each, |on| known.contains(&InstallationKey::from(on)));
     }
-    forecast::routes(all)
+    simulate::routes(all)
 }
 
-fn retain_dependencies(of: &mut Supposed, keep: impl Fn(&Owner) -> bool) {
-    for (name, listed) in &mut of.declared.components {
+fn retain_dependencies(of: &mut AssumedInstallation, keep: impl Fn(&Owner) -> bool) {
+    for (name, listed) in &mut of.resolved.components {
         let owner = of.key.owner(name);
         listed.spec.depends_on.retain(|reference| keep(&owner.resolve(reference)));
     }
 }
 
-fn resting((key, declared): (&Key, &Declared)) -> Supposed {
-    let versions = declared.components.iter().filter_map(|(name, listed)| {
+fn resting((key, resolved): (&InstallationKey, &ResolvedInstallation)) -> AssumedInstallation {
+    let versions = resolved.components.iter().filter_map(|(name, listed)| {
         Some((name.clone(), listed.desired.as_ref().ok()?.version.clone()))
     });
-    Supposed { key: key.clone(), declared: declared.clone(), installed: versions.collect() }
+    AssumedInstallation {
+        key: key.clone(),
+        resolved: resolved.clone(),
+        installed: versions.collect(),
+    }
 }
 
 /// A suspension is lifted: it puts a route off, and does not change it.
 fn moving(
     read: &Resolved,
-    ends: impl Fn(&str, &Desired) -> (Option<Version>, Version),
-) -> Supposed {
-    let (mut declared, mut installed) = (Declared::clone(&read.declared), BTreeMap::new());
-    (declared.spec.suspend, declared.deleting) = (false, false);
-    for (name, listed) in &mut declared.components {
+    ends: impl Fn(&str, &DesiredState) -> (Option<Version>, Version),
+) -> AssumedInstallation {
+    let (mut resolved, mut installed) =
+        (ResolvedInstallation::clone(&read.resolved), BTreeMap::new());
+    (resolved.spec.suspend, resolved.deleting) = (false, false);
+    for (name, listed) in &mut resolved.components {
         listed.spec.suspend = false;
         let Ok(desired) = &mut listed.desired else { continue };
         let (from, to) = ends(name, desired);
         installed.extend(from.map(|version| (name.clone(), version)));
         desired.version = to;
     }
-    Supposed { key: read.key.clone(), declared, installed }
+    AssumedInstallation { key: read.key.clone(), resolved, installed }
 }

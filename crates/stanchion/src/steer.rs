@@ -15,7 +15,7 @@ pub async fn retry(subject: Subject, globals: &Globals) -> anyhow::Result<()> {
     let connection = globals.connect().await?;
     let installation = subject.read(&connection).await?;
     let patch = subject.instruct("retry", &Timestamp::now().to_string());
-    subject::amend(&connection, &installation, patch).await?;
+    subject::patch_object(&connection, &installation, patch).await?;
     outln!("Asked for a retry of {subject}")
 }
 
@@ -42,7 +42,7 @@ pub async fn suspend(subject: Subject, on: bool, globals: &Globals) -> anyhow::R
             true => json!({"op": "add", "path": path, "value": true}),
             false => json!({"op": "remove", "path": path}),
         });
-        subject::amend(&connection, &installation, Patch::json(operations.into())).await?;
+        subject::patch_object(&connection, &installation, Patch::json(operations.into())).await?;
         outln!("{} {subject}", if on { "Suspended" } else { "Resumed" })?;
     }
     if let Some((kind, name)) = subject::maker(&installation) {

@@ -4,10 +4,10 @@ use std::{collections::BTreeSet, fmt};
 
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
-use stanchion_api::{API_VERSION, mark};
+use stanchion_api::{API_VERSION, meta};
 use stanchion_cluster::Patch;
+use stanchion_fleet::virtual_cluster;
 use stanchion_model::{Object, ObjectId, enumerate};
-use stanchion_plan::virtual_cluster;
 
 use crate::globals::Connection;
 
@@ -48,7 +48,7 @@ impl Subject {
     /// Sets the annotation of an instruction, such as `retry`, in its form for this subject.
     pub fn instruct(&self, instruction: &str, value: &str) -> Patch {
         let component = self.component.as_deref();
-        let [all, one] = mark::instruction_keys(instruction, component.unwrap_or_default());
+        let [all, one] = meta::instruction_keys(instruction, component.unwrap_or_default());
         let key = if component.is_some() { one } else { all };
         Patch::merge(json!({"metadata": {"annotations": {key: value}}}))
     }
@@ -69,8 +69,12 @@ fn components(installation: &Object) -> BTreeSet<&str> {
     lists.into_iter().flatten().filter_map(|component| component["name"].as_str()).collect()
 }
 
-pub async fn amend(connection: &Connection, live: &Object, patch: Patch) -> anyhow::Result<()> {
-    let amended = connection.cluster.amend(live, patch.by(FIELD_MANAGER)).await;
+pub async fn patch_object(
+    connection: &Connection,
+    live: &Object,
+    patch: Patch,
+) -> anyhow::Result<()> {
+    let amended = connection.cluster.patch_object(live, patch.by(FIELD_MANAGER)).await;
     amended.map(drop).with_context(|| format!("changing {}", live.id()))
 }
 
@@ -81,6 +85,6 @@ pub fn is_observed(resource: &Object) -> bool {
 
 /// The kind and name of the resource that writes this Installation's spec, if one does.
 pub fn maker(installation: &Object) -> Option<(&str, &str)> {
-    let makers = [("InstallationSet", mark::SET), ("VirtualCluster", virtual_cluster::LABEL)];
+    let makers = [("InstallationSet", meta::SET), ("VirtualCluster", virtual_cluster::LABEL)];
     makers.into_iter().find_map(|(kind, label)| Some((kind, installation.label(label)?)))
 }

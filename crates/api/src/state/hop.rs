@@ -8,8 +8,8 @@ use stanchion_model::{Digest, Duration, ObjectId, Version};
 use super::{Revision, StepKey};
 use crate::{
     Action, HealthRule,
+    observation::VersionDrop,
     schema::is_default,
-    sight::VersionDrop,
     snapshot::{Hook, HookEvent, Snapshot},
 };
 
@@ -21,14 +21,15 @@ pub struct Hop {
     pub from: Option<Version>,
     pub to: Revision,
     /// A fingerprint of what was asked for. When that changes, the hop is cut short.
-    pub goal: Digest,
+    #[serde(rename = "goal")]
+    pub target_digest: Digest,
     /// The snapshot that was wholly in place at the start, if one was.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: Option<Digest>,
     /// Existing objects that preflight allowed it to take over. If it does not arrive, they are let
     /// go, not deleted.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub takes: BTreeSet<ObjectId>,
+    #[serde(default, skip_serializing_if = "is_default", rename = "takes")]
+    pub taken_over: BTreeSet<ObjectId>,
     pub tasks: Vec<Task>,
     /// The task that is under way. All before it are done.
     pub cursor: usize,
@@ -36,8 +37,8 @@ pub struct Hop {
     #[serde(default, skip_serializing_if = "is_default")]
     pub halted: bool,
     /// Why an earlier hop, which this one replaced, can no longer be undone.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub crossed: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default", rename = "crossed")]
+    pub rollback_barrier: Option<String>,
     /// A version below the healthy one that such an earlier hop applied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub floor: Option<Version>,
@@ -72,7 +73,8 @@ pub enum Purpose {
     Advance,
     Rollback,
     /// A prune that was put off.
-    Tidy,
+    #[serde(rename = "Tidy")]
+    DeferredPrune,
     Uninstall,
 }
 
@@ -95,7 +97,8 @@ pub enum Task {
     },
     /// The component's namespace, the render's Namespaces, and a chart's `crds/`.
     /// `changes`: some of them differ from the baseline.
-    LayFoundations {
+    #[serde(rename = "layFoundations")]
+    ApplyPrerequisites {
         changes: bool,
         irreversible: Option<String>,
     },
@@ -131,7 +134,8 @@ pub enum Task {
     /// Removes everything but hooks and Namespaces.
     Remove,
     /// Removes what is left.
-    Vacate,
+    #[serde(rename = "vacate")]
+    RemoveRemaining,
     /// One that a later release wrote. It is kept as it is, and holds the component.
     #[serde(untagged)]
     Unknown(serde_json::Value),
@@ -139,19 +143,19 @@ pub enum Task {
 
 impl Hop {
     /// A hop that is yet to start, and takes nothing over.
-    pub fn new(purpose: Purpose, to: Revision, goal: Digest, tasks: Vec<Task>) -> Self {
+    pub fn new(purpose: Purpose, to: Revision, target_digest: Digest, tasks: Vec<Task>) -> Self {
         let (from, baseline) = (Some(to.version.clone()), Some(to.snapshot));
         Self {
             purpose,
             from,
             to,
-            goal,
+            target_digest,
             baseline,
-            takes: BTreeSet::new(),
+            taken_over: BTreeSet::new(),
             tasks,
             cursor: 0,
             halted: false,
-            crossed: None,
+            rollback_barrier: None,
             floor: None,
             launched: false,
             leftovers: BTreeSet::new(),
@@ -202,7 +206,7 @@ impl Hop {
         self.started().any(|task| {
             matches!(
                 task,
-                Task::LayFoundations { changes: true, .. } | Task::Apply { .. } | Task::Remove
+                Task::ApplyPrerequisites { changes: true, .. } | Task::Apply { .. } | Task::Remove
             )
         })
     }

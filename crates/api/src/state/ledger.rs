@@ -9,7 +9,7 @@ use stanchion_model::{Digest, Version};
 use crate::schema::is_default;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ledger(pub Vec<Entry>);
+pub struct Ledger(pub Vec<LedgerEntry>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepKey {
@@ -20,9 +20,9 @@ pub struct StepKey {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LedgerEntry {
     pub key: StepKey,
-    pub state: EntryState,
+    pub state: StepState,
     pub at: Timestamp,
     /// The revision in which it was first tried, since it was last reopened.
     pub round: u64,
@@ -43,7 +43,7 @@ pub struct Entry {
     pub later_backups: Vec<Digest>,
 }
 
-impl Entry {
+impl LedgerEntry {
     /// Oldest first.
     pub fn backups(&self) -> impl Iterator<Item = Digest> {
         self.backup.into_iter().chain(self.later_backups.iter().copied())
@@ -59,7 +59,7 @@ impl Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum EntryState {
+pub enum StepState {
     Started,
     Done,
     Failed,
@@ -68,27 +68,27 @@ pub enum EntryState {
 }
 
 impl Ledger {
-    pub fn get(&self, key: &StepKey) -> Option<&Entry> {
+    pub fn get(&self, key: &StepKey) -> Option<&LedgerEntry> {
         self.0.iter().find(|entry| entry.key == *key)
     }
 
-    pub fn get_mut(&mut self, key: &StepKey) -> Option<&mut Entry> {
+    pub fn get_mut(&mut self, key: &StepKey) -> Option<&mut LedgerEntry> {
         self.0.iter_mut().find(|entry| entry.key == *key)
     }
 
     pub fn is_done(&self, key: &StepKey) -> bool {
-        self.get(key).is_some_and(|entry| entry.state == EntryState::Done)
+        self.get(key).is_some_and(|entry| entry.state == StepState::Done)
     }
 
     /// The steps above `version` that may have changed something, and were not undone.
-    pub fn effects_above(&self, version: &Version) -> impl Iterator<Item = &Entry> {
+    pub fn effects_above(&self, version: &Version) -> impl Iterator<Item = &LedgerEntry> {
         self.0.iter().filter(move |entry| entry.effect && entry.key.version > *version)
     }
 
     /// Makes steps due again.
-    pub fn reopen(&mut self, which: impl Fn(&Entry) -> bool) {
+    pub fn reopen(&mut self, which: impl Fn(&LedgerEntry) -> bool) {
         for entry in self.0.iter_mut().filter(|entry| which(entry)) {
-            entry.state = EntryState::Reopened;
+            entry.state = StepState::Reopened;
             entry.effect = false;
             entry.tainted = false;
         }

@@ -10,11 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use hop::{FailedHop, Hop, Purpose, Task};
 use jiff::Timestamp;
-pub use ledger::{Entry, EntryState, Ledger, StepKey};
+pub use ledger::{Ledger, LedgerEntry, StepKey, StepState};
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, ObjectId, Version};
 
-use crate::{Reason, mark::Owner, schema::is_default};
+use crate::{Reason, meta::Owner, schema::is_default};
 
 /// The newest format that this release reads, and the one that it writes.
 ///
@@ -56,8 +56,8 @@ pub struct Record {
     pub hop: Option<Hop>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub departure: Option<Departure>,
+    #[serde(default, skip_serializing_if = "is_default", rename = "departure")]
+    pub plan_start: Option<PlanStart>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ledger: Ledger,
     /// All that it has made or is about to make. Nothing else is ever deleted on its behalf.
@@ -108,7 +108,7 @@ impl Record {
     /// Every snapshot and backup that must stay stored.
     pub fn blobs(&self) -> BTreeSet<Digest> {
         let history = self.history.iter().map(|revision| revision.snapshot);
-        let backups = self.ledger.0.iter().flat_map(Entry::backups);
+        let backups = self.ledger.0.iter().flat_map(LedgerEntry::backups);
         self.snapshots_in_use().chain(history).chain(backups).collect()
     }
 }
@@ -124,12 +124,12 @@ pub struct Placement {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub bundle: String,
-    pub place: Place,
+    pub place: BundleLocation,
 }
 
 /// The places to look for a Bundle, in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Place {
+pub enum BundleLocation {
     OwnNamespace,
     OperatorNamespace,
     Catalog,
@@ -153,7 +153,8 @@ pub struct Revision {
     /// Of the source.
     pub digest: Digest,
     /// A fingerprint of all else that went into the render.
-    pub recipe: Digest,
+    #[serde(rename = "recipe")]
+    pub render_digest: Digest,
     /// Names the stored [`Snapshot`](crate::snapshot::Snapshot).
     pub snapshot: Digest,
     /// A provider's Cluster API contract.
@@ -166,7 +167,8 @@ pub struct Revision {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     /// A fingerprint of the inputs that failed.
-    pub attempt: Digest,
+    #[serde(rename = "attempt")]
+    pub retry_digest: Digest,
     /// The retry annotations, of the Installation and of the component, at the time.
     pub retry: [Option<String>; 2],
     pub reason: Reason,
@@ -175,8 +177,9 @@ pub struct Failure {
 
 /// Where a component stood when it set out on a plan, so that the plan's hash outlasts its hops.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Departure {
-    pub basis: Digest,
+pub struct PlanStart {
+    #[serde(rename = "basis")]
+    pub approval_digest: Digest,
     pub revision: u64,
     /// The bytes that were approved, for the stops that nothing else pins.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,7 +1,7 @@
 //! Reads `managedFields`, whose field sets are trees keyed by `f:NAME`, `k:KEY` and `v:VALUE`.
 
 use serde_json::{Value, json};
-use stanchion_api::mark::FIELD_MANAGER;
+use stanchion_api::meta::FIELD_MANAGER;
 use stanchion_model::Object;
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Finds the fields that Stanchion set and that someone has changed or removed.
 
 use serde_json::Value;
-use stanchion_api::sight::Drift;
+use stanchion_api::observation::Drift;
 use stanchion_model::{Object, values};
 
 use super::{fields, is_ignored};

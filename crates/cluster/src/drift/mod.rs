@@ -9,7 +9,7 @@ pub(crate) mod fields;
 mod lost;
 
 use serde_json::{Value, json};
-use stanchion_api::{mark::FIELD_MANAGER, sight::Drift};
+use stanchion_api::{meta::FIELD_MANAGER, observation::Drift};
 use stanchion_model::{Object, values};
 
 use self::fields::Entry;

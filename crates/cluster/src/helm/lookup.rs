@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use stanchion_api::{
-    mark::{self, Mark, Owner},
+    meta::{self, Owner, OwnerLabels},
     state::Placement,
 };
 use stanchion_model::{GroupKind, Object};
@@ -30,7 +30,7 @@ const DISCOVERY_OR_JSON: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 /// Which live objects count as those of a Helm release.
-pub struct Ownership {
+pub struct HelmOwnership {
     pub owner: Owner,
     /// Those of a renamed component, whose objects are yet to be marked with the new one.
     pub former_names: BTreeSet<Owner>,
@@ -59,7 +59,11 @@ struct Document<'a> {
 
 impl Cluster {
     /// Makes one of Helm's GET requests. `target` is its path and query.
-    pub async fn get_for_helm(&self, target: &str, ownership: &Ownership) -> Result<Answer, Error> {
+    pub async fn get_for_helm(
+        &self,
+        target: &str,
+        ownership: &HelmOwnership,
+    ) -> Result<Answer, Error> {
         let is_discovery = matches!(target.split('?').next(), Some("/api" | "/apis"));
         let accept = if is_discovery { DISCOVERY_OR_JSON } else { JSON };
         let read = async {
@@ -80,7 +84,7 @@ impl Cluster {
     }
 }
 
-impl Ownership {
+impl HelmOwnership {
     fn answer(&self, body: &Bytes) -> Answer {
         let unchanged = |content_type| Answer { content_type, body: vec![body.clone()] };
         let Ok(Document { api_version, kind, items }) = serde_json::from_slice(body) else {
@@ -107,7 +111,7 @@ impl Ownership {
 
     /// The object with Helm's marks; `None` if Helm would not have marked it.
     fn marked(&self, api_version: &str, kind: &str, text: &str) -> Option<String> {
-        if !text.contains(mark::OWNER) {
+        if !text.contains(meta::OWNER) {
             return None;
         }
         let mut json: serde_json::Value = serde_json::from_str(text).ok()?;
@@ -131,17 +135,21 @@ impl Ownership {
         {
             return false;
         }
-        match Mark::of(object) {
-            Mark::None => false,
-            Mark::Managed(owner) if owner == self.owner || self.former_names.contains(&owner) => {
+        match OwnerLabels::of(object) {
+            OwnerLabels::None => false,
+            OwnerLabels::Managed(owner)
+                if owner == self.owner || self.former_names.contains(&owner) =>
+            {
                 true
             }
             // A sibling that is no longer listed may be this component under its old name.
-            Mark::Managed(owner) => {
+            OwnerLabels::Managed(owner) => {
                 owner.is_sibling_of(&self.owner) && !self.listed.contains(&owner.component)
             }
             // Nor does Helm mark the namespace that it creates for a release.
-            Mark::Released(owner) => owner.is_sibling_of(&self.owner) && !kind.is_namespace(),
+            OwnerLabels::Released(owner) => {
+                owner.is_sibling_of(&self.owner) && !kind.is_namespace()
+            }
         }
     }
 }
@@ -153,7 +161,7 @@ mod tests {
     use super::*;
 
     fn seen(document: &Value) -> Value {
-        let ownership = Ownership {
+        let ownership = HelmOwnership {
             owner: Owner::new("system", "platform", "app"),
             former_names: [Owner::new("system", "earlier", "app")].into(),
             placement: Placement { namespace: "shop".into(), release_name: "live".into() },
@@ -165,7 +173,7 @@ mod tests {
     }
 
     fn item(name: &str, owner: &str) -> Value {
-        let metadata = json!({"name": name, "annotations": {mark::OWNER: owner}});
+        let metadata = json!({"name": name, "annotations": {meta::OWNER: owner}});
         json!({"metadata": metadata, "data": {"value": name}})
     }
 

@@ -7,7 +7,9 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use stanchion_model::Object;
 
-use crate::{Error, MIGRATION_MANAGER, Patch, Propagation, Tenancy, objects::absent_as_none};
+use crate::{
+    Error, MIGRATION_MANAGER, Patch, Propagation, ResourceManager, objects::absent_as_none,
+};
 
 const FOREGROUND: &str = "foregroundDeletion";
 const ORPHAN: &str = "orphan";
@@ -32,7 +34,7 @@ pub(super) fn owns_claims(live: &Object) -> bool {
         && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == Some("Delete")
 }
 
-impl Tenancy<'_> {
+impl ResourceManager<'_> {
     /// Takes the deletion as far as it can go now. It is called until the workload is gone.
     pub(super) async fn delete_workload(
         &self,
@@ -61,7 +63,7 @@ impl Tenancy<'_> {
         let spec = json!({"replicas": 0, "persistentVolumeClaimRetentionPolicy": retention});
         if live["spec"]["replicas"] != 0 {
             let patch = json!({"metadata": {"uid": live.uid()}, "spec": spec});
-            self.cluster.amend(live, Patch::merge(patch).by(MIGRATION_MANAGER)).await?;
+            self.cluster.patch_object(live, Patch::merge(patch).by(MIGRATION_MANAGER)).await?;
         }
         // The controller would stop them one by one, and not at all while another is unready.
         for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
@@ -98,8 +100,8 @@ impl Tenancy<'_> {
 
     async fn orphan_claims(&self, live: &Object) -> Result<(), Error> {
         let claims = self.cluster.list_all("v1", "PersistentVolumeClaim", live.namespace(), None);
-        for claim in claims.await? {
-            self.drop_entries(&claim, "ownerReferences", |owner| owner["uid"] == live.uid())
+        for overwrite in claims.await? {
+            self.drop_entries(&overwrite, "ownerReferences", |owner| owner["uid"] == live.uid())
                 .await?;
         }
         Ok(())
@@ -118,7 +120,7 @@ impl Tenancy<'_> {
             return Ok(());
         }
         let patch = json!({"metadata": {"resourceVersion": live.resource_version(), field: rest}});
-        absent_as_none(self.cluster.amend(live, Patch::merge(patch)).await).map(drop)
+        absent_as_none(self.cluster.patch_object(live, Patch::merge(patch)).await).map(drop)
     }
 
     /// The workload's pods that may still run; `None` if they may not be listed.

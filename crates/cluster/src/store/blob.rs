@@ -103,7 +103,7 @@ pub(super) fn unpack<T: DeserializeOwned>(gzip: &[u8], digest: Option<Digest>) -
 }
 
 pub(super) fn damaged(id: &ObjectId) -> Fault {
-    Reason::StateUnreadable.lasting(format!(
+    Reason::StateUnreadable.persistent(format!(
         "{id} is missing or damaged; restore it, or delete this component's state Secrets and set adopt: true and adoptedVersion"
     ))
 }

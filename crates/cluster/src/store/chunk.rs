@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::de::DeserializeOwned;
-use stanchion_api::{Fault, mark::Owner};
+use stanchion_api::{Fault, meta::Owner};
 use stanchion_model::{Digest, Object, ObjectId};
 use tokio::task::spawn_blocking;
 

@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, mem};
 
-use stanchion_api::{Fault, mark::Owner};
+use stanchion_api::{Fault, meta::Owner};
 use stanchion_model::{Digest, Object, ObjectId};
 
 use super::{

@@ -18,7 +18,7 @@ pub use damage::{Damage, Repair};
 use serde_json::{Value, json};
 use stanchion_api::{
     Fault, Reason,
-    mark::{self, Owner},
+    meta::{self, Owner},
     state::{FORMAT, Record},
 };
 use stanchion_model::{Digest, Object, ObjectId};
@@ -91,7 +91,7 @@ fn check_format(head: &Object) -> Result<(), Fault> {
     if format.parse::<u32>().is_ok_and(|format| format <= FORMAT) {
         return Ok(());
     }
-    Err(Reason::StateUnreadable.lasting(format!(
+    Err(Reason::StateUnreadable.persistent(format!(
         "{id} has the state format {format}, and this release reads up to {FORMAT}; run a newer Stanchion"
     )))
 }
@@ -132,7 +132,7 @@ impl Store {
 
     fn secret(&self, owner: &Owner, name: &str, part: &str) -> Object {
         let labels = json!({PART: part, INSTALLATION: of_installation(&owner.namespace, &owner.installation), COMPONENT: hash(owner.to_string())});
-        let annotations = json!({mark::OWNER: owner.to_string(), FORMAT_KEY: FORMAT.to_string()});
+        let annotations = json!({meta::OWNER: owner.to_string(), FORMAT_KEY: FORMAT.to_string()});
         let metadata = json!({"name": name, "namespace": self.namespace, "labels": labels, "annotations": annotations});
         Object::new("v1", "Secret", metadata).with("type", SECRET_TYPE.into())
     }
@@ -166,11 +166,11 @@ impl Store {
             ))
             .await?;
         let owners =
-            heads.iter().filter_map(|head| head.annotation(mark::OWNER)?.parse::<Owner>().ok());
+            heads.iter().filter_map(|head| head.annotation(meta::OWNER)?.parse::<Owner>().ok());
         Ok(owners.map(|owner| owner.component).collect())
     }
 
-    pub async fn recall(&self, owner: &Owner) -> Result<Option<Record>, Fault> {
+    pub async fn get(&self, owner: &Owner) -> Result<Option<Record>, Fault> {
         let id = self.head_id(owner);
         let Some(head) = self.cluster.get("v1", &id).await.map_err(failed)? else {
             self.heads().remove(owner);
@@ -231,7 +231,7 @@ impl Store {
     }
 
     /// Retires a component's record, with its snapshots and backups.
-    pub async fn forget(&self, owner: &Owner) -> Result<(), Fault> {
+    pub async fn delete(&self, owner: &Owner) -> Result<(), Fault> {
         let _commit = self.commits.read().await;
         let uid = self.heads().get(owner).map(|head| head.uid.clone());
         if let Some(uid) = uid {
@@ -243,7 +243,7 @@ impl Store {
         self.sweep(owner, &BTreeSet::new()).await
     }
 
-    /// Deletes whatever an interrupted [`Self::forget`] left of an Installation.
+    /// Deletes whatever an interrupted [`Self::delete`] left of an Installation.
     pub async fn retire(&self, namespace: &str, installation: &str) -> Result<(), Fault> {
         let chunks = self
             .survey(&format!(

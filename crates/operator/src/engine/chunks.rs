@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use stanchion_api::{snapshot::Snapshot, state::Record};
 use stanchion_cluster::store::{Blob, Damage, Repair, Store};
 use stanchion_model::Object;
-use stanchion_plan::Key;
+use stanchion_plan::InstallationKey;
 use tokio::{sync::oneshot, task::spawn_blocking, time::sleep};
 
 use super::{Engine, Message};
@@ -29,7 +29,10 @@ pub(crate) struct Spare {
 impl Engine {
     pub(super) fn spare(&self, damage: &Damage) -> Option<Spare> {
         let owner = &damage.owner;
-        let key = Key { namespace: owner.namespace.clone(), name: owner.installation.clone() };
+        let key = InstallationKey {
+            namespace: owner.namespace.clone(),
+            name: owner.installation.clone(),
+        };
         let seen = self.world.get(&key)?.components.get(&owner.component)?;
         let stored = seen.snapshots().find(|stored| stored.digest == damage.digest);
         Some(Spare {

@@ -7,12 +7,12 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::mark::Owner;
+use stanchion_api::meta::Owner;
 use stanchion_cluster::Cluster;
 use stanchion_model::Object;
 use stanchion_plan::{
-    Key, Notice, Observed,
-    driver::{self, Answer, Request},
+    Event, InstallationKey, ObservedState,
+    driver::{self, WorkRequest, WorkResult},
 };
 
 use super::{
@@ -51,7 +51,9 @@ impl Engine {
             }
             entry.lanes.retain(|name, lanes| {
                 let Some(seen) = subject.components.get(name) else { return false };
-                lanes.preparations.retain(|(aim, _)| seen.is_preparing(aim));
+                lanes
+                    .preparations
+                    .retain(|(preparation_key, _)| seen.is_preparing(preparation_key));
                 true
             });
             for driver::Work { owner, request } in round.work {
@@ -60,7 +62,7 @@ impl Engine {
                 }
             }
             match round.status {
-                _ if session.declared.deleting && subject.components.is_empty() => {
+                _ if session.resolved.deleting && subject.components.is_empty() => {
                     entry.release(&self.context)
                 }
                 Some(status) => entry.reporter.publish(status),
@@ -75,7 +77,7 @@ impl Engine {
 
     /// Tells the planner of the records that someone else has changed.
     fn hear_of_records(&mut self, namespace: &str) {
-        for (key, entry) in self.entries.range_mut(Key::first_in(namespace)..) {
+        for (key, entry) in self.entries.range_mut(InstallationKey::first_in(namespace)..) {
             if key.namespace != namespace {
                 break;
             }
@@ -85,7 +87,7 @@ impl Engine {
                     && !self.context.store.knows(&key.owner(name), version.as_deref())
                     && let Some(seen) = subject.components.get_mut(name)
                 {
-                    seen.doubt_record();
+                    seen.invalidate_record();
                 }
             }
         }
@@ -101,7 +103,7 @@ impl Engine {
                 entry.lanes.clear();
                 entry.session = None;
                 entry.misses = u32::MAX;
-                subject.declared = None;
+                subject.resolved = None;
                 subject.components.clear();
             }
             self.unreadable(&key, &bug());
@@ -114,28 +116,30 @@ fn start(
     context: &Arc<Context>,
     entry: &mut Entry,
     owner: Owner,
-    seen: &Observed,
-    request: Request,
+    seen: &ObservedState,
+    request: WorkRequest,
 ) {
     let Some(session) = &entry.session else { return };
     let executor = Executor::new(context.clone(), session.clone(), &owner.component, seen);
-    let (aim, notices, milestones) = match &request {
-        Request::Step(step, notices) => {
-            (None, notices.clone(), Milestone::of(step, notices, seen.record()))
+    let (preparation_key, events, milestones) = match &request {
+        WorkRequest::Step(step, events) => {
+            (None, events.clone(), Milestone::of(step, events, seen.record()))
         }
-        Request::Preparation(aim, _) => (Some(aim.clone()), Vec::new(), Vec::new()),
+        WorkRequest::Preparation(preparation_key, _) => {
+            (Some(preparation_key.clone()), Vec::new(), Vec::new())
+        }
     };
     let (hub, installation) = (context.hub.clone(), entry.object.clone());
     let (metrics, tally) = (context.metrics.clone(), entry.reporter.tally.clone());
     let component = owner.component.clone();
     let task = entry.spawn(context, async move {
         let answer = executor.answer(request).await;
-        if matches!(&answer, Answer::Step(Ok(outcome)) if outcome.is_success()) {
+        if matches!(&answer, WorkResult::Step(Ok(outcome)) if outcome.is_success()) {
             for milestone in milestones {
                 milestone.count(&metrics, &tally, &component);
             }
-            if !notices.is_empty() {
-                tokio::spawn(publish(hub, installation, component.clone(), notices));
+            if !events.is_empty() {
+                tokio::spawn(publish(hub, installation, component.clone(), events));
             }
         }
         Work::Answered { component, answer }
@@ -144,16 +148,16 @@ fn start(
     let head = context.store.head_id(&owner);
     let idle = Lanes { step: None, preparations: Vec::new(), head, head_news: None };
     let lanes = entry.lanes.entry(owner.component).or_insert(idle);
-    match aim {
-        Some(aim) => lanes.preparations.push((aim, task)),
+    match preparation_key {
+        Some(preparation_key) => lanes.preparations.push((preparation_key, task)),
         None => lanes.step = Some(task),
     }
 }
 
-async fn publish(hub: Cluster, installation: Arc<Object>, component: String, notices: Vec<Notice>) {
-    for Notice { reason, message } in notices {
+async fn publish(hub: Cluster, installation: Arc<Object>, component: String, events: Vec<Event>) {
+    for Event { reason, message } in events {
         let message = format!("{component}: {message}");
-        report::event(&hub, &installation, Severity::Normal, reason, &message).await;
+        report::event(&hub, &installation, Severity::Normal, &reason.to_string(), &message).await;
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use stanchion_model::{Object, ObjectId};
-use stanchion_plan::Aim;
+use stanchion_plan::PreparationKey;
 
 use super::message::{Message, Work};
 use crate::{
@@ -47,7 +47,7 @@ pub(super) enum Reader {
 /// The work under way for one component.
 pub(super) struct Lanes {
     pub step: Option<Task>,
-    pub preparations: Vec<(Box<Aim>, Task)>,
+    pub preparations: Vec<(Box<PreparationKey>, Task)>,
     /// The Secret that holds its record.
     pub head: ObjectId,
     /// News of that Secret, which cannot be told from the echo of a commit until the step has ended.

@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::Deserialize;
 use stanchion_api::{Fault, Reason, Retry};
-use stanchion_cluster::watch::Event;
+use stanchion_cluster::watch::WatchEvent;
 use stanchion_model::{Object, ObjectId};
 use stanchion_plan::{
-    Currency, Key, Observed, Subject,
-    driver::{self, Answer},
+    Freshness, InstallationKey, InstallationState, ObservedState,
+    driver::{self, WorkResult},
     status,
 };
 
@@ -44,13 +44,13 @@ impl Engine {
             }
             Message::Damaged { damage, reply } => drop(reply.send(self.spare(&damage))),
             Message::Touched { site, id, version } => {
-                self.tell(site, |seen| seen.notice(&id, version.as_deref()))
+                self.tell(site, |seen| seen.on_watch_event(&id, version.as_deref()))
             }
             Message::Swept { site, kind, listed } => {
-                self.tell(site, |seen| seen.compare(&kind, &listed))
+                self.tell(site, |seen| seen.on_relist(&kind, &listed))
             }
             Message::Checked { site, found } => self.read_where(|entry| {
-                let known = entry.session.as_ref().map(|session| &session.declared.target);
+                let known = entry.session.as_ref().map(|session| &session.resolved.target);
                 // With the hub out of reach there is nothing to read, and nobody to tell.
                 entry.is_on(site)
                     && matches!(entry.reader, Reader::Idle)
@@ -59,7 +59,7 @@ impl Engine {
             }),
             Message::Pulse { site, time } => {
                 self.pulses.remove(&site);
-                self.tell(site, |seen| seen.spend(time));
+                self.tell(site, |seen| seen.count_time(time));
             }
             Message::Done { key, uid, work } => {
                 if self.entries.get(&key).is_some_and(|entry| entry.object.uid() == uid) {
@@ -70,25 +70,26 @@ impl Engine {
         }
     }
 
-    fn installations(&mut self, within: Option<&str>, event: Event<Object>) {
+    fn installations(&mut self, within: Option<&str>, event: WatchEvent<Object>) {
         match event {
-            Event::Changed(object) => self.installation(object),
-            Event::Removed(object) => self.forget(&read::key_of(&object)),
-            Event::Listed(all) => {
-                let listed: std::collections::BTreeSet<Key> =
+            WatchEvent::Changed(object) => self.installation(object),
+            WatchEvent::Removed(object) => self.forget(&read::key_of(&object)),
+            WatchEvent::Listed(all) => {
+                let listed: std::collections::BTreeSet<InstallationKey> =
                     all.iter().map(read::key_of).collect();
                 let covered = self
                     .entries
                     .keys()
                     .filter(|key| within.is_none_or(|namespace| key.namespace == namespace));
-                let gone: Vec<Key> = covered.filter(|key| !listed.contains(key)).cloned().collect();
+                let gone: Vec<InstallationKey> =
+                    covered.filter(|key| !listed.contains(key)).cloned().collect();
                 gone.iter().for_each(|key| self.forget(key));
                 all.into_iter().for_each(|object| self.installation(object));
             }
         }
     }
 
-    fn forget(&mut self, key: &Key) {
+    fn forget(&mut self, key: &InstallationKey) {
         self.entries.remove(key);
         self.world.remove(key);
         self.dirty.insert(key.namespace.clone());
@@ -97,7 +98,7 @@ impl Engine {
     fn installation(&mut self, mut object: Object) {
         object.remove("/metadata/managedFields");
         let (key, object) = (read::key_of(&object), Arc::new(object));
-        let leaders = read::leaders(&object);
+        let crd_providers = read::crd_providers(&object);
         let wish = |object: &Object| {
             (
                 object["metadata"]["generation"].as_i64(),
@@ -120,26 +121,29 @@ impl Engine {
             None => {
                 let target =
                     Deserialize::deserialize(&object["spec"]["target"]).unwrap_or_default();
-                self.world.insert(key.clone(), Subject { target, ..Subject::default() });
+                self.world.insert(
+                    key.clone(),
+                    InstallationState { target, ..InstallationState::default() },
+                );
                 self.entries.insert(key.clone(), Entry::new(&self.context, object));
             }
         }
-        self.world.entry(key.clone()).and_modify(|subject| subject.leaders = leaders);
+        self.world.entry(key.clone()).and_modify(|subject| subject.crd_providers = crd_providers);
         self.read(&key);
     }
 
-    fn read(&mut self, key: &Key) {
+    fn read(&mut self, key: &InstallationKey) {
         let Some((entry, subject)) = self.entries.get_mut(key).zip(self.world.get_mut(key)) else {
             return;
         };
         entry.read(&self.context);
-        if subject.currency == Currency::Current {
-            subject.currency = Currency::Reading;
+        if subject.freshness == Freshness::Current {
+            subject.freshness = Freshness::Reading;
         }
     }
 
     fn read_where(&mut self, concerned: impl Fn(&Entry) -> bool) {
-        let keys: Vec<Key> = self
+        let keys: Vec<InstallationKey> = self
             .entries
             .iter()
             .filter(|(_, entry)| concerned(entry))
@@ -169,7 +173,7 @@ impl Engine {
     }
 
     /// Passes a watch's news to every component on a site. `news` says whether to plan it.
-    fn tell(&mut self, site: SiteId, news: impl Fn(&mut Observed) -> bool) {
+    fn tell(&mut self, site: SiteId, news: impl Fn(&mut ObservedState) -> bool) {
         for ((key, subject), _) in
             self.world.iter_mut().zip(self.entries.values()).filter(|(_, entry)| entry.is_on(site))
         {
@@ -181,7 +185,7 @@ impl Engine {
         }
     }
 
-    fn done(&mut self, key: &Key, work: Work) {
+    fn done(&mut self, key: &InstallationKey, work: Work) {
         let Some((entry, subject)) = self.entries.get_mut(key).zip(self.world.get_mut(key)) else {
             return;
         };
@@ -191,13 +195,13 @@ impl Engine {
             Work::Answered { component, answer } => {
                 if let Some(lanes) = entry.lanes.get_mut(&component) {
                     match &answer {
-                        Answer::Step(_) => lanes.step = None,
-                        Answer::Preparation(aim, _) => {
-                            lanes.preparations.retain(|(other, _)| other != aim);
+                        WorkResult::Step(_) => lanes.step = None,
+                        WorkResult::Preparation(preparation_key, _) => {
+                            lanes.preparations.retain(|(other, _)| other != preparation_key);
                         }
                     }
                 }
-                if matches!(&answer, Answer::Step(Err(fault)) if fault.reason == Reason::TargetUnreachable)
+                if matches!(&answer, WorkResult::Step(Err(fault)) if fault.reason == Reason::TargetUnreachable)
                     && subject.target.is_some()
                 {
                     entry.rest(&self.context, SOON);
@@ -212,7 +216,7 @@ impl Engine {
         }
     }
 
-    fn was_read(&mut self, key: &Key, reading: Reading) {
+    fn was_read(&mut self, key: &InstallationKey, reading: Reading) {
         let Some((entry, subject)) = self.entries.get_mut(key).zip(self.world.get_mut(key)) else {
             return;
         };
@@ -222,7 +226,7 @@ impl Engine {
         };
         // A reading that was replaced may have ended just before, and be of the spec before.
         let replaced = matches!(&reading.verdict, Ok(Verdict::Read(session, _))
-            if entry.object["metadata"]["generation"] != session.declared.generation || session.declared.annotations != read::instructions(&entry.object));
+            if entry.object["metadata"]["generation"] != session.resolved.generation || session.resolved.annotations != read::instructions(&entry.object));
         entry.references = reading.references;
         if outdated || replaced {
             return self.read(key);
@@ -230,7 +234,7 @@ impl Engine {
         match reading.verdict {
             Ok(Verdict::Read(session, recorded)) => {
                 let mut faults = session
-                    .declared
+                    .resolved
                     .components
                     .values()
                     .filter_map(|listed| listed.desired.as_ref().err());
@@ -238,15 +242,15 @@ impl Engine {
                     true => entry.rest(&self.context, LATER),
                     false => entry.misses = 0,
                 }
-                let known = subject.declared.as_ref().map(|declared| &declared.target.uid);
-                if !entry.is_on(session.site.id) || known != Some(&session.declared.target.uid) {
-                    subject.components.values_mut().for_each(Observed::look_again);
+                let known = subject.resolved.as_ref().map(|resolved| &resolved.target.uid);
+                if !entry.is_on(session.site.id) || known != Some(&session.resolved.target.uid) {
+                    subject.components.values_mut().for_each(ObservedState::invalidate_cache);
                 }
-                subject.declare(session.declared.clone(), recorded);
+                subject.set_resolved(session.resolved.clone(), recorded);
                 entry.session = Some(Arc::new(session));
             }
             Ok(Verdict::Abandoned) => {
-                subject.currency = Currency::Unreadable;
+                subject.freshness = Freshness::Unreadable;
                 entry.lanes.clear();
                 entry.release(&self.context);
             }
@@ -254,7 +258,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn unreadable(&mut self, key: &Key, fault: &Fault) {
+    pub(super) fn unreadable(&mut self, key: &InstallationKey, fault: &Fault) {
         let Some((entry, subject)) = self.entries.get_mut(key).zip(self.world.get_mut(key)) else {
             return;
         };
@@ -266,10 +270,10 @@ impl Engine {
         }
         // A status about the hub being away could only be written once it is no longer true.
         if subject.target.is_none() && fault.reason == Reason::TargetUnreachable {
-            subject.currency = Currency::Reading;
+            subject.freshness = Freshness::Reading;
             return;
         }
-        subject.currency = Currency::Unreadable;
+        subject.freshness = Freshness::Unreadable;
         let generation = entry.object["metadata"]["generation"].as_i64().unwrap_or_default();
         entry.reporter.publish(status::unreadable(
             report::status_of(&entry.object).as_ref(),

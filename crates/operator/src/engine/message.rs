@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use jiff::SignedDuration;
 use stanchion_api::Fault;
-use stanchion_cluster::{store::Damage, watch::Event};
+use stanchion_cluster::{store::Damage, watch::WatchEvent};
 use stanchion_model::{GroupKind, Object, ObjectId};
-use stanchion_plan::{Key, Target, driver::Answer};
+use stanchion_plan::{ClusterIdentity, InstallationKey, driver::WorkResult};
 
 use crate::{read::Reading, site::SiteId};
 
@@ -16,7 +16,7 @@ pub(crate) type News = tokio::sync::mpsc::UnboundedSender<Message>;
 pub(crate) enum Message {
     Installations {
         within: Option<String>,
-        event: Event<Object>,
+        event: WatchEvent<Object>,
     },
     /// Something on the hub that an Installation could refer to, or a state Secret.
     Reference {
@@ -45,7 +45,7 @@ pub(crate) enum Message {
     /// `None` if the cluster did not answer.
     Checked {
         site: SiteId,
-        found: Option<Target>,
+        found: Option<ClusterIdentity>,
     },
     /// Time during which the cluster was there.
     Pulse {
@@ -54,7 +54,7 @@ pub(crate) enum Message {
     },
     /// `uid` tells the Installation from an earlier one of the same name.
     Done {
-        key: Key,
+        key: InstallationKey,
         uid: String,
         work: Work,
     },
@@ -66,7 +66,7 @@ pub(crate) enum Work {
     Rested,
     Answered {
         component: String,
-        answer: Answer,
+        answer: WorkResult,
     },
     Released(Result<(), Fault>),
 }

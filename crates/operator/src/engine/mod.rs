@@ -13,9 +13,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use stanchion_cluster::watch::{Depth, Event, Stub, Versions, Watch};
+use stanchion_cluster::watch::{Depth, Stub, Versions, Watch, WatchEvent};
 use stanchion_model::GroupKind;
-use stanchion_plan::{Key, World};
+use stanchion_plan::{InstallationKey, World};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use self::entry::Entry;
@@ -32,7 +32,7 @@ pub(crate) struct Engine {
     /// What the planner knows of each Installation.
     world: World,
     /// What only the engine knows of it. It has the same keys.
-    entries: BTreeMap<Key, Entry>,
+    entries: BTreeMap<InstallationKey, Entry>,
     /// The namespaces to plan now, and those to plan later.
     dirty: BTreeSet<String>,
     wakes: BTreeMap<String, Timestamp>,
@@ -120,14 +120,17 @@ fn watch_hub(context: &Arc<Context>, watched: &[String]) -> Vec<Task> {
     {
         let references = watch(api_version, kind, namespace, Depth::Changes);
         let (shared, kind) = (context.clone(), references.kind.clone());
-        tasks.push(Task::spawn(references.run(context.hub.clone(), move |event: Event<Stub>| {
-            let message = match event.versions(&kind) {
-                Versions::All(_) => Message::ReferencesUnsure(kind.clone()),
-                Versions::One(id, version) => Message::Reference { id, version },
-            };
-            chunks::overhear(&shared.store, &message);
-            shared.news.send(message).ok();
-        })));
+        tasks.push(Task::spawn(references.run(
+            context.hub.clone(),
+            move |event: WatchEvent<Stub>| {
+                let message = match event.versions(&kind) {
+                    Versions::All(_) => Message::ReferencesUnsure(kind.clone()),
+                    Versions::One(id, version) => Message::Reference { id, version },
+                };
+                chunks::overhear(&shared.store, &message);
+                shared.news.send(message).ok();
+            },
+        )));
     }
     tasks
 }

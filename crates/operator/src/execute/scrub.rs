@@ -2,11 +2,11 @@
 
 use stanchion_api::{
     Fault,
-    sight::{Fact, Health, Progress, Sight, Sighting},
+    observation::{FindingKind, Health, LiveStatus, Observation, Progress},
     snapshot::Inputs,
 };
 use stanchion_model::Redactor;
-use stanchion_plan::{Outcome, Prepared};
+use stanchion_plan::{PreparationResult, StepOutcome};
 
 use super::Executor;
 
@@ -20,7 +20,7 @@ impl Executor {
     }
 
     pub(super) fn secrets_with(&self, more: &Inputs) -> Redactor {
-        let listed = self.session.declared.components.get(&self.owner.component);
+        let listed = self.session.resolved.components.get(&self.owner.component);
         let asked =
             listed.and_then(|listed| listed.desired.as_ref().ok()).map(|desired| &desired.inputs);
         let applied = self.snapshots.iter().map(|snapshot| &snapshot.inputs);
@@ -60,61 +60,65 @@ impl Executor {
     }
 }
 
-pub(super) fn outcome(secrets: &Redactor, result: &mut Result<Outcome, Fault>) {
+pub(super) fn outcome(secrets: &Redactor, result: &mut Result<StepOutcome, Fault>) {
     let texts: Vec<&mut String> = match result {
         Err(fault) => vec![&mut fault.message],
-        Ok(Outcome::Inspected(sights)) => sights
+        Ok(StepOutcome::Observed(observations)) => observations
             .iter_mut()
-            .filter_map(|(_, sight)| match sight {
-                Sight::Absent => None,
-                Sight::Present(sighting) => of_sighting(sighting),
-                Sight::Unreadable(fault) => Some(&mut fault.message),
+            .filter_map(|(_, observation)| match observation {
+                Observation::Absent => None,
+                Observation::Present(live_status) => of_live_status(live_status),
+                Observation::Unreadable(fault) => Some(&mut fault.message),
             })
             .collect(),
-        Ok(Outcome::Applied(results)) => results
+        Ok(StepOutcome::Applied(results)) => results
             .iter_mut()
             .filter_map(|(_, result)| match result {
-                Ok(sighting) => of_sighting(sighting),
+                Ok(live_status) => of_live_status(live_status),
                 Err(fault) => Some(&mut fault.message),
             })
             .collect(),
-        Ok(Outcome::Removed(results)) => results
+        Ok(StepOutcome::Removed(results)) => results
             .iter_mut()
             .filter_map(|(_, result)| Some(&mut result.as_mut().err()?.message))
             .collect(),
-        Ok(Outcome::Progressed(Progress::Done { output: text, .. } | Progress::Pending(text))) => {
+        Ok(StepOutcome::Progressed(
+            Progress::Done { output: text, .. } | Progress::Pending(text),
+        )) => {
             vec![text]
         }
         Ok(
-            Outcome::Progressed(Progress::Withdrawn | Progress::Launched)
-            | Outcome::Recalled(_)
-            | Outcome::Loaded(_)
-            | Outcome::Surveyed(_)
-            | Outcome::Committed,
+            StepOutcome::Progressed(Progress::Withdrawn | Progress::Launched)
+            | StepOutcome::RecordRead(_)
+            | StepOutcome::SnapshotRead(_)
+            | StepOutcome::Detected(_)
+            | StepOutcome::Committed,
         ) => Vec::new(),
     };
     texts.into_iter().for_each(|text| *text = secrets.redact(text));
 }
 
-fn of_sighting(sighting: &mut Sighting) -> Option<&mut String> {
-    match &mut sighting.health {
+fn of_live_status(live_status: &mut LiveStatus) -> Option<&mut String> {
+    match &mut live_status.health {
         Health::Current => None,
         Health::InProgress(why) | Health::Failed(why) => Some(why),
     }
 }
 
-pub(super) fn prepared(secrets: &Redactor, result: &mut Result<Prepared, Fault>) {
+pub(super) fn prepared(secrets: &Redactor, result: &mut Result<PreparationResult, Fault>) {
     let texts: Vec<&mut String> = match result {
         Err(fault) => vec![&mut fault.message],
-        Ok(Prepared::Rendered(_) | Prepared::Fetched(_)) => Vec::new(),
-        Ok(Prepared::Tried(findings)) => findings
+        Ok(PreparationResult::RenderResult(_) | PreparationResult::Fetched(_)) => Vec::new(),
+        Ok(PreparationResult::Preflighted(findings)) => findings
             .iter_mut()
-            .filter_map(|finding| match &mut finding.fact {
-                Fact::Rejected(Fault { message: text, .. })
-                | Fact::Immutable(text)
-                | Fact::Unchecked(text)
-                | Fact::UnsafeCrdChange(text) => Some(text),
-                Fact::Exists { .. } | Fact::DropsVersions(_) | Fact::ChangesStorage(_) => None,
+            .filter_map(|finding| match &mut finding.kind {
+                FindingKind::Rejected(Fault { message: text, .. })
+                | FindingKind::Immutable(text)
+                | FindingKind::Unchecked(text)
+                | FindingKind::UnsafeCrdChange(text) => Some(text),
+                FindingKind::Exists { .. }
+                | FindingKind::DropsVersions(_)
+                | FindingKind::ChangesStorage(_) => None,
             })
             .collect(),
     };

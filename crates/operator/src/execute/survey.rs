@@ -1,6 +1,6 @@
 //! Reads what Helm or clusterctl recorded of a component that they installed.
 
-use stanchion_api::{Fault, Provider, Reason, sight::Predecessor, state::Placement};
+use stanchion_api::{Fault, Provider, Reason, observation::ExistingInstall, state::Placement};
 use stanchion_cluster::helm;
 
 use super::Executor;
@@ -10,14 +10,14 @@ impl Executor {
         &self,
         placement: &Placement,
         provider: Option<&Provider>,
-    ) -> Result<Predecessor, Fault> {
+    ) -> Result<ExistingInstall, Fault> {
         match provider {
             Some(provider) => self.survey_clusterctl(placement, provider).await,
             None => self.survey_helm(placement).await,
         }
     }
 
-    async fn survey_helm(&self, placement: &Placement) -> Result<Predecessor, Fault> {
+    async fn survey_helm(&self, placement: &Placement) -> Result<ExistingInstall, Fault> {
         let selector = format!("owner=helm,name={}", placement.release_name);
         let secrets = self
             .cluster()
@@ -26,12 +26,12 @@ impl Executor {
         let secrets = secrets
             .map_err(|error| error.fault(Reason::PreflightFailed, "looking for a Helm release"))?;
         let Some(latest) = helm::current(&secrets) else {
-            return Ok(Predecessor::default());
+            return Ok(ExistingInstall::default());
         };
         let release = helm::decode(latest).ok_or_else(|| {
-            Reason::PreflightFailed.lasting(format!("{} is not a Helm release with an exact chart version; delete it, and set adoptedVersion", latest.id()))
+            Reason::PreflightFailed.persistent(format!("{} is not a Helm release with an exact chart version; delete it, and set adoptedVersion", latest.id()))
         })?;
-        Ok(Predecessor {
+        Ok(ExistingInstall {
             version: Some(release.chart.metadata.version),
             helm_values: Some(release.config),
         })
@@ -41,7 +41,7 @@ impl Executor {
         &self,
         placement: &Placement,
         provider: &Provider,
-    ) -> Result<Predecessor, Fault> {
+    ) -> Result<ExistingInstall, Fault> {
         let inventory = match self
             .cluster()
             .list_all("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", None, None)
@@ -52,11 +52,11 @@ impl Executor {
                 .map_err(|error| error.fault(Reason::PreflightFailed, "looking for a Provider"))?,
         };
         match inventory.iter().find(|entry| entry.name() == provider.label()) {
-            Some(entry) if entry.namespace() != Some(&placement.namespace) => Err(Reason::PreflightFailed.lasting(format!(
+            Some(entry) if entry.namespace() != Some(&placement.namespace) => Err(Reason::PreflightFailed.persistent(format!(
                 "{} is installed in another namespace; set the component's namespace to that one",
                 entry.id()
             ))),
-            entry => Ok(Predecessor { version: entry.and_then(|entry| entry.text("/version")?.parse().ok()), helm_values: None }),
+            entry => Ok(ExistingInstall { version: entry.and_then(|entry| entry.text("/version")?.parse().ok()), helm_values: None }),
         }
     }
 }

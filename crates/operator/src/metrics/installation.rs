@@ -11,7 +11,7 @@ use prometheus_client::{
 };
 use stanchion_api::{ComponentHealth, InstallationStatus, Phase, Reason};
 use stanchion_model::Version;
-use stanchion_plan::Key;
+use stanchion_plan::InstallationKey;
 
 use super::{Labels, lock};
 
@@ -29,7 +29,7 @@ struct Figures {
 }
 
 impl Tally {
-    pub(super) fn new(key: &Key) -> Self {
+    pub(super) fn new(key: &InstallationKey) -> Self {
         Self { installation: key.to_string(), figures: Mutex::default() }
     }
 
@@ -55,9 +55,9 @@ pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
         let figures = lock(&tally.figures);
         let Some(status) = &figures.status else { continue };
         let installation = || ("installation", tally.installation.clone());
-        let is = |aspect| {
+        let is = |type_| {
             let mut conditions = status.conditions.iter();
-            conditions.any(|condition| condition.aspect == aspect && condition.status == "True")
+            conditions.any(|condition| condition.type_ == type_ && condition.status == "True")
         };
         whole_ready.get_or_create(&[installation()]).set(is("Ready").into());
         stalled.get_or_create(&[installation()]).set(is("Stalled").into());
@@ -72,7 +72,7 @@ pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
             healthy.get_or_create(&labels).set(is_healthy.into());
             drifted.get_or_create(&labels).set(drifts.into());
             repairs.get_or_create(&labels).inc_by(repaired);
-            let facts = [
+            let kinds = [
                 installation(),
                 name(),
                 ("version", text(&component.version)),
@@ -80,7 +80,7 @@ pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
                 ("phase", format!("{:?}", component.phase)),
                 ("reason", component.reason.to_string()),
             ];
-            info.get_or_create(&facts).set(1);
+            info.get_or_create(&kinds).set(1);
         }
     }
     registry.register("installation_ready", "Whether an Installation is Ready", whole_ready);

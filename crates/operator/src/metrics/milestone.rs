@@ -3,8 +3,8 @@
 //! Times come from the record, so they span restarts and changes of leader.
 
 use jiff::Timestamp;
-use stanchion_api::state::{EntryState, Hop, Purpose, Record, Task};
-use stanchion_plan::{Notice, Step};
+use stanchion_api::state::{Hop, Purpose, Record, StepState, Task};
+use stanchion_plan::{Event, EventReason, Step};
 
 use super::{Metrics, Tally};
 
@@ -15,8 +15,8 @@ pub(crate) enum Milestone {
 }
 
 impl Milestone {
-    pub fn of(step: &Step, notices: &[Notice], before: Option<&Record>) -> Vec<Self> {
-        let is_repair = || notices.iter().any(|notice| notice.reason == "DriftCorrected");
+    pub fn of(step: &Step, events: &[Event], before: Option<&Record>) -> Vec<Self> {
+        let is_repair = || events.iter().any(|notice| notice.reason == EventReason::DriftCorrected);
         match (step, before) {
             (Step::Apply { writes, .. }, _) if is_repair() => {
                 vec![Self::Repair { objects: writes.len() as u64 }]
@@ -66,7 +66,7 @@ fn end_of_hop(hop: &Hop, after: &Record) -> Option<Milestone> {
 fn end_of_step(hop: &Hop, before: &Record, after: &Record) -> Option<Milestone> {
     let Task::Migrate { key, action, .. } = hop.task()? else { return None };
     let (began, state) = (before.ledger.get(key)?.at, after.ledger.get(key)?.state);
-    let outcome = outcome(state == EntryState::Done, after);
-    let has_ended = state != EntryState::Started || advancing(after).is_none();
+    let outcome = outcome(state == StepState::Done, after);
+    let has_ended = state != StepState::Started || advancing(after).is_none();
     has_ended.then(|| Milestone::MigrationStep { began, action: action.verb(), outcome })
 }

@@ -19,7 +19,7 @@ use prometheus_client::{
 };
 use stanchion_api::state::FORMAT;
 use stanchion_cluster::Traffic;
-use stanchion_plan::Key;
+use stanchion_plan::InstallationKey;
 
 pub(crate) use self::{installation::Tally, milestone::Milestone};
 
@@ -65,7 +65,7 @@ impl Metrics {
     }
 
     /// An Installation has series for as long as this is held.
-    pub fn tally(&self, key: &Key) -> Arc<Tally> {
+    pub fn tally(&self, key: &InstallationKey) -> Arc<Tally> {
         let tally = Arc::new(Tally::new(key));
         let mut tallies = lock(&self.tallies);
         tallies.retain(|tally| tally.strong_count() > 0);

@@ -7,23 +7,23 @@ use serde::Deserialize;
 use stanchion_api::{API_VERSION, Fault, Reason, state::Record};
 use stanchion_model::{Object, ObjectId};
 use stanchion_plan::{
-    Currency, Key, Subject, World,
+    Freshness, InstallationKey, InstallationState, World,
     driver::Work,
-    forecast::{Difference, Evidence, Forecast, Passage, Rehearsal},
+    simulate::{DiffContext, Difference, SimulatedHop, SimulatedPlan, Simulation},
 };
 
 use super::{Preview, Resolved, Setting};
 use crate::{
     context::Context,
     execute::Executor,
-    read::{key_of, leaders},
+    read::{crd_providers, key_of},
     task::fan_out,
 };
 
 /// What would become of one Installation.
-pub struct Outlook {
-    pub key: Key,
-    pub forecast: Forecast,
+pub struct PlanPreview {
+    pub key: InstallationKey,
+    pub forecast: SimulatedPlan,
     /// For each step of the forecast.
     pub differences: Vec<Vec<Difference>>,
     /// The Secrets and ConfigMaps that must be applied before the hash can be known.
@@ -32,7 +32,7 @@ pub struct Outlook {
 
 impl Preview {
     /// Plans Installations of one namespace, together with the others that the cluster has there.
-    pub async fn forecast(&self, wanted: &[Object]) -> Result<Vec<Outlook>, Fault> {
+    pub async fn forecast(&self, wanted: &[Object]) -> Result<Vec<PlanPreview>, Fault> {
         let (Setting::Cluster(context), Some(first)) = (&self.0, wanted.first()) else {
             return Ok(Vec::new());
         };
@@ -42,25 +42,30 @@ impl Preview {
             let merged = over(draft, all.get(&key_of(draft)));
             all.insert(key_of(draft), merged);
         }
-        let keys: BTreeSet<Key> = wanted.iter().map(key_of).collect();
+        let keys: BTreeSet<InstallationKey> = wanted.iter().map(key_of).collect();
         let is_purging = |it: &Object| it["spec"]["deletionPolicy"] == "Purge";
         let purges = all.iter().any(|(key, it)| key.namespace == namespace && is_purging(it));
 
         let (mut world, mut resolved) = (World::new(), BTreeMap::new());
         for (key, installation) in all {
-            let (currency, leaders) = (Currency::Unreadable, leaders(&installation));
+            let (freshness, crd_providers) = (Freshness::Unreadable, crd_providers(&installation));
             let target =
                 Deserialize::deserialize(&installation["spec"]["target"]).unwrap_or_default();
-            let mut subject = Subject { currency, leaders, target, ..Subject::default() };
+            let mut subject = InstallationState {
+                freshness,
+                crd_providers,
+                target,
+                ..InstallationState::default()
+            };
             // Of another namespace's, it matters that they exist, and to a purge what they use.
             if key.namespace != namespace {
                 if purges && subject.target.is_none() {
-                    subject = Subject::of_records(None, records(context, &key).await?);
+                    subject = InstallationState::from_records(None, records(context, &key).await?);
                 }
             } else {
                 match self.resolve(&installation).await {
                     Ok(read) => {
-                        subject.declare(read.declared.clone(), read.recorded.clone());
+                        subject.set_resolved(read.resolved.clone(), read.recorded.clone());
                         resolved.insert(key.clone(), read);
                     }
                     Err(fault) if keys.contains(&key) => {
@@ -75,33 +80,37 @@ impl Preview {
             world.insert(key, subject);
         }
 
-        let mut rehearsal = Rehearsal::new(world, &namespace, Timestamp::now());
+        let mut simulation = Simulation::new(world, &namespace, Timestamp::now());
         loop {
-            let questions = rehearsal.advance();
+            let questions = simulation.advance();
             if questions.is_empty() {
                 break;
             }
-            answer(context, &resolved, &mut rehearsal, questions).await;
+            answer(context, &resolved, &mut simulation, questions).await;
         }
 
         let mut outlooks = Vec::new();
         for read in keys.iter().filter_map(|key| resolved.get(key)) {
-            let forecast = rehearsal.forecast(&read.key);
-            let differences = forecast.steps.iter().map(async |(step, passage)| {
-                let Some(passage) = passage else { return Vec::new() };
-                passage.differences(&evidence(read, &step.component, passage, &rehearsal).await)
+            let forecast = simulation.forecast(&read.key);
+            let differences = forecast.steps.iter().map(async |(step, simulated_hop)| {
+                let Some(simulated_hop) = simulated_hop else { return Vec::new() };
+                simulated_hop
+                    .differences(&evidence(read, &step.component, simulated_hop, &simulation).await)
             });
             let differences = fan_out(differences).await;
             let unapplied = inputs(read).filter(|id| context.drafts.contains_key(id));
             let unapplied = Vec::from_iter(unapplied.collect::<BTreeSet<_>>());
-            outlooks.push(Outlook { key: read.key.clone(), forecast, differences, unapplied });
+            outlooks.push(PlanPreview { key: read.key.clone(), forecast, differences, unapplied });
         }
         Ok(outlooks)
     }
 }
 
 /// Those of all namespaces, for whoever may list them.
-async fn live(context: &Context, namespace: &str) -> Result<BTreeMap<Key, Object>, Fault> {
+async fn live(
+    context: &Context,
+    namespace: &str,
+) -> Result<BTreeMap<InstallationKey, Object>, Fault> {
     let list = |within| context.hub.list_all(API_VERSION, "Installation", within, None);
     let listed = match list(None).await {
         Err(error) if error.is_unauthorized_by_rbac() => list(Some(namespace)).await,
@@ -115,10 +124,10 @@ async fn live(context: &Context, namespace: &str) -> Result<BTreeMap<Key, Object
     }
 }
 
-async fn records(context: &Context, key: &Key) -> Result<Vec<(String, Record)>, Fault> {
+async fn records(context: &Context, key: &InstallationKey) -> Result<Vec<(String, Record)>, Fault> {
     let mut records = Vec::new();
     for name in context.store.components(&key.namespace, &key.name).await? {
-        records.extend(context.store.recall(&key.owner(&name)).await?.map(|record| (name, record)));
+        records.extend(context.store.get(&key.owner(&name)).await?.map(|record| (name, record)));
     }
     Ok(records)
 }
@@ -137,20 +146,21 @@ fn over(draft: &Object, live: Option<&Object>) -> Object {
 
 async fn answer(
     context: &std::sync::Arc<Context>,
-    resolved: &BTreeMap<Key, Resolved<'_>>,
-    rehearsal: &mut Rehearsal,
+    resolved: &BTreeMap<InstallationKey, Resolved<'_>>,
+    simulation: &mut Simulation,
     questions: Vec<Work>,
 ) {
     let mut answers = Vec::new();
     for Work { owner, request } in questions {
-        let session = resolved.get(&Key::from(&owner)).and_then(|read| read.session.clone());
-        let Some((session, seen)) = session.zip(rehearsal.observed(&owner)) else { continue };
+        let session =
+            resolved.get(&InstallationKey::from(&owner)).and_then(|read| read.session.clone());
+        let Some((session, seen)) = session.zip(simulation.observed(&owner)) else { continue };
         let executor = Executor::new(context.clone(), session, &owner.component, seen)
-            .foreseeing(rehearsal.definitions());
+            .foreseeing(simulation.definitions());
         answers.push(async move { (owner, executor.answer(request).await) });
     }
     for (owner, answer) in fan_out(answers).await {
-        rehearsal.answer(&owner, answer);
+        simulation.answer(&owner, answer);
     }
 }
 
@@ -158,16 +168,17 @@ async fn answer(
 async fn evidence(
     read: &Resolved<'_>,
     component: &str,
-    passage: &Passage,
-    rehearsal: &Rehearsal,
-) -> Evidence {
-    let mut evidence = Evidence::default();
-    if let Some(recipe) = passage.recipe.clone().filter(|_| passage.changes_a_secret()) {
-        let second = read.render(component, recipe, rehearsal.definitions()).await;
+    simulated_hop: &SimulatedHop,
+    simulation: &Simulation,
+) -> DiffContext {
+    let mut evidence = DiffContext::default();
+    if let Some(recipe) = simulated_hop.recipe.clone().filter(|_| simulated_hop.changes_a_secret())
+    {
+        let second = read.render(component, recipe, simulation.definitions()).await;
         evidence.second = second.ok().map(|rendered| rendered.snapshot.content);
     }
-    if let Some((session, after)) = read.session.as_ref().zip(passage.after.as_ref()) {
-        let taken = passage.taken.iter().filter_map(|id| after.content.get(id));
+    if let Some((session, after)) = read.session.as_ref().zip(simulated_hop.after.as_ref()) {
+        let taken = simulated_hop.taken.iter().filter_map(|id| after.content.get(id));
         let live = fan_out(taken.map(|new| session.target.get(new.api_version(), new.id()))).await;
         evidence.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));
     }
@@ -175,6 +186,6 @@ async fn evidence(
 }
 
 fn inputs<'a>(read: &'a Resolved) -> impl Iterator<Item = ObjectId> + 'a {
-    let components = read.declared.spec.components.iter();
+    let components = read.resolved.spec.components.iter();
     components.flat_map(|component| component.inputs(&read.key.namespace))
 }

@@ -5,7 +5,7 @@ mod resolved;
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-pub use forecast::Outlook;
+pub use forecast::PlanPreview;
 pub use resolved::Resolved;
 use stanchion_cluster::Cluster;
 use stanchion_model::{Object, ObjectId};

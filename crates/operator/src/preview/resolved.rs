@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use stanchion_api::{Fault, Mirrors, Reason};
 use stanchion_model::{Manifest, Object};
-use stanchion_plan::{Declared, Key, Preparation, Prepared, Recipe, Rendered};
-use stanchion_source::Request;
+use stanchion_plan::{
+    InstallationKey, Preparation, PreparationResult, RenderRequest, RenderResult,
+    ResolvedInstallation,
+};
+use stanchion_source::FetchRequest;
 
 use super::{Preview, Setting};
 use crate::{
@@ -15,8 +18,8 @@ use crate::{
 
 pub struct Resolved<'a> {
     preview: &'a Preview,
-    pub key: Key,
-    pub declared: Arc<Declared>,
+    pub key: InstallationKey,
+    pub resolved: Arc<ResolvedInstallation>,
     pub(super) session: Option<Arc<Session>>,
     /// The names of its components that have a record.
     pub(super) recorded: Vec<String>,
@@ -25,14 +28,14 @@ pub struct Resolved<'a> {
 impl Preview {
     pub async fn resolve(&self, installation: &Object) -> Result<Resolved<'_>, Fault> {
         let key = read::key_of(installation);
-        let (declared, session, recorded) = match &self.0 {
+        let (resolved, session, recorded) = match &self.0 {
             Setting::Cluster(context) => match read::read(context, installation).await.verdict? {
                 Verdict::Read(session, recorded) => {
-                    (session.declared.clone(), Some(Arc::new(session)), recorded)
+                    (session.resolved.clone(), Some(Arc::new(session)), recorded)
                 }
                 Verdict::Abandoned => {
                     return Err(Reason::TargetUnreachable
-                        .lasting("it is being deleted, and its cluster is out of reach"));
+                        .persistent("it is being deleted, and its cluster is out of reach"));
                 }
             },
             Setting::Files { drafts, operator_namespace, .. } => {
@@ -40,13 +43,17 @@ impl Preview {
                 (Arc::new(read::unaided(installation, references).await?), None, Vec::new())
             }
         };
-        Ok(Resolved { preview: self, key, declared, session, recorded })
+        Ok(Resolved { preview: self, key, resolved, session, recorded })
     }
 }
 
 impl Resolved<'_> {
     /// What to ask [`Preview::fetcher`] for.
-    pub async fn request(&self, recipe: &Recipe, mirrors: &Mirrors) -> Result<Request, Fault> {
+    pub async fn request(
+        &self,
+        recipe: &RenderRequest,
+        mirrors: &Mirrors,
+    ) -> Result<FetchRequest, Fault> {
         let namespace = &self.key.namespace;
         let mut references = match (&self.preview.0, &self.session) {
             (Setting::Cluster(context), session) => {
@@ -64,18 +71,18 @@ impl Resolved<'_> {
     pub async fn render(
         &self,
         component: &str,
-        recipe: Recipe,
+        recipe: RenderRequest,
         foreseen: Vec<Manifest>,
-    ) -> Result<Rendered, Fault> {
+    ) -> Result<RenderResult, Fault> {
         let (Setting::Cluster(context), Some(session)) = (&self.preview.0, &self.session) else {
-            let request = self.request(&recipe, &self.declared.spec.mirrors).await?;
+            let request = self.request(&recipe, &self.resolved.spec.mirrors).await?;
             let package = self.preview.fetcher().fetch(&request).await?;
             let owner = self.key.owner(component);
             return execute::render_unaided(package, recipe, &owner, &foreseen).await;
         };
         let executor = Executor::new(context.clone(), session.clone(), component, &<_>::default());
         match executor.foreseeing(foreseen).prepare(Preparation::Render(Box::new(recipe))).await? {
-            Prepared::Rendered(rendered) => Ok(rendered),
+            PreparationResult::RenderResult(rendered) => Ok(rendered),
             _ => Err(Reason::InternalError.terminal("a render gave no objects")),
         }
     }

@@ -8,10 +8,10 @@ use stanchion_api::{
     Action, BundleSpec, Component, ConversionWebhook, Fault, InstallationSpec, Mirrors, Reason,
     Retry, StackSpec, catalog,
     snapshot::Endpoint,
-    state::{Origin, Place},
+    state::{BundleLocation, Origin},
 };
 use stanchion_model::{Digest, Object, Selector, expression::Expression, values, yaml};
-use stanchion_plan::{Desired, Referenced};
+use stanchion_plan::{DesiredState, ResolvedReferences};
 
 use super::{References, data};
 
@@ -21,11 +21,11 @@ pub(super) async fn desire(
     installation: &InstallationSpec,
     component: &mut Component,
     references: &mut References<'_>,
-) -> Result<Desired, Fault> {
+) -> Result<DesiredState, Fault> {
     if let Some(name) = installation.stack.as_ref().filter(|_| component.version.is_none()) {
         let (_, stack): (_, StackSpec) =
             references.look_up("Stack", name).await?.ok_or_else(|| {
-                Reason::StackNotFound.lasting(format!(
+                Reason::StackNotFound.persistent(format!(
                     "there is no Stack {name} in this namespace or the operator's; create it"
                 ))
             })?;
@@ -36,8 +36,10 @@ pub(super) async fn desire(
             component.bundle = component.bundle.take().or(entry.bundle);
         }
     }
-    let mut read =
-        Referenced { warnings: dropped_nulls(object, component), ..Referenced::default() };
+    let mut read = ResolvedReferences {
+        warnings: dropped_nulls(object, component),
+        ..ResolvedReferences::default()
+    };
     if component.source.is_none() {
         read.bundle =
             Some(bundle(component.bundle.as_deref().unwrap_or(&component.name), references).await?);
@@ -48,7 +50,7 @@ pub(super) async fn desire(
     if let Some(webhook) = &component.conversion_webhook {
         read.conversion = Some(endpoint(webhook, references).await?);
     }
-    Desired::new(installation, component, read)
+    DesiredState::new(installation, component, read)
 }
 
 async fn bundle(
@@ -57,13 +59,13 @@ async fn bundle(
 ) -> Result<(Origin, Arc<BundleSpec>), Fault> {
     let own =
         references.look_up("Bundle", name).await?.map(|(place, spec)| (place, Arc::new(spec)));
-    let (place, spec) = own.or_else(|| Some((Place::Catalog, catalog::find(name)?))).ok_or_else(|| {
-        Reason::BundleNotFound.lasting(format!(
+    let (place, spec) = own.or_else(|| Some((BundleLocation::Catalog, catalog::find(name)?))).ok_or_else(|| {
+        Reason::BundleNotFound.persistent(format!(
             "there is no Bundle {name} in this namespace, the operator's or the catalog; create it, or give the component a source"
         ))
     })?;
     vet(&spec).map_err(|why| Reason::InvalidSpec.terminal(format!("Bundle {name}: {why}")))?;
-    if place == Place::Catalog {
+    if place == BundleLocation::Catalog {
         references.stamp(name, Digest::of_json(&spec));
     }
     Ok((Origin { bundle: name.to_owned(), place }, spec))
@@ -100,14 +102,14 @@ fn with_kinds<'a, R>(
 async fn read_values(
     component: &Component,
     references: &mut References<'_>,
-    read: &mut Referenced,
+    read: &mut ResolvedReferences,
 ) -> Result<(), Fault> {
     let all = component.values_from.iter().map(|from| (&from.secret_ref, &from.config_map_ref));
     for (kind, wanted) in with_kinds(all) {
         let object = references.input(kind, &wanted.name).await?;
         let (id, key) = (object.id(), wanted.key.as_deref().unwrap_or("values.yaml"));
         let bytes = data(&object).remove(key).ok_or_else(|| {
-            Reason::ReferenceNotFound.lasting(format!("{id} has no key {key}; add it"))
+            Reason::ReferenceNotFound.persistent(format!("{id} has no key {key}; add it"))
         })?;
         let invalid = |why: &str| {
             Reason::InvalidSpec
@@ -133,7 +135,7 @@ async fn read_values(
 async fn read_variables(
     component: &Component,
     references: &mut References<'_>,
-    read: &mut Referenced,
+    read: &mut ResolvedReferences,
 ) -> Result<(), Fault> {
     let all = component.variables_from.iter().map(|from| (&from.secret_ref, &from.config_map_ref));
     for (kind, wanted) in with_kinds(all) {
@@ -157,12 +159,12 @@ async fn read_source(
     component: &Component,
     mirrors: &Mirrors,
     references: &mut References<'_>,
-    read: &mut Referenced,
+    read: &mut ResolvedReferences,
 ) -> Result<(), Fault> {
     let bundle = read.bundle.as_ref();
     let source = bundle.map(|(_, spec)| &spec.source).or(component.source.as_ref());
     let Some((source, version)) = source.zip(component.version.as_ref()) else { return Ok(()) };
-    let place = bundle.map_or(Place::OwnNamespace, |(origin, _)| origin.place);
+    let place = bundle.map_or(BundleLocation::OwnNamespace, |(origin, _)| origin.place);
     for stop in bundle.into_iter().flat_map(|(_, spec)| &spec.releases) {
         if let Some(config_map) = source.at(&stop.version).config_map_ref {
             references.note(place, "v1", "ConfigMap", &config_map.name);
@@ -194,7 +196,7 @@ async fn endpoint(
             text.contains("-----BEGIN CERTIFICATE-----") && !text.contains("PRIVATE KEY")
         });
         let unusable = || {
-            Reason::InvalidSpec.lasting(format!(
+            Reason::InvalidSpec.persistent(format!(
                 "{} needs PEM certificates, and no private key, in its key ca.crt; correct it",
                 secret.id()
             ))

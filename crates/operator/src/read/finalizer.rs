@@ -1,7 +1,7 @@
 //! Holds an Installation until its components are uninstalled.
 
 use serde_json::{Value, json};
-use stanchion_api::{Fault, Reason, mark::FINALIZER};
+use stanchion_api::{Fault, Reason, meta::FINALIZER};
 use stanchion_cluster::{Cluster, Patch};
 use stanchion_model::Object;
 
@@ -27,8 +27,8 @@ pub(crate) async fn release(context: &Context, installation: &Object) -> Result<
     let key = key_of(installation);
     for component in context.store.components(&key.namespace, &key.name).await? {
         let owner = key.owner(&component);
-        context.store.recall(&owner).await?;
-        context.store.forget(&owner).await?;
+        context.store.get(&owner).await?;
+        context.store.delete(&owner).await?;
     }
     context.store.retire(&key.namespace, &key.name).await?;
     set(&context.hub, installation, false).await
@@ -44,10 +44,10 @@ pub(crate) async fn set(hub: &Cluster, installation: &Object, on: bool) -> Resul
         {"op": "test", "path": "/metadata/finalizers", "value": installation["metadata"]["finalizers"]},
         {"op": "add", "path": "/metadata/finalizers", "value": finalizers},
     ]);
-    match hub.amend(installation, Patch::json(operations)).await {
+    match hub.patch_object(installation, Patch::json(operations)).await {
         // The failed test of a stale copy is a 422 too, but names no webhook or policy.
         Err(error) if error.code() == Some(403) || error.to_string().contains("denied") => {
-            Err(Reason::Forbidden.lasting(format!("setting the finalizer {FINALIZER}: {error}")))
+            Err(Reason::Forbidden.persistent(format!("setting the finalizer {FINALIZER}: {error}")))
         }
         Err(error) if on || !error.is_absence() => {
             Err(Reason::TargetUnreachable.transient(format!("setting the finalizer: {error}")))

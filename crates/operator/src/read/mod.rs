@@ -16,7 +16,7 @@ use stanchion_api::{
 };
 use stanchion_cluster::Cluster;
 use stanchion_model::{Digest, Object, ObjectId};
-use stanchion_plan::{Declared, Key, Listed, itself};
+use stanchion_plan::{InstallationKey, ResolvedComponent, ResolvedInstallation};
 
 pub use self::component::vet;
 pub(crate) use self::{
@@ -27,8 +27,8 @@ use crate::{context::Context, site::Site, virtual_cluster::surroundings};
 
 /// An Installation as read, with the means to act for it.
 pub(crate) struct Session {
-    pub key: Key,
-    pub declared: Arc<Declared>,
+    pub key: InstallationKey,
+    pub resolved: Arc<ResolvedInstallation>,
     /// The hub, as the Installation's identity.
     pub home: Cluster,
     /// The cluster to install on, as the Installation's identity there.
@@ -52,8 +52,8 @@ pub(crate) struct Reading {
     pub references: BTreeSet<ObjectId>,
 }
 
-pub(crate) fn key_of(installation: &Object) -> Key {
-    Key {
+pub(crate) fn key_of(installation: &Object) -> InstallationKey {
+    InstallationKey {
         namespace: installation.namespace().unwrap_or_default().to_owned(),
         name: installation.name().to_owned(),
     }
@@ -67,7 +67,7 @@ pub(crate) fn instructions(installation: &Object) -> BTreeMap<String, String> {
 }
 
 /// What those of its components depend on that install only CRDs.
-pub(crate) fn leaders(installation: &Object) -> Vec<String> {
+pub(crate) fn crd_providers(installation: &Object) -> Vec<String> {
     let components = installation.list("/spec/components").iter();
     let followers = components.filter(|component| component["only"].is_string());
     let entries = followers.filter_map(|component| component["dependsOn"].as_array()).flatten();
@@ -86,7 +86,7 @@ pub(crate) async fn read(context: &Context, installation: &Object) -> Reading {
 async fn resolve(
     context: &Context,
     installation: &Object,
-    key: Key,
+    key: InstallationKey,
     references: &mut References<'_>,
 ) -> Result<Verdict, Fault> {
     let spec = spec_of(installation)?;
@@ -137,7 +137,7 @@ async fn resolve(
     let mut components = BTreeMap::new();
     for listed in &spec.components {
         let mut filled = listed.clone();
-        if is_home && *listed.name == *itself::NAME {
+        if is_home && *listed.name == *stanchion_api::OPERATOR_NAME {
             filled.namespace.get_or_insert_with(|| context.namespace.as_str().into());
         }
         let desired = match deleting {
@@ -146,16 +146,17 @@ async fn resolve(
         };
         match desired {
             Err(fault) if fault.retry == Retry::Soon => return Err(fault),
-            desired => components.insert(listed.name.to_string(), Listed { spec: filled, desired }),
+            desired => components
+                .insert(listed.name.to_string(), ResolvedComponent { spec: filled, desired }),
         };
     }
 
     let doomed =
         deleting && is_terminating(context, &ObjectId::of_namespace(&key.namespace)).await?;
-    let declared = Declared {
+    let resolved = ResolvedInstallation {
         generation: installation["metadata"]["generation"].as_i64().unwrap_or_default(),
         annotations: instructions(installation),
-        basis: basis(&spec, references),
+        approval_digest: approval_digest(&spec, references),
         operator: env!("CARGO_PKG_VERSION").parse().ok().filter(|_| is_home),
         spec,
         deleting,
@@ -166,7 +167,7 @@ async fn resolve(
     let home = context.acting_as(&key.namespace, installation.text("/spec/serviceAccountName"));
     let target = if site.id.is_some() { site.cluster.clone() } else { home.clone() };
     Ok(Verdict::Read(
-        Session { key, declared: Arc::new(declared), home, target, site, doomed },
+        Session { key, resolved: Arc::new(resolved), home, target, site, doomed },
         recorded,
     ))
 }
@@ -177,7 +178,7 @@ fn spec_of(installation: &Object) -> Result<InstallationSpec, Fault> {
 }
 
 /// Suspending and resuming changes no plan.
-fn basis(spec: &InstallationSpec, references: &References) -> Digest {
+fn approval_digest(spec: &InstallationSpec, references: &References) -> Digest {
     Digest::of_json(&(resumed(spec.clone()), references.stamps()))
 }
 
@@ -198,7 +199,7 @@ pub(crate) async fn connect(
     let contents = data(&secret);
     let kubeconfig = keys.iter().find_map(|key| contents.get(*key));
     let kubeconfig = kubeconfig.ok_or_else(|| {
-        Reason::ReferenceNotFound.lasting(format!(
+        Reason::ReferenceNotFound.persistent(format!(
             "{} has no key {}",
             secret.id(),
             keys.join(" or ")

@@ -7,11 +7,13 @@ use std::{
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::de::DeserializeOwned;
-use stanchion_api::{API_VERSION, Fault, Mirrors, Reason, Reference, Source, state::Place};
+use stanchion_api::{
+    API_VERSION, Fault, Mirrors, Reason, Reference, Source, state::BundleLocation,
+};
 use stanchion_cluster::Cluster;
 use stanchion_model::{Digest, Object, ObjectId};
-use stanchion_plan::Recipe;
-use stanchion_source::{Access, Data, Request};
+use stanchion_plan::RenderRequest;
+use stanchion_source::{Access, Data, FetchRequest};
 
 use crate::{context::Context, preview::Drafts};
 
@@ -66,41 +68,55 @@ impl<'a> References<'a> {
     }
 
     /// Notes an object whose coming or change matters, without reading it.
-    pub fn note(&mut self, place: Place, api_version: &str, kind: &str, name: &str) -> ObjectId {
-        let namespace =
-            if place == Place::OwnNamespace { &self.namespace } else { self.operator_namespace };
+    pub fn note(
+        &mut self,
+        place: BundleLocation,
+        api_version: &str,
+        kind: &str,
+        name: &str,
+    ) -> ObjectId {
+        let namespace = if place == BundleLocation::OwnNamespace {
+            &self.namespace
+        } else {
+            self.operator_namespace
+        };
         let id = ObjectId::new(api_version, kind, Some(namespace), name);
         self.ids.insert(id.clone());
         id
     }
 
     /// What a Bundle of the operator's namespace refers to is read there, with the operator's rights.
-    async fn require(&mut self, place: Place, kind: &str, name: &str) -> Result<Object, Fault> {
+    async fn require(
+        &mut self,
+        place: BundleLocation,
+        kind: &str,
+        name: &str,
+    ) -> Result<Object, Fault> {
         let id = self.note(place, "v1", kind, name);
         if let Some(draft) = self.drafts.get(&id) {
             return Ok(draft.clone());
         }
         let Some(Readers { hub, home }) = &self.readers else {
             return Err(Reason::ReferenceNotFound
-                .lasting(format!("{id} is not in the files; add it, or pass --cluster")));
+                .persistent(format!("{id} is not in the files; add it, or pass --cluster")));
         };
-        let reader = if place == Place::OwnNamespace { home } else { hub };
+        let reader = if place == BundleLocation::OwnNamespace { home } else { hub };
         let found = reader.get("v1", &id).await.map_err(|error| {
             error.fault(Reason::ReferenceNotFound, format_args!("reading {id}"))
         })?;
         found.ok_or_else(|| {
-            Reason::ReferenceNotFound.lasting(format!("{id} does not exist; create it"))
+            Reason::ReferenceNotFound.persistent(format!("{id} does not exist; create it"))
         })
     }
 
     /// A Secret that opens a door, and may be rotated without changing any plan.
     pub async fn credential(&mut self, name: &str) -> Result<Object, Fault> {
-        self.require(Place::OwnNamespace, "Secret", name).await
+        self.require(BundleLocation::OwnNamespace, "Secret", name).await
     }
 
     /// A Secret or ConfigMap that goes into a render. Its contents stay out of the plan's hash.
     pub async fn input(&mut self, kind: &str, name: &str) -> Result<Object, Fault> {
-        let object = self.require(Place::OwnNamespace, kind, name).await?;
+        let object = self.require(BundleLocation::OwnNamespace, kind, name).await?;
         self.stamps.insert(format!("{} {}", object.uid(), object.resource_version()));
         Ok(object)
     }
@@ -110,10 +126,10 @@ impl<'a> References<'a> {
         &mut self,
         kind: &str,
         name: &str,
-    ) -> Result<Option<(Place, T)>, Fault> {
-        let elsewhere =
-            (self.namespace != self.operator_namespace).then_some(Place::OperatorNamespace);
-        for place in [Place::OwnNamespace].into_iter().chain(elsewhere) {
+    ) -> Result<Option<(BundleLocation, T)>, Fault> {
+        let elsewhere = (self.namespace != self.operator_namespace)
+            .then_some(BundleLocation::OperatorNamespace);
+        for place in [BundleLocation::OwnNamespace].into_iter().chain(elsewhere) {
             let id = self.note(place, API_VERSION, kind, name);
             if !self.shared.contains_key(&id) {
                 let found = self.read_shared(place, &id).await.map_err(|error| {
@@ -134,13 +150,13 @@ impl<'a> References<'a> {
     /// A tenant needs the right to read its own Bundles only if it has one of that name.
     async fn read_shared(
         &self,
-        place: Place,
+        place: BundleLocation,
         id: &ObjectId,
     ) -> Result<Option<Object>, stanchion_cluster::Error> {
         let (None, Some(Readers { hub, home })) = (self.drafts.get(id), &self.readers) else {
             return Ok(self.drafts.get(id).cloned());
         };
-        if place != Place::OwnNamespace {
+        if place != BundleLocation::OwnNamespace {
             return hub.get(API_VERSION, id).await;
         }
         match home.get(API_VERSION, id).await {
@@ -152,15 +168,19 @@ impl<'a> References<'a> {
     }
 
     /// What to fetch for a render.
-    pub async fn request(&mut self, recipe: &Recipe, mirrors: &Mirrors) -> Result<Request, Fault> {
+    pub async fn request(
+        &mut self,
+        recipe: &RenderRequest,
+        mirrors: &Mirrors,
+    ) -> Result<FetchRequest, Fault> {
         let place = recipe.place;
-        Ok(Request {
+        Ok(FetchRequest {
             access: self.access(place, &recipe.source, mirrors).await?,
             source: recipe.source.clone(),
             version: recipe.version.clone(),
             digest: recipe.digest,
             mirrors: mirrors.sources.clone(),
-            credentials_reach_mirrors: place == Place::OwnNamespace,
+            credentials_reach_mirrors: place == BundleLocation::OwnNamespace,
             with_metadata: recipe.provider.is_some(),
             metadata_digest: recipe.metadata_digest,
         })
@@ -169,7 +189,7 @@ impl<'a> References<'a> {
     /// All that a source and its mirrors refer to. `place` is where its Bundle was found.
     pub async fn access(
         &mut self,
-        place: Place,
+        place: BundleLocation,
         source: &Source,
         mirrors: &Mirrors,
     ) -> Result<Access, Fault> {
@@ -185,14 +205,14 @@ impl<'a> References<'a> {
                 .optional(place, "Secret", source.credentials_secret_ref.as_ref())
                 .await?,
             ca: self.optional(place, "Secret", source.ca_secret_ref.as_ref()).await?,
-            mirror_ca: self.optional(Place::OwnNamespace, "Secret", mirror_ca).await?,
+            mirror_ca: self.optional(BundleLocation::OwnNamespace, "Secret", mirror_ca).await?,
             public_keys: self.optional(place, "Secret", keys).await?,
         })
     }
 
     async fn optional(
         &mut self,
-        place: Place,
+        place: BundleLocation,
         kind: &str,
         reference: Option<&Reference>,
     ) -> Result<Option<Data>, Fault> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use stanchion_api::{API_VERSION, Fault, Reason, mark};
+use stanchion_api::{API_VERSION, Fault, Reason, meta};
 use stanchion_cluster::{Cluster, Error, Patch, Propagation};
+use stanchion_fleet::rollout::{self, Move, note::RELEASED};
 use stanchion_model::{Object, ObjectId};
-use stanchion_plan::rollout::{self, Move, note::RELEASED};
 
 use crate::report::{self, Severity};
 
@@ -21,7 +21,7 @@ pub(super) async fn list(home: &Cluster, set: &Object) -> Result<Vec<Object>, Fa
 }
 
 pub(super) fn selector(set: &Object) -> String {
-    format!("{}={}", mark::SET, set.name())
+    format!("{}={}", meta::SET, set.name())
 }
 
 /// The Installations that the members wait for. One that cannot be read only makes the status
@@ -43,7 +43,7 @@ pub(super) async fn carry_out(
     change: Move<'_>,
 ) -> Result<(), Fault> {
     let amend = async |member: &Object, patch| {
-        home.amend(member, patch).await.map_err(|error| failure(&error, member.name()))
+        home.patch_object(member, patch).await.map_err(|error| failure(&error, member.name()))
     };
     let (reason, message) = match change {
         Move::Create(member) => {
@@ -80,10 +80,10 @@ pub(super) async fn carry_out(
 
 async fn create(home: &Cluster, set: &Object, member: &Object) -> Result<(), Fault> {
     home.create(member).await.map(drop).map_err(|error| match error.is_conflict() {
-        true => Reason::OwnershipConflict.lasting(format!(
+        true => Reason::OwnershipConflict.persistent(format!(
             "{} exists, and is not of this set; to hand it over, label it {}={}",
             member.id(),
-            mark::SET,
+            meta::SET,
             set.name()
         )),
         false => failure(&error, member.name()),

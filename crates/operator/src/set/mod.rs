@@ -15,13 +15,13 @@ use std::{
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use stanchion_api::{API_VERSION, Fault, InstallationSetSpec, Reason, Retry, mark};
+use stanchion_api::{API_VERSION, Fault, InstallationSetSpec, Reason, Retry, meta};
 use stanchion_cluster::{
     Cluster,
-    watch::{Depth, Event, Stub, Watch},
+    watch::{Depth, Stub, Watch, WatchEvent},
 };
+use stanchion_fleet::rollout::{self, Candidate, Fleet, note::APPROVED_DEPARTURE};
 use stanchion_model::{GroupKind, Object};
-use stanchion_plan::rollout::{self, Candidate, Fleet, note::APPROVED_DEPARTURE};
 use tokio::{sync::Notify, time::sleep};
 
 pub(crate) use self::teardown::is_disbanded;
@@ -57,7 +57,7 @@ pub(crate) async fn attend(context: Arc<Context>, mut latest: Latest) {
 
 /// All that the user asks of a set.
 fn orders(set: &Object) -> impl PartialEq {
-    let annotations = (set.annotation(APPROVED_DEPARTURE), mark::is_kept(set));
+    let annotations = (set.annotation(APPROVED_DEPARTURE), meta::is_kept(set));
     (set["metadata"]["generation"].as_i64(), set.is_terminating(), annotations)
 }
 
@@ -119,7 +119,7 @@ impl<'a> Attendant<'a> {
             depth: Depth::Changes,
         };
         let news = self.news.clone();
-        Task::spawn(watch.run(self.context.hub.clone(), move |_: Event<Stub>| {
+        Task::spawn(watch.run(self.context.hub.clone(), move |_: WatchEvent<Stub>| {
             flag.store(true, Ordering::Release);
             news.notify_one();
         }))

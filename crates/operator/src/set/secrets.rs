@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use stanchion_api::{Fault, KubeconfigReference, Reason};
 use stanchion_cluster::{Cluster, Error};
+use stanchion_fleet::rollout::Candidate;
 use stanchion_model::{Object, yaml};
-use stanchion_plan::rollout::Candidate;
 
 use crate::read::data;
 

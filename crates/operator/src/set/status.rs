@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use stanchion_api::conditions;
 use stanchion_api::{Fault, InstallationSetStatus, Reason};
 use stanchion_cluster::Cluster;
 use stanchion_model::Object;
-use stanchion_plan::status::conditions;
 
 use crate::{
     controller,

@@ -1,9 +1,9 @@
 //! The end of a set, which orphans its clusters.
 
-use stanchion_api::{API_VERSION, Fault, Reason, mark};
+use stanchion_api::{API_VERSION, Fault, Reason, meta};
 use stanchion_cluster::Cluster;
+use stanchion_fleet::rollout::{self, Move, note::RELEASED};
 use stanchion_model::{Object, ObjectId, enumerate};
-use stanchion_plan::rollout::{self, Move, note::RELEASED};
 
 use super::{KIND, members};
 use crate::{
@@ -16,7 +16,7 @@ pub(super) async fn disband(context: &Context, home: &Cluster, set: &Object) -> 
     let hub = &context.hub;
     // Kubernetes empties a deleted namespace itself, and the account's rights go too. And a set
     // whose account never had any must not be held for the lack of them.
-    let has_work = !mark::is_kept(set)
+    let has_work = !meta::is_kept(set)
         && !is_in_doomed_namespace(context, set).await?
         && !own(hub, set).await?.is_empty();
     if !has_work {
@@ -29,11 +29,11 @@ pub(super) async fn disband(context: &Context, home: &Cluster, set: &Object) -> 
         }
         let names = enumerate(left.iter().map(Object::name));
         Err(Reason::DeletionBlocked
-            .lasting(format!("waiting for its Installations to go: {names}")))
+            .persistent(format!("waiting for its Installations to go: {names}")))
     };
     release.await.map_err(|mut fault: Fault| {
         if fault.reason == Reason::Forbidden {
-            let keep = mark::KEEP[0];
+            let keep = meta::KEEP[0];
             fault.message += &format!(", or leave them by annotating the set with {keep}=keep");
         }
         fault
@@ -42,7 +42,7 @@ pub(super) async fn disband(context: &Context, home: &Cluster, set: &Object) -> 
 
 /// Whether an Installation is deleted because it leaves its set, which is no wish to uninstall.
 pub(crate) async fn is_disbanded(context: &Context, installation: &Object) -> Result<bool, Fault> {
-    let Some(name) = installation.label(mark::SET).filter(|name| !name.is_empty()) else {
+    let Some(name) = installation.label(meta::SET).filter(|name| !name.is_empty()) else {
         return Ok(false);
     };
     // A namespace's objects are deleted in no fixed order, so the set may be gone, or yet to go.

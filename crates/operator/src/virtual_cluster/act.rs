@@ -3,8 +3,8 @@
 use serde_json::json;
 use stanchion_api::{Fault, Reason};
 use stanchion_cluster::{Cluster, Patch, Propagation};
+use stanchion_fleet::virtual_cluster::Action;
 use stanchion_model::{Object, Redactor};
-use stanchion_plan::virtual_cluster::Action;
 
 use crate::{context::Context, read::finalizer};
 
@@ -35,7 +35,7 @@ impl Hands {
                     {"op": "test", "path": "/metadata/uid", "value": live.uid()},
                     {"op": "add", "path": "/spec", "value": spec},
                 ]);
-                ("updating", live, home.amend(live, Patch::json(operations)).await.map(drop))
+                ("updating", live, home.patch_object(live, Patch::json(operations)).await.map(drop))
             }
             Action::Delete(live) => {
                 ("deleting", live, home.delete(live, Propagation::Background).await)

@@ -11,11 +11,8 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::Deserialize;
 use stanchion_api::{API_VERSION, Fault, Reason, VirtualClusterStatus};
+use stanchion_fleet::virtual_cluster::{self, Family};
 use stanchion_model::Object;
-use stanchion_plan::{
-    status,
-    virtual_cluster::{self, Family},
-};
 use tokio::time::{sleep, timeout};
 
 use self::observe::Memory;
@@ -117,7 +114,7 @@ fn failed(cluster: &Object, fault: &Fault) -> VirtualClusterStatus {
     let now = Timestamp::now();
     VirtualClusterStatus {
         observed_generation: generation,
-        conditions: status::conditions(false, fault.reason, &fault.message, generation, now),
+        conditions: stanchion_api::conditions(false, fault.reason, &fault.message, generation, now),
         ..VirtualClusterStatus::deserialize(&cluster["status"]).unwrap_or_default()
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use stanchion_api::API_VERSION;
-use stanchion_cluster::watch::{Depth, Event, Stub, Watch};
+use stanchion_cluster::watch::{Depth, Stub, Watch, WatchEvent};
+use stanchion_fleet::virtual_cluster::{LABEL, Part, secret_name};
 use stanchion_model::{GroupKind, Object};
-use stanchion_plan::virtual_cluster::{LABEL, Part, secret_name};
 use tokio::sync::broadcast::{self, Receiver};
 
 use crate::{context::Context, task::Task};
@@ -38,7 +38,8 @@ pub(super) fn watch(context: &Context, watched: &[String]) -> Vec<Task> {
             let parts = watch(api_version, kind, Some(LABEL), Depth::Changes);
             let news = context.virtual_clusters.clone();
             tasks.push(Task::spawn(parts.run(context.hub.clone(), move |event| {
-                if let Event::Changed(Stub { metadata }) | Event::Removed(Stub { metadata }) = event
+                if let WatchEvent::Changed(Stub { metadata })
+                | WatchEvent::Removed(Stub { metadata }) = event
                 {
                     let (namespace, part) = (metadata.namespace, Some(metadata.name));
                     news.send(Change { namespace, part }).ok();
@@ -47,25 +48,29 @@ pub(super) fn watch(context: &Context, watched: &[String]) -> Vec<Task> {
         }
         let clusters = watch(API_VERSION, super::KIND, None, Depth::Objects);
         let (news, mut generations) = (context.virtual_clusters.clone(), HashMap::new());
-        tasks.push(Task::spawn(clusters.run(context.hub.clone(), move |event: Event<Object>| {
-            let cluster = match event {
-                Event::Listed(_) => return generations.clear(),
-                Event::Removed(cluster) => {
-                    generations.remove(cluster.uid());
-                    cluster
-                }
-                Event::Changed(cluster) => {
-                    let generation = cluster["metadata"]["generation"].as_i64();
-                    if generations.insert(cluster.uid().to_owned(), generation) == Some(generation)
-                    {
-                        return;
+        tasks.push(Task::spawn(clusters.run(
+            context.hub.clone(),
+            move |event: WatchEvent<Object>| {
+                let cluster = match event {
+                    WatchEvent::Listed(_) => return generations.clear(),
+                    WatchEvent::Removed(cluster) => {
+                        generations.remove(cluster.uid());
+                        cluster
                     }
-                    cluster
-                }
-            };
-            let namespace = cluster.namespace().map(str::to_owned);
-            news.send(Change { namespace, part: None }).ok();
-        })));
+                    WatchEvent::Changed(cluster) => {
+                        let generation = cluster["metadata"]["generation"].as_i64();
+                        if generations.insert(cluster.uid().to_owned(), generation)
+                            == Some(generation)
+                        {
+                            return;
+                        }
+                        cluster
+                    }
+                };
+                let namespace = cluster.namespace().map(str::to_owned);
+                news.send(Change { namespace, part: None }).ok();
+            },
+        )));
     }
     tasks
 }

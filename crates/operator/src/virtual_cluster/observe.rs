@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Instant};
 
 use stanchion_api::{API_VERSION, Fault, Reason};
 use stanchion_cluster::Cluster;
+use stanchion_fleet::virtual_cluster::{Access, Member, Part, Seen, Surroundings, secret_name};
 use stanchion_model::{Object, ObjectId, Version};
-use stanchion_plan::virtual_cluster::{Access, Member, Part, Seen, Surroundings, secret_name};
 
 use super::{act::Hands, silence::Silence, surroundings};
 use crate::{
@@ -134,7 +134,7 @@ async fn probe(
     let access = me.access(export.as_ref(), service.as_ref())?;
     let site = context.sites.spoke(access.kubeconfig()).await.map_err(|why| {
         let id = me.export_id();
-        Reason::InvalidSpec.lasting(format!("the kubeconfig in {id} is refused: {why}"))
+        Reason::InvalidSpec.persistent(format!("the kubeconfig in {id} is refused: {why}"))
     })?;
     match memory.inside.insert(site).identify().await {
         Ok(target) => Ok((access, target.version)),

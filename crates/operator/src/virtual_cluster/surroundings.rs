@@ -3,8 +3,8 @@
 //! This is read with the operator's own rights, since a ServiceAccount goes with its namespace.
 
 use stanchion_api::{API_VERSION, Fault};
+use stanchion_fleet::virtual_cluster::{self, Surroundings};
 use stanchion_model::{Object, ObjectId};
-use stanchion_plan::virtual_cluster::{self, Surroundings};
 
 use super::{KIND, observe::get};
 use crate::{context::Context, read};

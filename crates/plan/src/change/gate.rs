@@ -4,17 +4,21 @@ use stanchion_api::{Approval, Phase, Reason};
 
 use super::{Leg, sources};
 use crate::{
-    Report, follow,
+    ComponentReport, follow,
     graph::Cause,
     member::Member,
     turn::Turn,
     window::{self, Opening},
 };
 
-pub(crate) fn dependencies(turn: &Turn, leg: &Leg) -> Option<Report> {
+pub(crate) fn dependencies(turn: &Turn, leg: &Leg) -> Option<ComponentReport> {
     let Turn { scope, index, me, .. } = *turn;
     let waiting = |what: String| {
-        Report::unready(Phase::Pending, Reason::DependencyNotReady, format!("waiting for {what}"))
+        ComponentReport::unready(
+            Phase::Pending,
+            Reason::DependencyNotReady,
+            format!("waiting for {what}"),
+        )
     };
     let name = |other: usize| me.owner.name_for(&scope.members[other].owner);
     if let Some(reference) = &scope.graph.unread[index] {
@@ -75,18 +79,22 @@ fn is_stuck_but_content(dependent: &Member, me: &Member, leg: &Leg) -> bool {
 }
 
 /// `needs_approval`: even under `Automatic`. `installed`: windows apply.
-pub(crate) fn consent(turn: &mut Turn, needs_approval: bool, installed: bool) -> Option<Report> {
-    let (declared, name) = (turn.me.declared, &turn.me.owner.component);
-    if needs_approval || declared.spec.approval == Approval::Manual {
+pub(crate) fn consent(
+    turn: &mut Turn,
+    needs_approval: bool,
+    installed: bool,
+) -> Option<ComponentReport> {
+    let (resolved, name) = (turn.me.resolved, &turn.me.owner.component);
+    if needs_approval || resolved.spec.approval == Approval::Manual {
         let fetching = || {
             let message = "fetching the sources that have no digest, for the plan's hash";
-            Some(Report::unready(Phase::Pending, Reason::Progressing, message))
+            Some(ComponentReport::unready(Phase::Pending, Reason::Progressing, message))
         };
         let Some(hash) = turn.plan_hash else { return fetching() };
         let approved =
-            declared.instruction("approved-plan", name).iter().flatten().any(|given| given == hash);
+            resolved.instruction("approved-plan", name).iter().flatten().any(|given| given == hash);
         if !approved {
-            let why = if declared.spec.approval == Approval::Manual {
+            let why = if resolved.spec.approval == Approval::Manual {
                 ""
             } else {
                 "a migration needs approval: "
@@ -94,17 +102,21 @@ pub(crate) fn consent(turn: &mut Turn, needs_approval: bool, installed: bool) ->
             let message = format!(
                 "{why}read status.plan, then annotate the Installation with stanchion.dev/approved-plan={hash}"
             );
-            return Some(Report::unready(Phase::Pending, Reason::AwaitingApproval, message));
+            return Some(ComponentReport::unready(
+                Phase::Pending,
+                Reason::AwaitingApproval,
+                message,
+            ));
         }
         if !turn.scope.family(turn.index).all(|index| sources::is_fresh(turn.scope, index)) {
             return fetching();
         }
     }
-    match window::next(&declared.spec.windows, turn.now) {
-        Err(why) => Some(Report::unready(Phase::Failed, Reason::InvalidSpec, why)),
+    match window::next(&resolved.spec.windows, turn.now) {
+        Err(why) => Some(ComponentReport::unready(Phase::Failed, Reason::InvalidSpec, why)),
         Ok(Opening::At(opens)) if installed => {
             turn.reached(opens);
-            Some(Report::unready(
+            Some(ComponentReport::unready(
                 Phase::Pending,
                 Reason::OutsideWindow,
                 format!("waiting for the next window, which opens at {opens}"),

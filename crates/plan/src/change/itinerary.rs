@@ -1,9 +1,9 @@
 //! The tasks of one hop, in order.
 
 use stanchion_api::{
-    Action, Migration, ScaleAction, Selection, StorageMigration, Target, When,
+    Action, Migration, ObjectSelector, ScaleAction, Selection, StorageMigration, When,
     snapshot::{Hook, HookEvent, Snapshot},
-    state::{EntryState, Purpose, Record, StepKey, Task},
+    state::{Purpose, Record, StepKey, StepState, Task},
 };
 use stanchion_model::{Digest, ObjectId, Version};
 
@@ -60,7 +60,7 @@ fn open_steps<'a>(
 fn timing(me: &Member, leg: &Leg, migration: &Migration) -> When {
     let mut entries = me.record().into_iter().flat_map(|record| &record.ledger.0);
     let begun = entries.any(|entry| {
-        entry.state != EntryState::Reopened
+        entry.state != StepState::Reopened
             && entry.key.version == migration.version
             && entry.key.migration == *migration.name
     });
@@ -130,7 +130,7 @@ pub(super) fn tasks(
     let changes = snapshot
         .changed_from(leg.baseline.map(|old| &*old.content))
         .any(|id| snapshot.is_foundation(id));
-    tasks.push(Task::LayFoundations { changes, irreversible: restores(true) });
+    tasks.push(Task::ApplyPrerequisites { changes, irreversible: restores(true) });
     if clearance.brings_chart_crds {
         tasks.push(Task::RenderAgain);
         return tasks;
@@ -226,11 +226,11 @@ fn retire_helm_release(me: &Member, record: &Record) -> Vec<Task> {
         .collect()
 }
 
-fn target(api_version: &str, kind: &str, selector: String) -> Target {
-    Target {
+fn target(api_version: &str, kind: &str, selector: String) -> ObjectSelector {
+    ObjectSelector {
         api_version: api_version.into(),
         kind: kind.into(),
         label_selector: Some(selector),
-        ..Target::default()
+        ..ObjectSelector::default()
     }
 }

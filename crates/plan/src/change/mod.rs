@@ -17,7 +17,7 @@ use self::{
     sources::{Digests, RouteCheck},
 };
 use crate::{
-    Desired, Preparation, Rendered, Report, Step, Stored, hop,
+    ComponentReport, DesiredState, Preparation, RenderResult, Step, StoredSnapshot, hop,
     observed::{Candidate, Slot, Stage},
     rewrite,
     turn::Turn,
@@ -25,14 +25,14 @@ use crate::{
 
 /// The hop that is being prepared.
 pub(crate) struct Leg<'a> {
-    pub desired: &'a Desired,
+    pub desired: &'a DesiredState,
     pub version: &'a Version,
     /// The snapshot that is wholly in place, if one is.
-    pub baseline: Option<&'a Stored>,
+    pub baseline: Option<&'a StoredSnapshot>,
     /// The snapshot of the healthy revision.
-    pub healthy: Option<&'a Stored>,
+    pub healthy: Option<&'a StoredSnapshot>,
     /// The snapshot whose values were last applied, or were about to be.
-    pub previous: Option<&'a Stored>,
+    pub previous: Option<&'a StoredSnapshot>,
 }
 
 impl Leg<'_> {
@@ -42,15 +42,26 @@ impl Leg<'_> {
 }
 
 /// Finds out what version another installer left, which is where the route starts.
-pub(crate) fn survey(turn: &mut Turn) -> Option<Report> {
+pub(crate) fn survey(turn: &mut Turn) -> Option<ComponentReport> {
     let placement = turn.me.asked()?.placement.clone();
-    turn.offer(Step::Survey { placement, provider: turn.me.provider().cloned() }, Vec::new());
-    let looking =
-        || Report::unready(Phase::Pending, Reason::Progressing, "looking for what is installed");
-    Some(turn.fault(&Slot::Survey).map_or_else(looking, |fault| Report::of(fault, Phase::Pending)))
+    turn.offer(
+        Step::DetectExisting { placement, provider: turn.me.provider().cloned() },
+        Vec::new(),
+    );
+    let looking = || {
+        ComponentReport::unready(
+            Phase::Pending,
+            Reason::Progressing,
+            "looking for what is installed",
+        )
+    };
+    Some(
+        turn.fault(&Slot::DetectExisting)
+            .map_or_else(looking, |fault| ComponentReport::of(fault, Phase::Pending)),
+    )
 }
 
-pub(crate) fn pursue(turn: &mut Turn, route: RouteCheck) -> Option<Report> {
+pub(crate) fn pursue(turn: &mut Turn, route: RouteCheck) -> Option<ComponentReport> {
     let me = turn.me;
     let desired = me.desired()?;
     let version = turn.scope.next_stop(turn.index)?;
@@ -58,8 +69,9 @@ pub(crate) fn pursue(turn: &mut Turn, route: RouteCheck) -> Option<Report> {
     let leg = leg(turn, desired, version)?;
 
     // A hop that stopped only to render again has been through the gates.
-    let resumed =
-        me.halted_hop().filter(|hop| hop.goal == desired.goal && hop::is_between_renders(hop));
+    let resumed = me
+        .halted_hop()
+        .filter(|hop| hop.target_digest == desired.target_digest && hop::is_between_renders(hop));
     let mut closed = None;
     if resumed.is_none() {
         if let Some(unready) = gate::dependencies(turn, &leg) {
@@ -72,10 +84,11 @@ pub(crate) fn pursue(turn: &mut Turn, route: RouteCheck) -> Option<Report> {
         closed = gate::consent(turn, needs_approval, is_disruptive);
     }
     let is_known = turn.scope.is_known(me);
-    let waiting = |what| is_known.then(|| Report::unready(phase, Reason::Progressing, what));
+    let waiting =
+        |what| is_known.then(|| ComponentReport::unready(phase, Reason::Progressing, what));
     let fetched = match route {
         RouteCheck::Passed(fetched) => fetched,
-        RouteCheck::Failed(fault) => return Some(Report::of(&fault, Phase::Pending)),
+        RouteCheck::Failed(fault) => return Some(ComponentReport::of(&fault, Phase::Pending)),
         RouteCheck::Pending => {
             return closed.or_else(|| waiting("checking the sources of its route".to_owned()));
         }
@@ -89,7 +102,7 @@ pub(crate) fn pursue(turn: &mut Turn, route: RouteCheck) -> Option<Report> {
     }
 
     let stage = if closed.is_some() { Stage::Preview } else { Stage::Start };
-    let candidate = turn.aim_at(me.aim(version, stage));
+    let candidate = turn.aim_at(me.preparation_key(version, stage));
     let verdict = match render(turn, &leg, candidate, fetched) {
         Ok(Some(rendered)) => match preflight::run(turn, &leg, rendered, candidate) {
             Verdict::Cleared(clearance) if may_start => {
@@ -114,7 +127,7 @@ fn refused(
     mut fault: Fault,
     candidate: Option<&Candidate>,
     resumed: Option<&Hop>,
-) -> Option<Report> {
+) -> Option<ComponentReport> {
     let record = turn.me.record();
     let resumed = resumed.zip(record.filter(|record| record.healthy.is_some()));
     if fault.retry == Retry::Soon && (fault.reason == Reason::Progressing || resumed.is_some()) {
@@ -122,17 +135,21 @@ fn refused(
         turn.decision.timed = candidate.is_none_or(|candidate| candidate.spent <= limit.get());
         if !turn.decision.timed {
             fault = Reason::PreflightFailed
-                .lasting(format!("preflight has not passed within {limit}: {}", fault.message));
+                .persistent(format!("preflight has not passed within {limit}: {}", fault.message));
         }
     }
     if let Some((hop, record)) = resumed.filter(|_| fault.retry != Retry::Soon) {
         hop::fail_between_renders(turn, record, hop, &fault.message);
         return None;
     }
-    Some(Report::of(&fault, Phase::Pending))
+    Some(ComponentReport::of(&fault, Phase::Pending))
 }
 
-fn leg<'a>(turn: &mut Turn<'a>, desired: &'a Desired, version: &'a Version) -> Option<Leg<'a>> {
+fn leg<'a>(
+    turn: &mut Turn<'a>,
+    desired: &'a DesiredState,
+    version: &'a Version,
+) -> Option<Leg<'a>> {
     let record = turn.me.record();
     let healthy = record.and_then(|record| record.healthy.as_ref()).map(|it| it.snapshot);
     let halted = turn.me.halted_hop();
@@ -148,7 +165,7 @@ fn render<'a>(
     leg: &Leg,
     candidate: Option<&'a Candidate>,
     fetched: Option<&Digests>,
-) -> Result<Option<&'a Rendered>, Fault> {
+) -> Result<Option<&'a RenderResult>, Fault> {
     if let Some(rendered) = candidate.and_then(|candidate| candidate.rendered.as_ref()) {
         return Ok(Some(rendered));
     }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use stanchion_api::{
     Fault, Reason,
-    mark::{Mark, Owner},
-    sight::{Fact, Finding},
+    meta::{Owner, OwnerLabels},
+    observation::{Finding, FindingKind},
     snapshot::Snapshot,
 };
 use stanchion_model::{ObjectId, enumerate};
 
 use super::itinerary;
 use crate::{
-    Currency, Key, Step,
+    Freshness, InstallationKey, Step,
     claims::{self, Claims},
     member::Member,
     scope::Scope,
@@ -28,7 +28,7 @@ pub(super) fn claim(
     let Turn { scope, me, .. } = *turn;
     let adopts = me.adopts();
     let has = |id: &ObjectId| me.record().is_some_and(|record| record.inventory.contains(id));
-    let (mut takes, mut strangers, mut unrecorded) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let (mut taken_over, mut strangers, mut unrecorded) = (BTreeSet::new(), Vec::new(), Vec::new());
     let mut contested: Vec<(&ObjectId, Owner)> = Vec::new();
 
     // Namespaces are shared: whoever comes first manages one, and the others use it. A hook that
@@ -39,19 +39,24 @@ pub(super) fn claim(
             && (snapshot.get(id).is_some()
                 || snapshot.hook(id, pre).or(snapshot.hook(id, post)).is_some())
     };
-    for Finding { id, fact } in findings.iter().filter(|finding| is_exclusive(&finding.id)) {
-        let Fact::Exists { mark, applied_before } = fact else { continue };
-        match &current_mark(turn, id, mark) {
-            Mark::Managed(owner) if *owner == me.owner && (me.record().is_some() || adopts) => {}
-            Mark::Managed(owner) if *owner == me.owner => unrecorded.push(id),
-            Mark::Released(owner) if owner.is_sibling_of(&me.owner) || is_peer(turn, owner) => {
-                takes.extend([id.clone()])
+    for Finding { id, kind } in findings.iter().filter(|finding| is_exclusive(&finding.id)) {
+        let FindingKind::Exists { owner_labels, applied_before } = kind else { continue };
+        match &current_mark(turn, id, owner_labels) {
+            OwnerLabels::Managed(owner)
+                if *owner == me.owner && (me.record().is_some() || adopts) => {}
+            OwnerLabels::Managed(owner) if *owner == me.owner => unrecorded.push(id),
+            OwnerLabels::Released(owner)
+                if owner.is_sibling_of(&me.owner) || is_peer(turn, owner) =>
+            {
+                taken_over.extend([id.clone()])
             }
-            Mark::Managed(owner) if is_live(turn, owner) => contested.push((id, owner.clone())),
+            OwnerLabels::Managed(owner) if is_live(turn, owner) => {
+                contested.push((id, owner.clone()))
+            }
             // A former name, which a peer has replaced since. Its inventory is contested below.
-            Mark::Managed(_) if !has(id) && is_in_a_peers_inventory(turn, id) => {}
-            _ if adopts || (*mark == Mark::None && *applied_before && has(id)) => {
-                takes.extend([id.clone()])
+            OwnerLabels::Managed(_) if !has(id) && is_in_a_peers_inventory(turn, id) => {}
+            _ if adopts || (*owner_labels == OwnerLabels::None && *applied_before && has(id)) => {
+                taken_over.extend([id.clone()])
             }
             _ => strangers.push(id),
         }
@@ -70,7 +75,7 @@ pub(super) fn claim(
         // A record on its way to the store counts, or two components could both start on one object.
         let decided = turn.earlier.get(index).and_then(|decision| decision.step.as_ref());
         let record = decided.and_then(Step::record).map(|it| &**it).or(other.seen.next_record());
-        let Some(record) = record.filter(|record| record.cluster == me.declared.target.uid) else {
+        let Some(record) = record.filter(|record| record.cluster == me.resolved.target.uid) else {
             continue;
         };
         contested.extend(
@@ -81,13 +86,13 @@ pub(super) fn claim(
     }
 
     if !unrecorded.is_empty() {
-        return Err(Reason::StateMissing.lasting(format!(
+        return Err(Reason::StateMissing.persistent(format!(
             "{} carry this component's mark, but its record is gone; restore the state Secrets, or set adopt: true and adoptedVersion",
             enumerate(unrecorded)
         )));
     }
     if !strangers.is_empty() {
-        return Err(Reason::OwnershipConflict.lasting(format!(
+        return Err(Reason::OwnershipConflict.persistent(format!(
             "already there, and not made by this component: {}; set adopt: true to take over, or delete what is in the way",
             enumerate(strangers)
         )));
@@ -96,16 +101,16 @@ pub(super) fn claim(
         if !is_given_up(turn, id, &owner)? {
             return Ok(None);
         }
-        takes.insert(id.clone());
+        taken_over.insert(id.clone());
     }
-    Ok(Some(takes))
+    Ok(Some(taken_over))
 }
 
 /// Whether `owner` no longer wants an object; `false` until that is known.
 fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fault> {
     let Turn { scope, me, .. } = *turn;
     let conflict = || {
-        Reason::OwnershipConflict.lasting(format!(
+        Reason::OwnershipConflict.persistent(format!(
             "{id} belongs to the component {owner}; remove it from one of the two"
         ))
     };
@@ -117,32 +122,32 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
         Claims::Pending => Ok(false),
         Claims::Nothing if may_be_renamed(scope, index) => Ok(false),
         _ if other.is_suspended() => Err(conflict()),
-        _ if takes_its_place(me, other) => Err(Reason::OwnershipConflict.lasting(format!(
+        _ if takes_its_place(me, other) => Err(Reason::OwnershipConflict.persistent(format!(
             "{id} is of the version that {owner} installed, which does not follow a name that is in use; first rename that component to an unused name"
         ))),
         Claims::Nothing => Ok(true),
         Claims::Applied(theirs) if !theirs.renders(id) => Ok(true),
-        Claims::Rendered(theirs) if !theirs.renders(id) && is_stuck => {
-            Err(Reason::OwnershipConflict.lasting(format!(
+        Claims::RenderResult(theirs) if !theirs.renders(id) && is_stuck => {
+            Err(Reason::OwnershipConflict.persistent(format!(
                 "{id} belongs to the component {owner}, which cannot give it up while it is stalled; fix that component first"
             )))
         }
-        Claims::Rendered(theirs) if !theirs.renders(id) => {
+        Claims::RenderResult(theirs) if !theirs.renders(id) => {
             // Its stops on the way are rendered with its old values, and may still have the object.
             let is_at_a_stop = other.active_hop().is_some_and(|hop| !other.asks_for(&hop.to));
             if is_at_a_stop || scope.stops(index).len() > 1 {
                 let name = me.owner.name_for(owner);
                 if scope.graph.path(index, turn.index).is_some() {
-                    return Err(Reason::OwnershipConflict.lasting(format!(
+                    return Err(Reason::OwnershipConflict.persistent(format!(
                         "{name} gives up {id} only with its last hop, and waits for this component; move the object once {name} has arrived"
                     )));
                 }
                 return Err(Reason::DependencyNotReady
-                    .lasting(format!("waiting for {name} to give up {id}, with its last hop")));
+                    .persistent(format!("waiting for {name} to give up {id}, with its last hop")));
             }
             Ok(true)
         }
-        Claims::Applied(_) | Claims::Rendered(_) | Claims::Unknown => Err(conflict()),
+        Claims::Applied(_) | Claims::RenderResult(_) | Claims::Unknown => Err(conflict()),
     }
 }
 
@@ -151,7 +156,7 @@ fn is_given_up(turn: &mut Turn, id: &ObjectId, owner: &Owner) -> Result<bool, Fa
 fn may_be_renamed(scope: &Scope, index: usize) -> bool {
     let old = &scope.members[index];
     !old.seen.recalled
-        || scope.unread_beside(old).any(|(_, it)| it.currency != Currency::Unreadable)
+        || scope.unread_beside(old).any(|(_, it)| it.freshness != Freshness::Unreadable)
         || scope.renames.iter().any(|it| it.old == index && it.unclear.is_none())
         || claims::is_a_new_peer_pending(scope, index)
 }
@@ -177,28 +182,28 @@ fn is_peer(turn: &Turn, owner: &Owner) -> bool {
 fn is_in_a_peers_inventory(turn: &Turn, id: &ObjectId) -> bool {
     let peers = turn.scope.members.iter().filter(|other| turn.me.shares_cluster_with(other));
     let mut records = peers.filter_map(Member::record);
-    records.any(|it| it.cluster == turn.me.declared.target.uid && it.inventory.contains(id))
+    records.any(|it| it.cluster == turn.me.resolved.target.uid && it.inventory.contains(id))
 }
 
 /// A mark, with the name that its component has now.
-fn current_mark(turn: &Turn, id: &ObjectId, mark: &Mark) -> Mark {
+fn current_mark(turn: &Turn, id: &ObjectId, owner_labels: &OwnerLabels) -> OwnerLabels {
     let renamed = turn.scope.members.iter().find(|member| {
         member.record().is_some_and(|record| {
-            mark.owner().is_some_and(|owner| record.former_names.contains(owner))
+            owner_labels.owner().is_some_and(|owner| record.former_names.contains(owner))
                 && (record.inventory.contains(id) || record.kept.contains(id))
         })
     });
-    match (mark, renamed) {
-        (Mark::Managed(_), Some(member)) => Mark::Managed(member.owner.clone()),
-        (Mark::Released(_), Some(member)) => Mark::Released(member.owner.clone()),
-        _ => mark.clone(),
+    match (owner_labels, renamed) {
+        (OwnerLabels::Managed(_), Some(member)) => OwnerLabels::Managed(member.owner.clone()),
+        (OwnerLabels::Released(_), Some(member)) => OwnerLabels::Released(member.owner.clone()),
+        _ => owner_labels.clone(),
     }
 }
 
 /// Whether a mark names a component that still exists, or may.
 fn is_live(turn: &Turn, owner: &Owner) -> bool {
-    let subject = turn.scope.world.get(&Key::from(owner));
+    let subject = turn.scope.world.get(&InstallationKey::from(owner));
     subject.is_some_and(|subject| {
-        subject.declared.is_none() || subject.components.contains_key(&owner.component)
+        subject.resolved.is_none() || subject.components.contains_key(&owner.component)
     })
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 use serde_json::Value;
 use stanchion_api::{
-    Action, Fault, ProviderType, Reason, Risk, StorageMigration, Target,
-    sight::{Fact, Finding},
+    Action, Fault, ObjectSelector, ProviderType, Reason, Risk, StorageMigration,
+    observation::{Finding, FindingKind},
     snapshot::Snapshot,
     state::Task,
 };
@@ -14,7 +14,7 @@ use stanchion_model::{GroupKind, ObjectId, crd, enumerate};
 
 use super::{Leg, itinerary, ownership, served};
 use crate::{
-    Preparation, Rendered, Stored, Trial,
+    PreflightRequest, Preparation, RenderResult, StoredSnapshot,
     claims::{self, Claims},
     follow, itself,
     member::Member,
@@ -32,7 +32,7 @@ pub(crate) enum Verdict {
 /// What preflight learned that shapes the hop.
 #[derive(Default)]
 pub(crate) struct Clearance {
-    pub takes: BTreeSet<ObjectId>,
+    pub taken_over: BTreeSet<ObjectId>,
     pub storage_tasks: Vec<Task>,
     /// CRDs, each with the version in which it will now store its objects.
     pub storage_changes: Vec<(String, String)>,
@@ -45,7 +45,7 @@ pub(crate) struct Clearance {
 pub(super) fn run(
     turn: &mut Turn,
     leg: &Leg,
-    rendered: &Rendered,
+    rendered: &RenderResult,
     candidate: Option<&Candidate>,
 ) -> Verdict {
     let snapshot = &rendered.snapshot;
@@ -89,18 +89,18 @@ pub(super) fn run(
 pub(crate) fn ask(
     turn: &mut Turn,
     candidate: Option<&Candidate>,
-    snapshot: &Stored,
-    baseline: Option<&Stored>,
+    snapshot: &StoredSnapshot,
+    baseline: Option<&StoredSnapshot>,
     namespace: &str,
-    backups: Vec<(String, Target)>,
+    backups: Vec<(String, ObjectSelector)>,
 ) -> Option<Fault> {
     turn.prepare(candidate, |turn| {
         let new = &snapshot.content;
         let applied = new.objects().iter().filter(|manifest| turn.seen.has_applied(manifest));
         let listed = turn.me.record().into_iter().flat_map(|record| &record.inventory);
         let mut all = listed.chain(new.objects().iter().map(|manifest| manifest.id()));
-        Preparation::Preflight(Box::new(Trial {
-            lens: turn.lens(snapshot),
+        Preparation::Preflight(Box::new(PreflightRequest {
+            diff_target: turn.diff_target(snapshot),
             namespace: namespace.to_owned(),
             changed: new.changed_from(baseline.map(|old| &*old.content)).cloned().collect(),
             applied: applied.map(|manifest| manifest.id().clone()).collect(),
@@ -116,8 +116,8 @@ fn judge(
     snapshot: &Snapshot,
     findings: &[Finding],
 ) -> Result<Option<Clearance>, Fault> {
-    let Some(takes) = ownership::claim(turn, snapshot, findings)? else { return Ok(None) };
-    let mut clearance = Clearance { takes, ..Clearance::default() };
+    let Some(taken_over) = ownership::claim(turn, snapshot, findings)? else { return Ok(None) };
+    let mut clearance = Clearance { taken_over, ..Clearance::default() };
     let deferral = Deferral::of(turn.me, leg, snapshot);
     for finding in findings {
         match refusal(turn.me, finding) {
@@ -125,12 +125,12 @@ fn judge(
             Some(fault) => return Err(fault),
             None => {}
         }
-        match &finding.fact {
-            Fact::DropsVersions(drop) => {
+        match &finding.kind {
+            FindingKind::DropsVersions(drop) => {
                 follow::await_followers(turn, drop)?;
                 clearance.storage_tasks.push(Task::DropVersions(drop.clone()))
             }
-            Fact::ChangesStorage(version) => {
+            FindingKind::ChangesStorage(version) => {
                 clearance.storage_changes.push((finding.id.name.clone(), version.clone()))
             }
             _ => {}
@@ -138,7 +138,7 @@ fn judge(
     }
     let exists = |name: &String| {
         findings.iter().any(|found| {
-            matches!(found.fact, Fact::Exists { .. })
+            matches!(found.kind, FindingKind::Exists { .. })
                 && found.id.kind.is_crd()
                 && found.id.name == *name
         })
@@ -149,25 +149,25 @@ fn judge(
 }
 
 /// The fault that a finding amounts to, given the user's consent.
-pub(crate) fn refusal(me: &Member, Finding { id, fact }: &Finding) -> Option<Fault> {
+pub(crate) fn refusal(me: &Member, Finding { id, kind }: &Finding) -> Option<Fault> {
     let unless = |risk, cause: &String| {
         let listed = me.listed.filter(|listed| !listed.allows(risk))?;
         let version = listed.spec.version.as_ref()?;
-        Some(Reason::PreflightFailed.lasting(format!(
+        Some(Reason::PreflightFailed.persistent(format!(
             "{id}: {cause}; to go ahead, add allow: [{{action: {risk:?}, version: {version}}}]"
         )))
     };
-    match fact {
-        Fact::Rejected(fault) => Some(fault.clone()),
-        Fact::Immutable(cause) => {
+    match kind {
+        FindingKind::Rejected(fault) => Some(fault.clone()),
+        FindingKind::Immutable(cause) => {
             itself::irreplaceable(me, id, cause).or_else(|| unless(Risk::Recreate, cause))
         }
-        Fact::UnsafeCrdChange(cause) => unless(Risk::UnsafeCrdChange, cause),
-        Fact::DropsVersions(drop)
+        FindingKind::UnsafeCrdChange(cause) => unless(Risk::UnsafeCrdChange, cause),
+        FindingKind::DropsVersions(drop)
             if drop.stored
                 && me.asked()?.bundle.upgrade.storage_migration == StorageMigration::Manual =>
         {
-            Some(Reason::PreflightFailed.lasting(format!(
+            Some(Reason::PreflightFailed.persistent(format!(
                 "{id} may still store objects as {}, and the Bundle says storageMigration: Manual; convert them to {} and trim the CRD's status.storedVersions",
                 drop.versions.join(", "),
                 drop.successor
@@ -197,14 +197,14 @@ impl<'a> Deferral<'a> {
 
     pub fn covers(&self, finding: &Finding) -> bool {
         let mut targets = self.actions.iter().filter_map(|action| action.changes());
-        match &finding.fact {
+        match &finding.kind {
             // It is the data that stands in the way, and fixing data is what migrations are for.
-            Fact::DropsVersions(drop) => {
+            FindingKind::DropsVersions(drop) => {
                 let migrates =
                     |it: &&Action| matches!(it, Action::MigrateStorage(it) if it.crd == drop.crd);
                 self.opaque || self.actions.iter().any(migrates)
             }
-            Fact::UnsafeCrdChange(_) => {
+            FindingKind::UnsafeCrdChange(_) => {
                 let group = crd::group_of(&finding.id.name).unwrap_or_default();
                 self.opaque
                     || targets.any(|target| {
@@ -212,7 +212,7 @@ impl<'a> Deferral<'a> {
                     })
             }
             // Charts delete such objects in a hook.
-            Fact::Immutable(_) if self.hooked => true,
+            FindingKind::Immutable(_) if self.hooked => true,
             _ => targets.any(|target| target.may_match(&finding.id, self.namespace)),
         }
     }

@@ -30,11 +30,11 @@ pub(super) fn check(turn: &mut Turn, leg: &Leg, snapshot: &Snapshot) -> Result<b
             match claims {
                 Claims::Pending => return Ok(false),
                 // It moves to a version that stays, though perhaps only after this hop.
-                Claims::Rendered(next) if unserved(definition, next).is_none() => continue,
+                Claims::RenderResult(next) if unserved(definition, next).is_none() => continue,
                 _ => {}
             }
             let name = me.owner.name_for(&other.owner);
-            return Err(Reason::PreflightFailed.lasting(format!(
+            return Err(Reason::PreflightFailed.persistent(format!(
                 "{} stops serving {}, at which {name} has {}; first move {name} to a version that stays, or add allow: [{{action: UnsafeCrdChange, version: {}}}]",
                 leg.version,
                 object.api_version(),

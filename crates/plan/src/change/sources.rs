@@ -3,11 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use stanchion_api::{Approval, Fault, snapshot::Inputs, state::Place};
+use stanchion_api::{Approval, Fault, snapshot::Inputs, state::BundleLocation};
 use stanchion_model::{Digest, Version};
 
 use crate::{
-    Aim, Desired, Preparation, Recipe,
+    DesiredState, Preparation, PreparationKey, RenderRequest,
     member::Member,
     observed::{Candidate, Stage},
     scope::Scope,
@@ -25,14 +25,16 @@ pub(crate) enum RouteCheck<'a> {
 
 pub(crate) fn check_route<'a>(turn: &mut Turn<'a>) -> RouteCheck<'a> {
     let Turn { scope, index, me, .. } = *turn;
-    let Some((aim, desired)) = aim(scope, index).zip(me.desired()) else {
+    let Some((preparation_key, desired)) = preparation_key(scope, index).zip(me.desired()) else {
         return RouteCheck::Passed(None);
     };
-    if answer(me, &aim).is_none() {
+    if answer(me, &preparation_key).is_none() {
         // The plan keeps its hash while an approval has its sources fetched again.
-        turn.decision.aims.extend(earlier(me, &aim).map(|it| (it.aim.clone(), None)));
+        turn.decision
+            .preparations
+            .extend(earlier(me, &preparation_key).map(|it| (it.preparation_key.clone(), None)));
     }
-    let candidate = turn.aim_at(aim);
+    let candidate = turn.aim_at(preparation_key);
     if let Some(digests) = candidate.and_then(|candidate| candidate.fetched.as_ref()) {
         return RouteCheck::Passed(Some(digests));
     }
@@ -45,17 +47,17 @@ pub(crate) fn check_route<'a>(turn: &mut Turn<'a>) -> RouteCheck<'a> {
 
 /// `None` if there is nothing to check beyond what the next render does, or if that was done before
 /// the component set out.
-fn aim(scope: &Scope, index: usize) -> Option<Aim> {
+fn preparation_key(scope: &Scope, index: usize) -> Option<PreparationKey> {
     let me = &scope.members[index];
-    let desired = me.desired().filter(|_| !me.is_current() && me.departure().is_none())?;
+    let desired = me.desired().filter(|_| !me.is_current() && me.plan_start().is_none())?;
     let stops = scope.stops(index);
     let binds = !unpinned(scope, index).is_empty();
     if !me.is_read() || !(binds || stops.len() > 1 && scope.next_stop(index).is_some()) {
         return None;
     }
-    let approval = me.declared.instruction("approved-plan", &me.owner.component);
+    let approval = me.resolved.instruction("approved-plan", &me.owner.component);
     let stage = Stage::Route { stops: stops.into_iter().cloned().collect(), approval };
-    Some(me.aim(&desired.version, stage))
+    Some(me.preparation_key(&desired.version, stage))
 }
 
 /// The stops whose bytes an approval must name, as nothing else in the plan's hash does.
@@ -63,7 +65,7 @@ fn unpinned<'a>(scope: &'a Scope, index: usize) -> Vec<&'a Version> {
     let me = &scope.members[index];
     let Some(desired) = me.desired().filter(|_| !me.is_current()) else { return Vec::new() };
     let passed = desired.bundle.migrations_between(me.installed(), &desired.version);
-    let needs_approval = me.declared.spec.approval == Approval::Manual
+    let needs_approval = me.resolved.spec.approval == Approval::Manual
         || me.installed().is_some() && passed.iter().any(|migration| migration.needs_approval);
     let mut stops = if needs_approval { scope.stops(index) } else { Vec::new() };
     stops.retain(|stop| {
@@ -77,15 +79,15 @@ fn unpinned<'a>(scope: &'a Scope, index: usize) -> Vec<&'a Version> {
 /// fails adds none, so the hash changes once it is back.
 pub(crate) fn to_approve(scope: &Scope, index: usize) -> Option<Digests> {
     let me = &scope.members[index];
-    if let Some(departure) = me.departure() {
-        return Some(departure.digests.clone());
+    if let Some(plan_start) = me.plan_start() {
+        return Some(plan_start.digests.clone());
     }
     let stops = unpinned(scope, index);
     if stops.is_empty() {
         return Some(Digests::new());
     }
-    let aim = aim(scope, index)?;
-    let candidate = answer(me, &aim).or_else(|| earlier(me, &aim))?;
+    let preparation_key = preparation_key(scope, index)?;
+    let candidate = answer(me, &preparation_key).or_else(|| earlier(me, &preparation_key))?;
     let mut digests = candidate.fetched.clone().unwrap_or_default();
     digests.retain(|version, _| stops.contains(&version));
     Some(digests)
@@ -93,45 +95,52 @@ pub(crate) fn to_approve(scope: &Scope, index: usize) -> Option<Digests> {
 
 /// Whether a member's part of the plan's hash is of bytes that were fetched since the last approval.
 pub(crate) fn is_fresh(scope: &Scope, index: usize) -> bool {
-    let aim = aim(scope, index).filter(|_| !unpinned(scope, index).is_empty());
-    aim.is_none_or(|aim| answer(&scope.members[index], &aim).is_some())
+    let preparation_key =
+        preparation_key(scope, index).filter(|_| !unpinned(scope, index).is_empty());
+    preparation_key
+        .is_none_or(|preparation_key| answer(&scope.members[index], &preparation_key).is_some())
 }
 
 /// The check of a route, once it has passed or failed.
-fn answer<'a>(me: &Member<'a>, aim: &Aim) -> Option<&'a Candidate> {
-    me.seen.candidate(aim).filter(|it| it.fetched.is_some() || it.setback.is_some())
+fn answer<'a>(me: &Member<'a>, preparation_key: &PreparationKey) -> Option<&'a Candidate> {
+    me.seen.candidate(preparation_key).filter(|it| it.fetched.is_some() || it.setback.is_some())
 }
 
 /// The check of the same route that passed before the approval changed.
-fn earlier<'a>(me: &Member<'a>, aim: &Aim) -> Option<&'a Candidate> {
-    let Stage::Route { stops, .. } = &aim.stage else { return None };
+fn earlier<'a>(me: &Member<'a>, preparation_key: &PreparationKey) -> Option<&'a Candidate> {
+    let Stage::Route { stops, .. } = &preparation_key.stage else { return None };
     me.seen.candidates.iter().find(|candidate| {
         candidate.fetched.is_some()
-            && candidate.aim.attempt == aim.attempt
-            && matches!(&candidate.aim.stage, Stage::Route { stops: same, .. } if same == stops)
+            && candidate.preparation_key.retry_digest == preparation_key.retry_digest
+            && matches!(&candidate.preparation_key.stage, Stage::Route { stops: same, .. } if same == stops)
     })
 }
 
 /// What the bytes of a version must be: as declared, else as first seen, else as approved.
-fn pinned(me: &Member, desired: &Desired, version: &Version) -> Option<Digest> {
+fn pinned(me: &Member, desired: &DesiredState, version: &Version) -> Option<Digest> {
     let location = desired.bundle.source.at(version).location();
-    let declared = desired.digest.filter(|_| *version == desired.version);
-    declared
+    let resolved = desired.digest.filter(|_| *version == desired.version);
+    resolved
         .or_else(|| desired.bundle.release(version)?.digest)
         .or_else(|| Some(me.record()?.pin(&location, version)?.digest))
-        .or_else(|| me.departure()?.digests.get(version).copied())
+        .or_else(|| me.plan_start()?.digests.get(version).copied())
 }
 
 /// How to fetch and render one version.
-pub(crate) fn recipe(me: &Member, desired: &Desired, version: &Version, inputs: Inputs) -> Recipe {
+pub(crate) fn recipe(
+    me: &Member,
+    desired: &DesiredState,
+    version: &Version,
+    inputs: Inputs,
+) -> RenderRequest {
     let source = desired.bundle.source.at(version);
     let digest = pinned(me, desired, version);
     let pin = me.record().and_then(|record| record.pin(&source.location(), version));
     let healthy = me.record().and_then(|record| record.healthy.as_ref());
     let previous = healthy.into_iter().chain(me.record().and_then(|it| Some(&it.hop.as_ref()?.to)));
     let previous = previous.filter_map(|revision| me.seen.snapshots.get(&revision.snapshot));
-    Recipe {
-        place: desired.origin.as_ref().map_or(Place::OwnNamespace, |origin| origin.place),
+    RenderRequest {
+        place: desired.origin.as_ref().map_or(BundleLocation::OwnNamespace, |origin| origin.place),
         version: version.clone(),
         metadata_digest: pin.filter(|pin| Some(pin.digest) == digest).and_then(|pin| pin.metadata),
         placement: me.placement(desired).clone(),

@@ -4,17 +4,19 @@ use std::collections::BTreeSet;
 
 use stanchion_api::{
     RollbackRule,
-    state::{Departure, Hop, Pin, Purpose, Record, Revision, Task},
+    state::{Hop, Pin, PlanStart, Purpose, Record, Revision, Task},
 };
 use stanchion_model::Digest;
 
 use super::{Leg, itinerary, preflight::Clearance, sources};
-use crate::{Desired, Notice, Rendered, component, hop, turn::Turn};
+use crate::{DesiredState, EventReason, RenderResult, component, hop, turn::Turn};
 
 /// A component whose name is all that changed needs no render: any hop starts by marking its objects.
-pub(super) fn after_rename(turn: &mut Turn, desired: &Desired) {
+pub(super) fn after_rename(turn: &mut Turn, desired: &DesiredState) {
     let Some(record) = turn.me.record() else { return };
-    let tidy = |healthy| Hop::new(Purpose::Tidy, healthy, desired.goal, vec![Task::Prune]);
+    let tidy = |healthy| {
+        Hop::new(Purpose::DeferredPrune, healthy, desired.target_digest, vec![Task::Prune])
+    };
     turn.commit(
         Record { hop: record.healthy.clone().map(tidy), ..record.clone() },
         None,
@@ -23,13 +25,13 @@ pub(super) fn after_rename(turn: &mut Turn, desired: &Desired) {
 }
 
 /// Records the hop, with all that it will do, before it does any of it.
-pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: Clearance) {
+pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &RenderResult, clearance: Clearance) {
     if !turn.is_free() {
         return;
     }
     let (me, desired) = (turn.me, leg.desired);
     let mut record = me.record().cloned().unwrap_or_default();
-    let crossed = record.hop.as_ref().and_then(|hop| hop::crossed(&record, hop));
+    let rollback_barrier = record.hop.as_ref().and_then(|hop| hop::rollback_barrier(&record, hop));
     let replaced = record.hop.take();
     let earlier = replaced.as_ref().filter(|hop| hop.purpose != Purpose::Uninstall);
     let leftovers = match (earlier, leg.healthy) {
@@ -39,9 +41,9 @@ pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: 
         }
         (None, _) => BTreeSet::new(),
     };
-    let mut takes = replaced.map(|hop| hop.takes).unwrap_or_default();
-    takes.extend(clearance.takes.iter().cloned());
-    record.cluster = me.declared.target.uid.clone();
+    let mut taken_over = replaced.map(|hop| hop.taken_over).unwrap_or_default();
+    taken_over.extend(clearance.taken_over.iter().cloned());
+    record.cluster = me.resolved.target.uid.clone();
     record.placement = me.placement(desired).clone();
     record.origin = desired.origin.clone();
     record.needs = component::needs(turn);
@@ -53,10 +55,11 @@ pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: 
     if record.healthy.is_none() {
         record.adopted = me.installed().cloned();
     }
-    if me.departure().is_none() {
+    if me.plan_start().is_none() {
         let digests = sources::to_approve(turn.scope, turn.index).unwrap_or_default();
         let revision = record.healthy.as_ref().map_or(0, |healthy| healthy.number);
-        record.departure = Some(Departure { basis: me.declared.basis, revision, digests });
+        record.plan_start =
+            Some(PlanStart { approval_digest: me.resolved.approval_digest, revision, digests });
     }
     pin(&mut record, leg, rendered);
 
@@ -65,37 +68,39 @@ pub(super) fn begin(turn: &mut Turn, leg: &Leg, rendered: &Rendered, clearance: 
     record.inventory.extend(snapshot.content.everything().map(|manifest| manifest.id().clone()));
     record.inventory.extend(tasks.iter().filter_map(Task::job).cloned());
     record.kept.retain(|id| !record.inventory.contains(id));
-    let carried = record.healthy.as_ref().map_or(Digest::of(""), |healthy| healthy.recipe);
+    let carried = record.healthy.as_ref().map_or(Digest::of(""), |healthy| healthy.render_digest);
     let to = Revision {
         number: record.last_revision,
         version: leg.version.clone(),
         digest: rendered.digest,
-        recipe: if leg.is_last() { desired.recipe } else { carried },
+        render_digest: if leg.is_last() { desired.render_digest } else { carried },
         snapshot: snapshot.digest,
         contract: snapshot.content.render.contract.clone(),
         started: turn.now,
     };
     let from = me.position().cloned();
     let notice = match &from {
-        Some(from) => Notice::new("UpgradeStarted", format!("going from {from} to {}", to.version)),
-        None => Notice::new("InstallStarted", format!("installing {}", to.version)),
+        Some(from) => {
+            EventReason::UpgradeStarted.with(format!("going from {from} to {}", to.version))
+        }
+        None => EventReason::InstallStarted.with(format!("installing {}", to.version)),
     };
     record.hop = Some(Hop {
         from,
         baseline: leg.baseline.map(|stored| stored.digest),
-        takes,
-        crossed,
+        taken_over,
+        rollback_barrier,
         floor: itinerary::lowered_floor(me),
         leftovers,
         never_rolls_back: desired.bundle.upgrade.rollback == RollbackRule::Never,
-        ..Hop::new(Purpose::Advance, to, desired.goal, tasks)
+        ..Hop::new(Purpose::Advance, to, desired.target_digest, tasks)
     });
     hop::note_intent(&mut record, turn.now);
     turn.commit(record, Some(snapshot.clone()), vec![notice]);
 }
 
 /// Bytes are pinned only once they are good enough to apply, so a broken upload can be mended.
-fn pin(record: &mut Record, leg: &Leg, rendered: &Rendered) {
+fn pin(record: &mut Record, leg: &Leg, rendered: &RenderResult) {
     let location = leg.desired.bundle.source.at(leg.version).location();
     record.pins.retain(|pin| pin.location != location || pin.version != *leg.version);
     record.pins.push(Pin {

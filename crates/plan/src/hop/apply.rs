@@ -1,16 +1,16 @@
 //! The tasks that apply a render and wait for its health.
 
 use stanchion_api::{
-    Fault, Reason, Retry,
-    intent::{Claim, Write},
-    sight::{Finding, Health, Holder, Sight},
+    Blocker, Fault, Reason, Retry,
+    intent::{Overwrite, Write},
+    observation::{Finding, Health, Observation, Ownership},
     state::Purpose,
 };
 use stanchion_model::{Manifest, ObjectId};
 
-use super::{At, Status, chore, removal, rollback};
+use super::{At, Status, operation, removal, rollback};
 use crate::{
-    Chore, Lens, Notice, Step, Stored,
+    DiffTarget, EventReason, Operation, Step, StoredSnapshot,
     change::preflight,
     deletion::{Cause, Evidence},
     observed::{Setback, Slot, Stage, View},
@@ -22,7 +22,10 @@ use crate::{
 const TRIES_IN_ORDER: u32 = 2;
 
 /// The hop's own snapshot and its baseline, once they are read.
-fn snapshots<'a>(turn: &mut Turn<'a>, at: At) -> Option<(&'a Stored, Option<&'a Stored>)> {
+fn snapshots<'a>(
+    turn: &mut Turn<'a>,
+    at: At,
+) -> Option<(&'a StoredSnapshot, Option<&'a StoredSnapshot>)> {
     let baseline = match at.hop.baseline {
         Some(digest) => Some(turn.snapshot(digest)?),
         None => None,
@@ -38,7 +41,7 @@ pub(super) fn foundations(turn: &mut Turn, at: At) -> Status {
     let Some((to, baseline)) = snapshots(turn, at) else { return applying() };
     match converge(turn, at, to, baseline, |id| to.content.is_foundation(id)) {
         Status::Done { .. } if to.content.inputs.only.is_none() => {
-            chore::drive(turn, at, Chore::EnsureNamespace)
+            operation::drive(turn, at, Operation::EnsureNamespace)
         }
         status => status,
     }
@@ -58,8 +61,8 @@ fn is_concerned(at: At, id: &ObjectId) -> bool {
 fn converge(
     turn: &mut Turn,
     at: At,
-    to: &Stored,
-    baseline: Option<&Stored>,
+    to: &StoredSnapshot,
+    baseline: Option<&StoredSnapshot>,
     wanted: impl Fn(&ObjectId) -> bool,
 ) -> Status {
     let seen = turn.seen;
@@ -72,8 +75,8 @@ fn converge(
     if !turn.is_free() {
         return last_fault().unwrap_or_else(applying);
     }
-    let lens = turn.lens(to);
-    let view = turn.view(&lens);
+    let diff_target = turn.diff_target(to);
+    let view = turn.view(&diff_target);
     let (mut unread, mut pending) = (Vec::new(), Vec::new());
     for manifest in to
         .content
@@ -84,18 +87,18 @@ fn converge(
         let id = manifest.id();
         let unchanged =
             !id.kind.is_job() && baseline.is_some_and(|old| old.content.get(id) == Some(manifest));
-        match view.and_then(|view| view.sights.get(id)) {
+        match view.and_then(|view| view.observations.get(id)) {
             // It was handed over in the hop that is being undone.
-            Some(Sight::Present(live))
+            Some(Observation::Present(live))
                 if at.hop.purpose == Purpose::Rollback
-                    && matches!(live.holder, Holder::Other(_)) => {}
-            Some(Sight::Present(live)) if unchanged && live.drift.is_none() => {}
+                    && matches!(live.ownership, Ownership::Other(_)) => {}
+            Some(Observation::Present(live)) if unchanged && live.drift.is_none() => {}
             None if unchanged || at.hop.purpose == Purpose::Rollback => unread.push(id.clone()),
             _ => pending.push(manifest),
         }
     }
     if !unread.is_empty() {
-        turn.offer(Step::Inspect { lens, ids: unread }, Vec::new());
+        turn.offer(Step::Observe { diff_target, ids: unread }, Vec::new());
         return last_fault().unwrap_or_else(applying);
     }
 
@@ -106,14 +109,14 @@ fn converge(
         let is_awaited = |id: &ObjectId| id.kind.is_crd() && wanted(id);
         let mut crds = to.content.objects().iter().map(Manifest::id).filter(|id| is_awaited(id));
         if let Some(status) =
-            crds.find_map(|id| shortfall(id, view.and_then(|view| view.sights.get(id))))
+            crds.find_map(|id| shortfall(id, view.and_then(|view| view.observations.get(id))))
         {
-            turn.read(&lens, is_awaited);
+            turn.read(&diff_target, is_awaited);
             return status;
         }
     }
     if !pending.is_empty() {
-        return write(turn, at, lens, baseline, pending);
+        return write(turn, at, diff_target, baseline, pending);
     }
     if aside.is_empty() {
         return Status::DONE;
@@ -125,7 +128,7 @@ fn converge(
         setback(turn, manifest).is_some_and(|it| it.fault.retry != Retry::Soon && it.count > 0)
     });
     if !aside.is_empty() {
-        return write(turn, at, lens, baseline, aside);
+        return write(turn, at, diff_target, baseline, aside);
     }
     let explain = |it| Some((Manifest::id(it).clone(), setback(turn, it)?.fault.message.clone()));
     Status::DoneExcept(refused.into_iter().filter_map(explain).collect())
@@ -146,15 +149,15 @@ fn is_set_aside(turn: &Turn, at: At, manifest: &Manifest) -> bool {
     let mut inventory = at.record.inventory.iter();
     persists
         && fault.retry == Retry::Soon
-        && fault.webhook_is_down
+        && fault.blocker == Some(Blocker::WebhookDown)
         && inventory.any(|id| id.kind.is_webhook_configuration())
 }
 
 fn write(
     turn: &mut Turn,
     at: At,
-    lens: Lens,
-    baseline: Option<&Stored>,
+    diff_target: DiffTarget,
+    baseline: Option<&StoredSnapshot>,
     manifests: Vec<&Manifest>,
 ) -> Status {
     let slot = |manifest: &Manifest| Slot::Write(manifest.id().clone());
@@ -173,7 +176,11 @@ fn write(
             due.into_iter().map(|manifest| describe(turn, at, baseline, manifest)).collect();
         if !writes.is_empty() {
             turn.offer(
-                Step::Apply { lens, writes, namespace: at.record.placement.namespace.clone() },
+                Step::Apply {
+                    diff_target,
+                    writes,
+                    namespace: at.record.placement.namespace.clone(),
+                },
                 Vec::new(),
             );
         }
@@ -184,33 +191,33 @@ fn write(
 pub(super) fn describe(
     turn: &Turn,
     at: At,
-    baseline: Option<&Stored>,
+    baseline: Option<&StoredSnapshot>,
     manifest: &Manifest,
 ) -> Write {
     let id = manifest.id();
     let rolls_back = at.hop.purpose == Purpose::Rollback;
-    let claim = if at.hop.takes.contains(id) && !rolls_back {
-        Claim::Any
+    let overwrite = if at.hop.taken_over.contains(id) && !rolls_back {
+        Overwrite::Any
     } else if rolls_back || baseline.is_some_and(|old| old.content.get(id).is_some()) {
-        Claim::Unmarked
+        Overwrite::Unmarked
     } else {
-        Claim::Own
+        Overwrite::Own
     };
     Write {
         manifest: manifest.clone(),
-        claim,
+        overwrite,
         recreate: Evidence::new(turn.scope, turn.index).decide(id, Cause::Recreate).is_ok(),
         run: id.kind.is_job().then(|| at.hop.to.number.to_string()),
     }
 }
 
 /// How an object falls short of being healthy.
-fn shortfall(id: &ObjectId, sight: Option<&Sight>) -> Option<Status> {
-    Some(match sight {
+fn shortfall(id: &ObjectId, observation: Option<&Observation>) -> Option<Status> {
+    Some(match observation {
         None => Status::Waiting(format!("reading {id}")),
-        Some(Sight::Absent) => Status::Waiting(format!("{id} is missing")),
-        Some(Sight::Unreadable(fault)) => Status::Waiting(fault.message.clone()),
-        Some(Sight::Present(live)) => match &live.health {
+        Some(Observation::Absent) => Status::Waiting(format!("{id} is missing")),
+        Some(Observation::Unreadable(fault)) => Status::Waiting(fault.message.clone()),
+        Some(Observation::Present(live)) => match &live.health {
             Health::Current => return None,
             Health::InProgress(why) => Status::Waiting(format!("{id} is not healthy: {why}")),
             Health::Failed(why) => Status::Failed(format!("{id} failed: {why}")),
@@ -224,18 +231,18 @@ pub(super) fn health(turn: &mut Turn, at: At) -> Status {
     }
     let checking = || Status::Waiting("checking health".to_owned());
     let Some(to) = turn.snapshot(at.hop.to.snapshot) else { return checking() };
-    let lens = turn.lens(to);
-    if let Some(view) = turn.view(&lens).filter(|_| !at.hop.halted) {
+    let diff_target = turn.diff_target(to);
+    if let Some(view) = turn.view(&diff_target).filter(|_| !at.hop.halted) {
         let mut missing = deleted(view);
         missing.retain(|manifest| is_concerned(at, manifest.id()));
         if !missing.is_empty() {
-            return write(turn, at, lens, None, missing);
+            return write(turn, at, diff_target, None, missing);
         }
         replace_stuck_pod(turn, view);
     }
-    let Some(view) = turn.look(&lens) else { return checking() };
+    let Some(view) = turn.look(&diff_target) else { return checking() };
     let troubles = view.troubles().filter(|(id, _)| is_concerned(at, id));
-    let shortfalls = troubles.filter_map(|(id, sight)| shortfall(id, Some(sight)));
+    let shortfalls = troubles.filter_map(|(id, observation)| shortfall(id, Some(observation)));
     match shortfalls.min_by_key(|status| !matches!(status, Status::Failed(_))) {
         // The object may still be telling of the version that failed.
         Some(Status::Failed(why)) if at.hop.purpose == Purpose::Rollback => Status::Waiting(why),
@@ -246,16 +253,19 @@ pub(super) fn health(turn: &mut Turn, at: At) -> Status {
 /// A StatefulSet does not replace a pod that never became ready, even with one that would.
 fn replace_stuck_pod(turn: &mut Turn, view: &View) {
     let evidence = Evidence::new(turn.scope, turn.index);
-    for (_, sight) in view.troubles() {
-        let Sight::Present(workload) = sight else { continue };
-        for pod in workload.stuck_pods.iter().filter(|_| workload.holder == Holder::This) {
+    for (_, observation) in view.troubles() {
+        let Observation::Present(workload) = observation else { continue };
+        for pod in workload.stuck_pods.iter().filter(|_| workload.ownership == Ownership::This) {
             let cause = Cause::StuckPod { cannot_start: pod.cannot_start };
             if !turn.seen.task.removals.contains_key(&pod.id)
                 && evidence.decide(&pod.id, cause).is_ok()
             {
                 let message =
                     format!("deleted {}, which was not ready and stopped its StatefulSet", pod.id);
-                turn.offer(Step::DeletePod(pod.clone()), vec![Notice::new("PodReplaced", message)]);
+                turn.offer(
+                    Step::DeletePod(pod.clone()),
+                    vec![EventReason::PodReplaced.with(message)],
+                );
             }
         }
     }
@@ -263,8 +273,8 @@ fn replace_stuck_pod(turn: &mut Turn, view: &View) {
 
 /// What was deleted since it was applied, and would otherwise be waited for in vain.
 fn deleted(view: &View) -> Vec<&Manifest> {
-    let absent = view.troubles().filter(|(_, sight)| **sight == Sight::Absent);
-    absent.filter_map(|(id, _)| view.lens.snapshot.content.get(id)).collect()
+    let absent = view.troubles().filter(|(_, observation)| **observation == Observation::Absent);
+    absent.filter_map(|(id, _)| view.diff_target.snapshot.content.get(id)).collect()
 }
 
 pub(super) fn recheck(turn: &mut Turn, at: At, crds_only: bool) -> Status {
@@ -280,8 +290,9 @@ pub(super) fn recheck(turn: &mut Turn, at: At, crds_only: bool) -> Status {
 /// What preflight finds of the hop's render now. Until it has, the fault of its last try.
 pub(super) fn dry_run<'a>(turn: &mut Turn<'a>, at: At) -> Result<&'a [Finding], Option<Fault>> {
     let (to, baseline) = snapshots(turn, at).ok_or(None)?;
-    let candidate =
-        turn.aim_at(turn.me.aim(&at.hop.to.version, Stage::Recheck { task: at.hop.cursor }));
+    let candidate = turn.aim_at(
+        turn.me.preparation_key(&at.hop.to.version, Stage::Recheck { task: at.hop.cursor }),
+    );
     match candidate.and_then(|candidate| candidate.findings.as_ref()) {
         Some((findings, _)) => Ok(findings),
         None => {

@@ -2,11 +2,11 @@
 
 use stanchion_api::{
     OnFailure, Reason, RollbackRule,
-    sight::VersionDrop,
-    state::{EntryState, Failure, Hop, Purpose, Record, Revision, Task},
+    observation::VersionDrop,
+    state::{Failure, Hop, Purpose, Record, Revision, StepState, Task},
 };
 
-use super::{At, chore, interruption::has_other_goal, progress::entry_of, rollback};
+use super::{At, interruption::has_other_goal, operation, progress::entry_of, rollback};
 use crate::turn::Turn;
 
 /// `effect`: whether the task at the cursor may have changed something.
@@ -18,14 +18,14 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
     let At { hop, task, .. } = at;
     let mut record = at.record.clone();
     if let Some(entry) = entry_of(&mut record, task) {
-        entry.state = EntryState::Failed;
+        entry.state = StepState::Failed;
         entry.at = turn.now;
         entry.effect &= effect || entry.tainted;
         entry.output = cause.to_owned();
     }
     let to = turn.seen.snapshots.get(&hop.to.snapshot);
-    let hook = to.and_then(|to| chore::hook(at, &to.content)).filter(|it| it.delete_on_failure);
-    record.failed_hook = hook.and(chore::running(at)).cloned();
+    let hook = to.and_then(|to| operation::hook(at, &to.content)).filter(|it| it.delete_on_failure);
+    record.failed_hook = hook.and(operation::running(at)).cloned();
     // The spec changed during this hop. No failure is recorded, so the new spec is planned at once.
     if hop.purpose != Purpose::Uninstall && has_other_goal(turn, hop) {
         record.hop = Some(Hop { halted: true, ..hop.clone() });
@@ -35,7 +35,7 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
     let (reason, message) = explain(at, cause);
     let failure = |reason, message| {
         Some(Failure {
-            attempt: turn.me.attempt().unwrap_or(hop.goal),
+            retry_digest: turn.me.retry_digest().unwrap_or(hop.target_digest),
             retry: turn.me.retry(),
             reason,
             message,
@@ -57,7 +57,7 @@ pub(super) fn fail(turn: &mut Turn, at: At, cause: &str, effect: bool) {
         Some(_) if hop.never_rolls_back || rule == Some(RollbackRule::Never) => {
             ". It is held, as its Bundle says rollback: Never".to_owned()
         }
-        Some(healthy) => match crossed(&record, hop) {
+        Some(healthy) => match rollback_barrier(&record, hop) {
             Some(why) => format!(". It is held, not rolled back: {why}"),
             None => {
                 record.failure = failure(reason, message);
@@ -107,7 +107,7 @@ fn is_untouched(record: &Record, hop: &Hop, healthy: &Revision) -> bool {
     hop.baseline == Some(healthy.snapshot)
         && hop.started().all(|task| matches!(task, Task::Migrate { .. }))
         && record.ledger.effects_above(&healthy.version).next().is_none()
-        && hop.crossed.is_none()
+        && hop.rollback_barrier.is_none()
 }
 
 /// Drops the intents of a hop that made nothing, so that they block no other component.
@@ -124,7 +124,7 @@ fn is_still_listed(
 }
 
 /// Why the healthy revision can no longer be restored, if it cannot.
-pub(crate) fn crossed(record: &Record, hop: &Hop) -> Option<String> {
+pub(crate) fn rollback_barrier(record: &Record, hop: &Hop) -> Option<String> {
     let mut effects = record.ledger.effects_above(record.installed()?);
     let migration = effects
         .find(|entry| !entry.reversible)
@@ -133,10 +133,10 @@ pub(crate) fn crossed(record: &Record, hop: &Hop) -> Option<String> {
         Task::DropVersions(VersionDrop { crd, stored: true, .. }) => {
             Some(format!("the stored objects of {crd} were migrated"))
         }
-        Task::LayFoundations { irreversible, .. } | Task::Apply { irreversible } => {
+        Task::ApplyPrerequisites { irreversible, .. } | Task::Apply { irreversible } => {
             irreversible.clone()
         }
         _ => None,
     });
-    migration.or(storage).or_else(|| hop.crossed.clone())
+    migration.or(storage).or_else(|| hop.rollback_barrier.clone())
 }

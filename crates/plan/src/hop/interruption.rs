@@ -1,6 +1,6 @@
 //! When a change of the spec stops a hop, and where it is left.
 
-use stanchion_api::state::{EntryState, Hop, Purpose, Task};
+use stanchion_api::state::{Hop, Purpose, StepState, Task};
 
 use super::{
     At,
@@ -10,7 +10,8 @@ use crate::turn::Turn;
 
 /// Whether something else is now asked for. A wish that cannot be had does not count.
 pub(super) fn has_other_goal(turn: &Turn, hop: &Hop) -> bool {
-    turn.me.is_leaving() || turn.me.desired().is_some_and(|desired| desired.goal != hop.goal)
+    turn.me.is_leaving()
+        || turn.me.desired().is_some_and(|desired| desired.target_digest != hop.target_digest)
 }
 
 pub(super) fn is_superseded(turn: &Turn, hop: &Hop) -> bool {
@@ -23,7 +24,7 @@ pub(super) fn is_superseded(turn: &Turn, hop: &Hop) -> bool {
         {
             other_goal
         }
-        Purpose::Tidy => other_goal,
+        Purpose::DeferredPrune => other_goal,
         // Only the wait is left, which goes on if the old version is what is asked for again.
         Purpose::Rollback if hop.is_applied() => other_goal && !me.asks_for(&hop.to),
         Purpose::Advance | Purpose::Rollback => {
@@ -44,7 +45,7 @@ pub(super) fn cut_short(turn: &mut Turn, at: At, withdrawn: bool) {
     }
     let mut record = at.record.clone();
     if let Some(entry) = entry_of(&mut record, at.task).filter(|_| withdrawn) {
-        entry.state = if entry.tainted { EntryState::Failed } else { EntryState::Reopened };
+        entry.state = if entry.tainted { StepState::Failed } else { StepState::Reopened };
         entry.effect = entry.tainted;
     }
     record.hop = Some(Hop { halted: true, ..at.hop.clone() });

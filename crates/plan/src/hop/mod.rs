@@ -1,22 +1,22 @@
 //! Carries a recorded hop through its tasks, one commit after each.
 
 mod apply;
-mod chore;
 mod failure;
 mod interruption;
+mod operation;
 mod progress;
 mod removal;
 mod rollback;
 
 use stanchion_api::{
     Fault, Phase, Reason, Retry,
-    sight::{Progress, VersionDrop},
+    observation::{Progress, VersionDrop},
     state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::{Digest, Duration, ObjectId};
 
 pub(crate) use self::{
-    failure::crossed,
+    failure::rollback_barrier,
     progress::note_intent,
     removal::{can_prune_now, delete_failed_hook, look_again_at},
 };
@@ -24,7 +24,7 @@ use self::{
     interruption::{cut_short, is_superseded},
     progress::complete,
 };
-use crate::{Notice, Report, rename, turn::Turn};
+use crate::{ComponentReport, EventReason, rename, turn::Turn};
 
 /// Where the task at the cursor stands.
 enum Status {
@@ -65,19 +65,22 @@ struct At<'a> {
     task: &'a Task,
 }
 
-pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
+pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> ComponentReport {
     let (phase, doing) = match hop.purpose {
         Purpose::Advance if hop.from.is_none() => {
             (Phase::Installing, format!("installing {}", hop.to.version))
         }
         Purpose::Advance => (Phase::Upgrading, format!("moving to {}", hop.to.version)),
         Purpose::Rollback => (Phase::RollingBack, format!("rolling back to {}", hop.to.version)),
-        Purpose::Tidy => (Phase::Upgrading, format!("finishing the move to {}", hop.to.version)),
+        Purpose::DeferredPrune => {
+            (Phase::Upgrading, format!("finishing the move to {}", hop.to.version))
+        }
         Purpose::Uninstall => (Phase::Uninstalling, "uninstalling".to_owned()),
     };
-    let report = |reason, what: &str| Report::unready(phase, reason, format!("{doing}: {what}"));
+    let report =
+        |reason, what: &str| ComponentReport::unready(phase, reason, format!("{doing}: {what}"));
     let Some(task) = hop.task() else {
-        return Report::unready(
+        return ComponentReport::unready(
             Phase::Failed,
             Reason::StateUnreadable,
             "the recorded hop has no task left; restore the state Secrets",
@@ -93,9 +96,9 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
     turn.decision.timed = overdue.is_none();
     let superseded = is_superseded(turn, hop);
 
-    let status = match chore::running(at).filter(|_| superseded || overdue.is_some()) {
-        Some(id) => chore::stop(turn, at, id, overdue.is_some()),
-        None if superseded && !matches!(turn.seen.task.chore, Some(Progress::Done { .. })) => {
+    let status = match operation::running(at).filter(|_| superseded || overdue.is_some()) {
+        Some(id) => operation::stop(turn, at, id, overdue.is_some()),
+        None if superseded && !matches!(turn.seen.task.operation, Some(Progress::Done { .. })) => {
             cut_short(turn, at, false);
             return report(Reason::Progressing, "stopping, as something else is now asked for");
         }
@@ -116,7 +119,7 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
             complete(turn, at, String::new(), None, None);
         }
         (Status::Waiting(what), Some(limit))
-            if matches!(task, Task::Prune | Task::Remove | Task::Vacate) =>
+            if matches!(task, Task::Prune | Task::Remove | Task::RemoveRemaining) =>
         {
             return report(Reason::DeletionBlocked, &format!("after {limit}, still {what}"));
         }
@@ -126,7 +129,7 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
             failure::fail(turn, at, &timed_out(limit, what), false);
         }
         (Status::Waiting(what), Some(limit))
-            if chore::running(at).is_none() && turn.seen.step.is_none() =>
+            if operation::running(at).is_none() && turn.seen.step.is_none() =>
         {
             turn.decision.step = None;
             failure::fail(turn, at, &timed_out(limit, &what), true);
@@ -142,16 +145,16 @@ pub(crate) fn advance(turn: &mut Turn, record: &Record, hop: &Hop) -> Report {
 
 fn pursue(turn: &mut Turn, at: At) -> Status {
     match at.task {
-        Task::LayFoundations { .. } => apply::foundations(turn, at),
+        Task::ApplyPrerequisites { .. } => apply::foundations(turn, at),
         Task::Recheck { .. } if at.hop.purpose == Purpose::Rollback => rollback::check(turn, at),
         Task::Recheck { crds_only } => apply::recheck(turn, at, *crds_only),
         Task::Apply { .. } => apply::everything(turn, at),
         Task::AwaitHealth => apply::health(turn, at),
         Task::RenderAgain => Status::Withdrawn,
-        Task::ClearHooks { .. } | Task::Prune | Task::Remove | Task::Vacate => {
+        Task::ClearHooks { .. } | Task::Prune | Task::Remove | Task::RemoveRemaining => {
             removal::run(turn, at)
         }
-        _ => chore::run(turn, at),
+        _ => operation::run(turn, at),
     }
 }
 
@@ -166,7 +169,7 @@ pub(crate) fn recover(turn: &mut Turn, record: &Record, hop: &Hop) {
             ..record.clone()
         };
         let notice =
-            Notice::new("Recovered", format!("{} became healthy after all", hop.to.version));
+            EventReason::Recovered.with(format!("{} became healthy after all", hop.to.version));
         turn.commit(resumed, None, vec![notice]);
     }
 }
@@ -194,14 +197,14 @@ fn describe(task: &Task) -> String {
         Task::Hook { id, .. } => format!("running the hook {id}"),
         Task::ScaleDown { .. } => "stopping the old pods".to_owned(),
         Task::Recheck { .. } => "running preflight again".to_owned(),
-        Task::LayFoundations { .. } | Task::RenderAgain | Task::Apply { .. } => {
+        Task::ApplyPrerequisites { .. } | Task::RenderAgain | Task::Apply { .. } => {
             "applying".to_owned()
         }
         Task::AwaitHealth | Task::Verify { .. } => "checking health".to_owned(),
         Task::ReleaseJobs { .. } | Task::ClearHooks { .. } | Task::Prune => {
             "cleaning up".to_owned()
         }
-        Task::Remove | Task::Vacate => "removing objects".to_owned(),
+        Task::Remove | Task::RemoveRemaining => "removing objects".to_owned(),
         Task::Unknown(_) => "waiting for a newer Stanchion".to_owned(),
     }
 }

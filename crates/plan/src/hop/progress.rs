@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 use stanchion_api::{
-    sight::Removal,
-    state::{Entry, EntryState, Hop, Purpose, Record, Task},
+    observation::Removal,
+    state::{Hop, LedgerEntry, Purpose, Record, StepState, Task},
 };
 use stanchion_model::{Digest, enumerate};
 
 use super::{At, interruption::has_other_goal, removal, rollback};
-use crate::{Notice, Step, Stored, turn::Turn};
+use crate::{Event, EventReason, Step, StoredSnapshot, turn::Turn};
 
 /// How many earlier revisions are kept.
 const HISTORY: usize = 3;
@@ -16,12 +16,12 @@ const HISTORY: usize = 3;
 /// With only cleaning up left, the hop has arrived. The leftovers wait in the inventory.
 pub(super) fn arrive_unpruned(turn: &mut Turn, at: At) {
     let mut record = at.record.clone();
-    let notices = arrive(&mut record, at.hop);
+    let events = arrive(&mut record, at.hop);
     record.unpruned = at.hop.tasks.contains(&Task::Prune);
-    turn.commit(record, None, notices);
+    turn.commit(record, None, events);
 }
 
-pub(super) fn entry_of<'a>(record: &'a mut Record, task: &Task) -> Option<&'a mut Entry> {
+pub(super) fn entry_of<'a>(record: &'a mut Record, task: &Task) -> Option<&'a mut LedgerEntry> {
     if let Task::Migrate { key, .. } = task { record.ledger.get_mut(key) } else { None }
 }
 
@@ -34,13 +34,13 @@ pub(crate) fn note_intent(record: &mut Record, now: Timestamp) {
     };
     let backups = record.ledger.get(key).map(|entry| (entry.backup, entry.later_backups.clone()));
     let (backup, later_backups) = backups.unwrap_or_default();
-    let earlier = record.ledger.get(key).filter(|entry| entry.state != EntryState::Reopened);
+    let earlier = record.ledger.get(key).filter(|entry| entry.state != StepState::Reopened);
     let round = earlier.map_or(record.last_revision, |entry| entry.round);
     let tainted = earlier.is_some_and(|entry| entry.effect);
     record.ledger.0.retain(|entry| entry.key != *key);
-    record.ledger.0.push(Entry {
+    record.ledger.0.push(LedgerEntry {
         key: key.clone(),
-        state: EntryState::Started,
+        state: StepState::Started,
         at: now,
         round,
         effect: action.has_effect() || tainted,
@@ -58,7 +58,7 @@ pub(super) fn complete(
     at: At,
     output: String,
     backup: Option<Digest>,
-    save: Option<Stored>,
+    save: Option<StoredSnapshot>,
 ) {
     // A read that was asked for on the way to this verdict would only delay it.
     turn.decision.step = None;
@@ -66,13 +66,14 @@ pub(super) fn complete(
         return;
     }
     let mut record = at.record.clone();
-    let mut notices = Vec::new();
+    let mut events = Vec::new();
     if let Some(entry) = entry_of(&mut record, at.task) {
-        notices.push(Notice::new("MigrationStepDone", format!("{} is done: {output}", entry.key)));
-        (entry.state, entry.at, entry.output) = (EntryState::Done, turn.now, output);
+        events
+            .push(EventReason::MigrationStepDone.with(format!("{} is done: {output}", entry.key)));
+        (entry.state, entry.at, entry.output) = (StepState::Done, turn.now, output);
         backup.into_iter().for_each(|digest| entry.add_backup(digest));
     }
-    if matches!(at.task, Task::Prune | Task::Remove | Task::Vacate) {
+    if matches!(at.task, Task::Prune | Task::Remove | Task::RemoveRemaining) {
         let removals = &turn.seen.task.removals;
         let kept: Vec<_> = removals
             .iter()
@@ -83,7 +84,7 @@ pub(super) fn complete(
         record.kept.retain(|id| !removals.contains_key(id));
         record.kept.extend(kept.iter().copied().cloned());
         if !kept.is_empty() {
-            notices.push(Notice::new("Kept", format!("kept, not deleted: {}", enumerate(kept))));
+            events.push(EventReason::Kept.with(format!("kept, not deleted: {}", enumerate(kept))));
         }
     }
 
@@ -99,18 +100,18 @@ pub(super) fn complete(
         record.hop = Some(next);
         note_intent(&mut record, turn.now);
     } else if at.hop.purpose == Purpose::Uninstall {
-        notices.push(Notice::new("Uninstalled", "uninstalled".to_owned()));
-        return turn.offer(Step::Forget, notices);
+        events.push(EventReason::Uninstalled.with("uninstalled".to_owned()));
+        return turn.offer(Step::DeleteRecord, events);
     } else {
-        notices.extend(arrive(&mut record, at.hop));
+        events.extend(arrive(&mut record, at.hop));
         let to = turn.seen.snapshots.get(&at.hop.to.snapshot).filter(|_| *at.task == Task::Prune);
         record.unpruned =
             to.is_some_and(|to| !removal::dropped(&record, Some(at.hop), to).is_empty());
     }
-    turn.commit(record, save, notices);
+    turn.commit(record, save, events);
 }
 
-fn arrive(record: &mut Record, hop: &Hop) -> Vec<Notice> {
+fn arrive(record: &mut Record, hop: &Hop) -> Vec<Event> {
     let before = record.healthy.replace(hop.to.clone());
     record.hop = None;
     let version = &hop.to.version;
@@ -118,16 +119,16 @@ fn arrive(record: &mut Record, hop: &Hop) -> Vec<Notice> {
     match hop.purpose {
         Purpose::Rollback => {
             rollback::conclude(record, hop);
-            return vec![Notice::new("RollbackDone", format!("back at {version}"))];
+            return vec![EventReason::RollbackDone.with(format!("back at {version}"))];
         }
-        Purpose::Tidy => return Vec::new(),
+        Purpose::DeferredPrune => return Vec::new(),
         Purpose::Advance | Purpose::Uninstall => {}
     }
     record.adopted = None;
     record.history.splice(..0, before);
     record.history.truncate(HISTORY);
     vec![match &hop.from {
-        Some(from) => Notice::new("Upgraded", format!("went from {from} to {version}")),
-        None => Notice::new("Installed", format!("installed {version}")),
+        Some(from) => EventReason::Upgraded.with(format!("went from {from} to {version}")),
+        None => EventReason::Installed.with(format!("installed {version}")),
     }]
 }

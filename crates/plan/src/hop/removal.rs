@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 use stanchion_api::{
     DeletionPolicy,
-    intent::Fate,
-    sight::Removal,
+    intent::RemovalAction,
+    observation::Removal,
     state::{Hop, Record, Revision, Task},
 };
 use stanchion_model::{ObjectId, enumerate};
 
-use super::{At, Status, chore, describe};
+use super::{At, Status, describe, operation};
 use crate::{
-    Step, Stored,
+    Step, StoredSnapshot,
     deletion::{Cause, Evidence, Hold},
     observed::Slot,
     turn::Turn,
@@ -48,13 +48,14 @@ pub(super) fn run(turn: &mut Turn, at: At) -> Status {
         return Status::DONE;
     }
     let status = progress(turn, at, &open);
-    if open.iter().any(|(id, _)| !removals.contains_key(id)) || chore::is_time_to_ask(turn, at) {
+    if open.iter().any(|(id, _)| !removals.contains_key(id)) || operation::is_time_to_ask(turn, at)
+    {
         remove(turn, open);
     }
     status
 }
 
-fn remove(turn: &mut Turn, mut targets: Vec<(ObjectId, Fate)>) {
+fn remove(turn: &mut Turn, mut targets: Vec<(ObjectId, RemovalAction)>) {
     targets.retain(|(id, _)| turn.is_due(&Slot::Remove(id.clone())));
     if !targets.is_empty() {
         turn.offer(Step::Remove(targets), Vec::new());
@@ -62,7 +63,7 @@ fn remove(turn: &mut Turn, mut targets: Vec<(ObjectId, Fate)>) {
 }
 
 /// What the objects that are still `open` wait for.
-fn progress(turn: &Turn, at: At, open: &[(ObjectId, Fate)]) -> Status {
+fn progress(turn: &Turn, at: At, open: &[(ObjectId, RemovalAction)]) -> Status {
     let escape =
         if turn.me.is_leaving() { "; deletionPolicy: Orphan leaves the rest in place" } else { "" };
     if let Some(fault) = open.iter().find_map(|(id, _)| turn.fault(&Slot::Remove(id.clone()))) {
@@ -88,16 +89,20 @@ fn progress(turn: &Turn, at: At, open: &[(ObjectId, Fate)]) -> Status {
 }
 
 /// What the inventory lists and a render does not, but for the Jobs of `hop`.
-pub(super) fn dropped<'a>(record: &'a Record, hop: Option<&Hop>, to: &Stored) -> Vec<&'a ObjectId> {
+pub(super) fn dropped<'a>(
+    record: &'a Record,
+    hop: Option<&Hop>,
+    to: &StoredSnapshot,
+) -> Vec<&'a ObjectId> {
     let is_own_job = |id: &ObjectId| hop.is_some_and(|hop| hop.jobs().any(|job| job == id));
     record.inventory.iter().filter(|id| !to.content.has(id) && !is_own_job(id)).collect()
 }
 
 /// All that the task removes now, and how. A prune leaves what must stay to a later one.
-fn targets(turn: &mut Turn, at: At) -> Result<Vec<(ObjectId, Fate)>, Status> {
+fn targets(turn: &mut Turn, at: At) -> Result<Vec<(ObjectId, RemovalAction)>, Status> {
     let At { record, hop, task } = at;
     let (ids, cause) = match task {
-        Task::Remove | Task::Vacate => {
+        Task::Remove | Task::RemoveRemaining => {
             // A purge reads in it which kinds the CRDs define.
             if turn.me.policy() == DeletionPolicy::Purge && turn.snapshot(hop.to.snapshot).is_none()
             {
@@ -122,7 +127,7 @@ fn targets(turn: &mut Turn, at: At) -> Result<Vec<(ObjectId, Fate)>, Status> {
     let mut targets = Vec::new();
     for id in ids {
         match evidence.decide(&id, cause) {
-            Ok(fate) => targets.push((id, fate)),
+            Ok(removal_action) => targets.push((id, removal_action)),
             Err(hold) if hold.is_brief() || cause == Cause::Uninstall => {
                 look_again_at(turn, &hold);
                 let status = if hold.is_brief() { Status::Waiting } else { Status::Blocked };
@@ -171,7 +176,7 @@ pub(crate) fn can_prune_now(turn: &mut Turn, record: &Record, healthy: &Revision
 }
 
 /// Removes the webhook configurations that the hop would prune, ahead of the objects that they refuse.
-pub(super) fn prune_webhooks(turn: &mut Turn, at: At, to: &Stored) {
+pub(super) fn prune_webhooks(turn: &mut Turn, at: At, to: &StoredSnapshot) {
     let mut ids = dropped(at.record, Some(at.hop), to);
     ids.retain(|id| {
         id.kind.is_webhook_configuration() && !turn.seen.task.removals.contains_key(id)
@@ -188,7 +193,7 @@ pub(crate) fn delete_failed_hook(turn: &mut Turn, record: &Record, id: &ObjectId
     let was_tried =
         turn.seen.task.removals.contains_key(id) || turn.fault(&Slot::Remove(id.clone())).is_some();
     match Evidence::new(turn.scope, turn.index).decide(id, Cause::HookPolicy) {
-        Ok(fate) if !was_tried => remove(turn, vec![(id.clone(), fate)]),
+        Ok(removal_action) if !was_tried => remove(turn, vec![(id.clone(), removal_action)]),
         _ => turn.commit(Record { failed_hook: None, ..record.clone() }, None, Vec::new()),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use stanchion_api::{
     Reason,
-    sight::Fact,
+    observation::FindingKind,
     snapshot::{HookEvent, Snapshot},
     state::{FailedHop, Hop, Purpose, Record, Revision, Task},
 };
@@ -12,7 +12,7 @@ use stanchion_model::{Manifest, ObjectId, enumerate};
 
 use super::{At, Status, apply, progress::complete};
 use crate::{
-    Notice, Stored,
+    EventReason, StoredSnapshot,
     change::itinerary,
     deletion::{Cause, Evidence},
     turn::Turn,
@@ -26,14 +26,14 @@ pub(super) fn begin(turn: &mut Turn, mut record: Record, failed: &Hop, healthy: 
     let mut hop = Hop {
         from: Some(failed.to.version.clone()),
         baseline: failed.in_place(),
-        takes: failed.takes.clone(),
+        taken_over: failed.taken_over.clone(),
         leftovers: failed.leftovers.clone(),
         undoes: Some(FailedHop {
             snapshot: failed.to.snapshot,
             cause: cause.clone(),
             unrestored: Vec::new(),
         }),
-        ..Hop::new(Purpose::Rollback, to, failed.goal, Vec::new())
+        ..Hop::new(Purpose::Rollback, to, failed.target_digest, Vec::new())
     };
     hop.tasks = tasks(&hop, &restored.content);
     // Nobody is shown this before the hop has arrived, but the operator of format 1 may be the one
@@ -42,18 +42,18 @@ pub(super) fn begin(turn: &mut Turn, mut record: Record, failed: &Hop, healthy: 
     record.ledger.reopen(|entry| !entry.reversible && entry.key.version > healthy.version);
     record.inventory.extend(restored.content.everything().map(|manifest| manifest.id().clone()));
     record.hop = Some(hop);
-    turn.commit(record, Some(restored), vec![Notice::new("RollbackStarted", cause)]);
+    turn.commit(record, Some(restored), vec![EventReason::RollbackStarted.with(cause)]);
 }
 
 /// The healthy render, but with the newer CRDs: objects may already use what those added. As under
 /// Helm, what the failed version's hooks made stays too.
-fn restored(turn: &mut Turn, failed: &Hop, healthy: &Revision) -> Option<Stored> {
+fn restored(turn: &mut Turn, failed: &Hop, healthy: &Revision) -> Option<StoredSnapshot> {
     let mut load = |digest| turn.snapshot(digest).map(|stored| &*stored.content);
     let (old, new) = (load(healthy.snapshot)?, load(failed.to.snapshot)?);
     let baseline = failed.baseline.map_or(Some(old), load)?;
 
     let mut done = failed.tasks.iter().take(failed.cursor);
-    let founded = done.any(|task| matches!(task, Task::LayFoundations { .. }));
+    let founded = done.any(|task| matches!(task, Task::ApplyPrerequisites { .. }));
     let applied = new.objects().iter().filter(|manifest| {
         failed.is_applied()
             || turn.seen.has_applied(manifest)
@@ -103,12 +103,12 @@ pub(super) fn check(turn: &mut Turn, at: At) -> Status {
     // Charts delete an object in a hook where it cannot be changed.
     let is_hooked = matches!(at.hop.tasks.get(at.hop.cursor + 1), Some(Task::Hook { .. }));
     let evidence = Evidence::new(turn.scope, turn.index);
-    let left = findings.iter().filter_map(|finding| match &finding.fact {
-        Fact::UnsafeCrdChange(why) => Some((finding.id.clone(), why.clone())),
-        Fact::DropsVersions(drop) if drop.stored => {
+    let left = findings.iter().filter_map(|finding| match &finding.kind {
+        FindingKind::UnsafeCrdChange(why) => Some((finding.id.clone(), why.clone())),
+        FindingKind::DropsVersions(drop) if drop.stored => {
             Some((finding.id.clone(), format!("it stores objects as {}", drop.versions.join(", "))))
         }
-        Fact::Immutable(why) if !is_hooked => evidence
+        FindingKind::Immutable(why) if !is_hooked => evidence
             .decide(&finding.id, Cause::Recreate)
             .err()
             .map(|_| (finding.id.clone(), why.clone())),
@@ -141,7 +141,7 @@ pub(super) fn leave_behind(turn: &mut Turn, at: At, objects: Vec<(ObjectId, Stri
     let mut snapshot = with_objects(&to.content, left);
     let ids = enumerate(objects.iter().map(|(id, _)| id));
     snapshot.render.warnings.push(format!("a rollback could not put back {ids}"));
-    let snapshot = Stored::from(snapshot);
+    let snapshot = StoredSnapshot::from(snapshot);
     failed.unrestored.extend(objects);
     hop.to.snapshot = snapshot.digest;
     let mut record = at.record.clone();

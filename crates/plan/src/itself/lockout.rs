@@ -3,10 +3,10 @@
 //! The old pod does the rolling back. So it must outlive the apply, and keep its rights and its API.
 
 use serde_json::Value;
-use stanchion_api::{API_VERSION, Action, Fault, Reason, snapshot::Snapshot};
+use stanchion_api::{API_VERSION, Action, Fault, OPERATOR_NAME, Reason, snapshot::Snapshot};
 use stanchion_model::{Object, ObjectId, Selector, crd};
 
-use super::{NAME, deployment};
+use super::deployment;
 use crate::{
     change::{Leg, itinerary},
     member::Member,
@@ -39,7 +39,7 @@ pub(crate) fn lockout(me: &Member, leg: &Leg, snapshot: &Snapshot) -> Option<Fau
 /// No consent covers these: after the deletion, nobody would be left to create them again.
 pub(crate) fn irreplaceable(me: &Member, id: &ObjectId, cause: &str) -> Option<Fault> {
     (me.is_operator() && footing(&me.owner.namespace).contains(id)).then(|| {
-        Reason::PreflightFailed.lasting(format!(
+        Reason::PreflightFailed.persistent(format!(
             "{id}: {cause}; the operator cannot replace what it runs on, so do that with kubectl"
         ))
     })
@@ -49,8 +49,8 @@ pub(crate) fn irreplaceable(me: &Member, id: &ObjectId, cause: &str) -> Option<F
 fn footing(home: &str) -> [ObjectId; 3] {
     [
         deployment(home),
-        ObjectId::new("v1", "ServiceAccount", Some(home), NAME),
-        ObjectId::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", None, NAME),
+        ObjectId::new("v1", "ServiceAccount", Some(home), OPERATOR_NAME),
+        ObjectId::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", None, OPERATOR_NAME),
     ]
 }
 
@@ -95,7 +95,7 @@ fn flaw_of_deployment(deployment: &Object) -> Option<&'static str> {
         Some("has a maxUnavailable above 0")
     } else if operator.is_none_or(|operator| operator["readinessProbe"].is_null()) {
         Some("has no readiness probe")
-    } else if spec["template"]["spec"]["serviceAccountName"] != NAME {
+    } else if spec["template"]["spec"]["serviceAccountName"] != OPERATOR_NAME {
         Some("does not run as the ServiceAccount stanchion")
     } else {
         None
@@ -105,7 +105,7 @@ fn flaw_of_deployment(deployment: &Object) -> Option<&'static str> {
 fn flaw_of_binding(binding: &Object, home: &str) -> Option<&'static str> {
     let is_operator = |subject: &Value| {
         subject["kind"] == "ServiceAccount"
-            && subject["name"] == NAME
+            && subject["name"] == OPERATOR_NAME
             && subject["namespace"] == home
     };
     let binds =

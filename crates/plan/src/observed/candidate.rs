@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::{Fault, sight::Finding};
+use stanchion_api::{Fault, observation::Finding};
 use stanchion_model::{Digest, Version};
 
 use super::Setback;
-use crate::{Prepared, Rendered};
+use crate::{PreparationResult, RenderResult};
 
 /// What a preparation is for. When any of it changes, the preparation starts over.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Aim {
-    pub(crate) attempt: Option<Digest>,
+pub struct PreparationKey {
+    pub(crate) retry_digest: Option<Digest>,
     pub(crate) access: Option<Digest>,
     pub(crate) retry: [Option<String>; 2],
     pub(crate) version: Version,
@@ -50,10 +50,10 @@ impl Stage {
 
 #[derive(Debug)]
 pub(crate) struct Candidate {
-    pub aim: Aim,
+    pub preparation_key: PreparationKey,
     pub busy: bool,
     pub fetched: Option<BTreeMap<Version, Digest>>,
-    pub rendered: Option<Rendered>,
+    pub rendered: Option<RenderResult>,
     /// With the time at which they were made.
     pub findings: Option<(Vec<Finding>, Timestamp)>,
     /// How often preflight has run.
@@ -64,22 +64,31 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(aim: Aim) -> Self {
+    pub fn new(preparation_key: PreparationKey) -> Self {
         let (fetched, rendered, findings, setback) = (None, None, None, None);
         let spent = SignedDuration::ZERO;
-        Self { aim, busy: false, fetched, rendered, findings, trials: 0, setback, spent }
+        Self {
+            preparation_key,
+            busy: false,
+            fetched,
+            rendered,
+            findings,
+            trials: 0,
+            setback,
+            spent,
+        }
     }
 
-    pub fn absorb(&mut self, result: Result<Prepared, Fault>, now: Timestamp) {
+    pub fn absorb(&mut self, result: Result<PreparationResult, Fault>, now: Timestamp) {
         self.busy = false;
         let previous = self.setback.take();
         if result.is_ok() {
             self.spent = SignedDuration::ZERO;
         }
         match result {
-            Ok(Prepared::Fetched(digests)) => self.fetched = Some(digests),
-            Ok(Prepared::Rendered(rendered)) => self.rendered = Some(rendered),
-            Ok(Prepared::Tried(findings)) => {
+            Ok(PreparationResult::Fetched(digests)) => self.fetched = Some(digests),
+            Ok(PreparationResult::RenderResult(rendered)) => self.rendered = Some(rendered),
+            Ok(PreparationResult::Preflighted(findings)) => {
                 self.findings = Some((findings, now));
                 self.trials += 1;
             }

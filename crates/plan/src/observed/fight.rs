@@ -1,7 +1,7 @@
 //! Slows down repairs of an object that something else keeps changing back.
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::sight::Drift;
+use stanchion_api::observation::Drift;
 
 /// Repairs in a row that are made at once.
 const FREE_REPAIRS: u32 = 5;

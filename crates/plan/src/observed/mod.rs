@@ -9,27 +9,27 @@ mod work;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use candidate::Aim;
+pub use candidate::PreparationKey;
 pub(crate) use candidate::{Candidate, Stage};
 pub(crate) use fight::Fight;
 use jiff::{SignedDuration, Timestamp};
 pub(crate) use setback::{Setback, Slot, slots};
 use stanchion_api::{
-    sight::{Predecessor, Progress, Removal},
+    observation::{ExistingInstall, Progress, Removal},
     state::Record,
 };
 use stanchion_model::{Digest, Manifest, ObjectId};
 pub(crate) use view::View;
 
-use crate::{Step, Stored};
+use crate::{Step, StoredSnapshot};
 
 #[derive(Debug, Default)]
-pub struct Observed {
+pub struct ObservedState {
     /// Whether `record` is known to be what is stored.
     pub(crate) recalled: bool,
     pub(crate) record: Option<Arc<Record>>,
-    pub(crate) snapshots: BTreeMap<Digest, Stored>,
-    pub(crate) predecessor: Option<Predecessor>,
+    pub(crate) snapshots: BTreeMap<Digest, StoredSnapshot>,
+    pub(crate) predecessor: Option<ExistingInstall>,
     /// Preflight found none of its objects, so there is nothing to adopt, whatever the spec says.
     pub(crate) vacant: bool,
     pub(crate) view: Option<View>,
@@ -50,7 +50,7 @@ pub struct Observed {
 /// How far the task at the hop's cursor has got.
 #[derive(Debug, Default)]
 pub(crate) struct TaskProgress {
-    pub chore: Option<Progress>,
+    pub operation: Option<Progress>,
     pub removals: BTreeMap<ObjectId, Removal>,
     /// What it last waited for.
     pub waiting_for: Option<String>,
@@ -59,22 +59,22 @@ pub(crate) struct TaskProgress {
     poked: bool,
 }
 
-impl Observed {
+impl ObservedState {
     pub fn record(&self) -> Option<&Record> {
         self.record.as_deref()
     }
 
-    pub fn snapshots(&self) -> impl Iterator<Item = &Stored> {
+    pub fn snapshots(&self) -> impl Iterator<Item = &StoredSnapshot> {
         self.snapshots.values()
     }
 
     /// The renders that are being prepared, and are not stored yet.
-    pub fn drafts(&self) -> impl Iterator<Item = &Stored> {
+    pub fn pending_snapshots(&self) -> impl Iterator<Item = &StoredSnapshot> {
         self.candidates.iter().filter_map(|candidate| Some(&candidate.rendered.as_ref()?.snapshot))
     }
 
-    pub(crate) fn candidate(&self, aim: &Aim) -> Option<&Candidate> {
-        self.candidates.iter().find(|candidate| candidate.aim == *aim)
+    pub(crate) fn candidate(&self, preparation_key: &PreparationKey) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.preparation_key == *preparation_key)
     }
 
     /// The record as it will be once the step under way has ended.
@@ -83,8 +83,8 @@ impl Observed {
     }
 
     /// Whether the result of a preparation is still wanted.
-    pub fn is_preparing(&self, aim: &Aim) -> bool {
-        self.candidate(aim).is_some()
+    pub fn is_preparing(&self, preparation_key: &PreparationKey) -> bool {
+        self.candidate(preparation_key).is_some()
     }
 
     pub(crate) fn has_applied(&self, manifest: &Manifest) -> bool {

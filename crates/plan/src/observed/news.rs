@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 
 use jiff::SignedDuration;
-use stanchion_api::sight::Sight;
+use stanchion_api::observation::Observation;
 use stanchion_model::{GroupKind, ObjectId};
 
-use super::{Observed, view::News};
+use super::{ObservedState, view::News};
 
 const REREAD_SECONDS: i64 = 5;
 
-impl Observed {
+impl ObservedState {
     /// A watch reports an object's new `resourceVersion`, or `None` if it left the watch.
     /// Says whether to plan now. The end of a step under way brings a plan anyway.
-    pub fn notice(&mut self, id: &ObjectId, version: Option<&str>) -> bool {
+    pub fn on_watch_event(&mut self, id: &ObjectId, version: Option<&str>) -> bool {
         let listed = self.record().is_some_and(|record| record.inventory.contains(id));
         if listed {
             self.hear(id, version);
@@ -25,14 +25,13 @@ impl Observed {
 
     /// A watch has listed all labelled objects of a kind, with their `resourceVersion`s.
     /// Says whether any must be read again.
-    pub fn compare(&mut self, kind: &GroupKind, listed: &HashMap<ObjectId, String>) -> bool {
+    pub fn on_relist(&mut self, kind: &GroupKind, listed: &HashMap<ObjectId, String>) -> bool {
         let Some(view) = &mut self.view else { return false };
-        let snapshot = view.lens.snapshot.content.clone();
+        let snapshot = view.diff_target.snapshot.content.clone();
         for id in
             snapshot.objects().iter().map(|manifest| manifest.id()).filter(|id| id.kind == *kind)
         {
-            let autoscaled =
-                matches!(view.sights.get(id), Some(Sight::Present(seen)) if seen.autoscaled);
+            let autoscaled = matches!(view.observations.get(id), Some(Observation::Present(seen)) if seen.autoscaled);
             view.hear(
                 id,
                 listed
@@ -48,7 +47,7 @@ impl Observed {
     /// Counts time in which the API server was seen to be there. No watch tells why a workload's
     /// pods do not start, so one that is waited for is read again now and then. Says whether to
     /// plan now.
-    pub fn spend(&mut self, time: SignedDuration) -> bool {
+    pub fn count_time(&mut self, time: SignedDuration) -> bool {
         if !self.timed {
             return false;
         }
@@ -75,13 +74,13 @@ impl Observed {
     }
 
     /// Someone else has changed the stored record. No step may be under way.
-    pub fn doubt_record(&mut self) {
+    pub fn invalidate_record(&mut self) {
         self.recalled = false;
         self.hurry();
     }
 
     /// The cluster or the connection to it is a new one, whose watches start with the next reads.
-    pub fn look_again(&mut self) {
+    pub fn invalidate_cache(&mut self) {
         self.view = None;
     }
 }

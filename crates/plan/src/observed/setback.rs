@@ -9,11 +9,11 @@ use crate::Step;
 /// What failed. Objects fail one by one, so that a broken one does not hold up the others.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Slot {
-    Recall,
-    Load,
-    Survey,
+    ReadRecord,
+    ReadSnapshot,
+    DetectExisting,
     Commit,
-    Chore,
+    Operation,
     Read(ObjectId),
     Write(ObjectId),
     Remove(ObjectId),
@@ -22,15 +22,18 @@ pub(crate) enum Slot {
 /// Where a step's failure is noted.
 pub(crate) fn slots(step: &Step) -> Vec<Slot> {
     match step {
-        Step::Recall => vec![Slot::Recall],
-        Step::Load(_) => vec![Slot::Load],
-        Step::Survey { .. } => vec![Slot::Survey],
-        Step::Commit { .. } | Step::Inherit { .. } | Step::Relabel { .. } | Step::Forget => {
+        Step::ReadRecord => vec![Slot::ReadRecord],
+        Step::ReadSnapshot(_) => vec![Slot::ReadSnapshot],
+        Step::DetectExisting { .. } => vec![Slot::DetectExisting],
+        Step::Commit { .. }
+        | Step::CopyRecord { .. }
+        | Step::Relabel { .. }
+        | Step::DeleteRecord => {
             vec![Slot::Commit]
         }
         Step::DeletePod(pod) => vec![Slot::Remove(pod.id.clone())],
-        Step::Do { .. } => vec![Slot::Chore],
-        Step::Inspect { ids, .. } => ids.iter().cloned().map(Slot::Read).collect(),
+        Step::Run { .. } => vec![Slot::Operation],
+        Step::Observe { ids, .. } => ids.iter().cloned().map(Slot::Read).collect(),
         Step::Apply { writes, .. } => {
             writes.iter().map(|write| Slot::Write(write.manifest.id().clone())).collect()
         }

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::sight::{Health, Holder, Sight};
+use stanchion_api::observation::{Health, Observation, Ownership};
 use stanchion_model::ObjectId;
 
-use crate::Lens;
+use crate::DiffTarget;
 
 /// How long a controller may take to report on an edit of a healthy object.
 const LAG: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Debug)]
 pub(crate) struct View {
-    pub lens: Lens,
-    pub sights: BTreeMap<ObjectId, Sight>,
+    pub diff_target: DiffTarget,
+    pub observations: BTreeMap<ObjectId, Observation>,
     /// Those of `sights` that are not in order, so that planning at rest does not read them all.
     pub troubled: BTreeSet<ObjectId>,
     /// What must be read again, with the last news of it.
@@ -32,44 +32,44 @@ pub(crate) enum News {
 }
 
 impl View {
-    pub fn new(lens: Lens) -> Self {
-        let all = lens.snapshot.content.objects().iter();
+    pub fn new(diff_target: DiffTarget) -> Self {
+        let all = diff_target.snapshot.content.objects().iter();
         let stale = all.map(|manifest| (manifest.id().clone(), News::Unknown)).collect();
         Self {
-            lens,
-            sights: BTreeMap::new(),
+            diff_target,
+            observations: BTreeMap::new(),
             troubled: BTreeSet::new(),
             stale,
             lagging: BTreeMap::new(),
         }
     }
 
-    pub fn is_through(&self, lens: &Lens) -> bool {
-        self.lens.snapshot.digest == lens.snapshot.digest && self.lens.ignore == lens.ignore
+    pub fn is_through(&self, diff_target: &DiffTarget) -> bool {
+        self.diff_target.snapshot.digest == diff_target.snapshot.digest
+            && self.diff_target.ignore == diff_target.ignore
     }
 
     /// Whether every object has been read at least once.
     pub fn is_complete(&self) -> bool {
-        self.sights.len() == self.lens.snapshot.content.objects().len()
+        self.observations.len() == self.diff_target.snapshot.content.objects().len()
     }
 
-    pub fn troubles(&self) -> impl Iterator<Item = (&ObjectId, &Sight)> {
-        self.troubled.iter().filter_map(|id| self.sights.get_key_value(id))
+    pub fn troubles(&self) -> impl Iterator<Item = (&ObjectId, &Observation)> {
+        self.troubled.iter().filter_map(|id| self.observations.get_key_value(id))
     }
 
     pub fn hear(&mut self, id: &ObjectId, news: News) {
-        let known = self.sights.get(id).is_some_and(|sight| tells(sight, &news));
-        if !known && self.lens.snapshot.content.get(id).is_some() {
+        let known = self.observations.get(id).is_some_and(|observation| tells(observation, &news));
+        if !known && self.diff_target.snapshot.content.get(id).is_some() {
             self.stale.insert(id.clone(), news);
         }
     }
 
     /// Annotating a Deployment gives it a new generation, and that alone makes it no less healthy.
-    pub fn excuse_lag(&mut self, id: &ObjectId, sight: &mut Sight, now: Timestamp) {
+    pub fn excuse_lag(&mut self, id: &ObjectId, observation: &mut Observation, now: Timestamp) {
         let until = self.lagging.remove(id).unwrap_or(now + LAG);
-        let was_healthy =
-            matches!(self.sights.get(id), Some(Sight::Present(it)) if it.health == Health::Current);
-        if let Sight::Present(seen) = sight
+        let was_healthy = matches!(self.observations.get(id), Some(Observation::Present(it)) if it.health == Health::Current);
+        if let Observation::Present(seen) = observation
             && seen.lagging
             && was_healthy
             && now < until
@@ -79,26 +79,26 @@ impl View {
         }
     }
 
-    pub fn see(&mut self, id: ObjectId, sight: Sight) {
-        if !matches!(&sight, Sight::Present(seen) if seen.lagging && seen.health == Health::Current)
+    pub fn see(&mut self, id: ObjectId, observation: Observation) {
+        if !matches!(&observation, Observation::Present(seen) if seen.lagging && seen.health == Health::Current)
         {
             self.lagging.remove(&id);
         }
         // The echo of our own write often arrives before its response.
-        if self.stale.get(&id).is_some_and(|news| tells(&sight, news)) {
+        if self.stale.get(&id).is_some_and(|news| tells(&observation, news)) {
             self.stale.remove(&id);
         }
-        let in_order = matches!(&sight, Sight::Present(seen)
-            if seen.holder == Holder::This && seen.health == Health::Current && seen.drift.is_none());
+        let in_order = matches!(&observation, Observation::Present(seen)
+            if seen.ownership == Ownership::This && seen.health == Health::Current && seen.drift.is_none());
         if in_order {
             self.troubled.remove(&id);
         } else {
             self.troubled.insert(id.clone());
         }
-        self.sights.insert(id, sight);
+        self.observations.insert(id, observation);
     }
 }
 
-fn tells(sight: &Sight, news: &News) -> bool {
-    matches!((sight, news), (Sight::Present(seen), News::Version(version)) if seen.resource_version == *version)
+fn tells(observation: &Observation, news: &News) -> bool {
+    matches!((observation, news), (Observation::Present(seen), News::Version(version)) if seen.resource_version == *version)
 }

@@ -5,36 +5,40 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use stanchion_api::{
     Fault,
-    sight::{Fact, Finding, Progress, Sight, Sighting},
+    observation::{Finding, FindingKind, LiveStatus, Observation, Progress},
     state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::ObjectId;
 
-use super::{Aim, Candidate, Fight, Observed, Setback, Slot, TaskProgress, View, slots};
-use crate::{Decision, Outcome, Prepared, Step, hop};
+use super::{
+    Candidate, Fight, ObservedState, PreparationKey, Setback, Slot, TaskProgress, View, slots,
+};
+use crate::{Decision, PreparationResult, Step, StepOutcome, hop};
 
-impl Observed {
+impl ObservedState {
     /// Notes that a decision is being carried out.
     pub(crate) fn start(&mut self, decision: &Decision) {
         self.timed = decision.timed;
         let mut before = std::mem::take(&mut self.candidates);
-        for (aim, preparation) in &decision.aims {
-            let known = before.extract_if(.., |candidate| candidate.aim == *aim).next();
-            let mut candidate = known.unwrap_or_else(|| Candidate::new(aim.clone()));
+        for (preparation_key, preparation) in &decision.preparations {
+            let known = before
+                .extract_if(.., |candidate| candidate.preparation_key == *preparation_key)
+                .next();
+            let mut candidate = known.unwrap_or_else(|| Candidate::new(preparation_key.clone()));
             candidate.busy |= preparation.is_some();
             self.candidates.push(candidate);
         }
         let Some(step) = &decision.step else { return };
-        let (lens, ids): (_, Vec<_>) = match step {
-            Step::Inspect { lens, ids } => (Some(lens), ids.iter().collect()),
-            Step::Apply { lens, writes, .. } => {
-                (Some(lens), writes.iter().map(|write| write.manifest.id()).collect())
+        let (diff_target, ids): (_, Vec<_>) = match step {
+            Step::Observe { diff_target, ids } => (Some(diff_target), ids.iter().collect()),
+            Step::Apply { diff_target, writes, .. } => {
+                (Some(diff_target), writes.iter().map(|write| write.manifest.id()).collect())
             }
             _ => (None, Vec::new()),
         };
-        if let Some(lens) = lens {
-            self.view.take_if(|view| !view.is_through(lens));
-            let view = self.view.get_or_insert_with(|| View::new(lens.clone()));
+        if let Some(diff_target) = diff_target {
+            self.view.take_if(|view| !view.is_through(diff_target));
+            let view = self.view.get_or_insert_with(|| View::new(diff_target.clone()));
             for id in ids {
                 view.stale.remove(id);
             }
@@ -49,7 +53,8 @@ impl Observed {
         if self.step.is_some() {
             return None;
         }
-        let is_shown = |slot: &Slot| matches!(slot, Slot::Commit | Slot::Load | Slot::Read(_));
+        let is_shown =
+            |slot: &Slot| matches!(slot, Slot::Commit | Slot::ReadSnapshot | Slot::Read(_));
         let shown = self.setbacks.iter().filter(|(slot, _)| is_shown(slot));
         let next = shown.map(|(_, setback)| setback.due.max(now)).min();
         self.setbacks.retain(|slot, setback| !is_shown(slot) || setback.due > now);
@@ -57,13 +62,22 @@ impl Observed {
     }
 
     /// Takes in the result of a preparation, unless it is for something no longer wanted.
-    pub(crate) fn prepared(&mut self, aim: &Aim, result: Result<Prepared, Fault>, now: Timestamp) {
-        if let Some(candidate) = self.candidates.iter_mut().find(|it| it.aim == *aim) {
-            if let Ok(Prepared::Tried(findings)) = &result {
+    pub(crate) fn prepared(
+        &mut self,
+        preparation_key: &PreparationKey,
+        result: Result<PreparationResult, Fault>,
+        now: Timestamp,
+    ) {
+        if let Some(candidate) =
+            self.candidates.iter_mut().find(|it| it.preparation_key == *preparation_key)
+        {
+            if let Ok(PreparationResult::Preflighted(findings)) = &result {
                 let mut running = findings.iter().filter(|finding| !finding.id.kind.is_namespace());
-                self.vacant = !running
-                    .any(|finding| matches!(finding.fact, Fact::Exists { .. } | Fact::Rejected(_)));
-                let exists = |finding: &&Finding| matches!(finding.fact, Fact::Exists { .. });
+                self.vacant = !running.any(|finding| {
+                    matches!(finding.kind, FindingKind::Exists { .. } | FindingKind::Rejected(_))
+                });
+                let exists =
+                    |finding: &&Finding| matches!(finding.kind, FindingKind::Exists { .. });
                 let existing: BTreeSet<_> =
                     findings.iter().filter(exists).map(|finding| &finding.id).collect();
                 self.applied.retain(|id, _| existing.contains(id));
@@ -73,7 +87,7 @@ impl Observed {
     }
 
     /// Takes in the result of the step under way.
-    pub(crate) fn finished(&mut self, result: Result<Outcome, Fault>, now: Timestamp) {
+    pub(crate) fn finished(&mut self, result: Result<StepOutcome, Fault>, now: Timestamp) {
         let Some(step) = self.step.take() else { return };
         for slot in slots(&step) {
             match &result {
@@ -82,7 +96,7 @@ impl Observed {
                 Ok(_) => drop(self.setbacks.remove(&slot)),
             }
         }
-        if step.record().is_some() || matches!(step, Step::Forget) {
+        if step.record().is_some() || matches!(step, Step::DeleteRecord) {
             if result.is_err() {
                 // The write may have gone through, or someone else's may have.
                 self.recalled = false;
@@ -95,7 +109,7 @@ impl Observed {
             return self.remember(step.record().cloned());
         }
         match (step, result) {
-            (Step::Inspect { ids, .. }, Err(_)) => ids.iter().for_each(|id| self.hear(id, None)),
+            (Step::Observe { ids, .. }, Err(_)) => ids.iter().for_each(|id| self.hear(id, None)),
             (Step::Apply { writes, .. }, Err(_)) => {
                 writes.iter().for_each(|write| self.hear(write.manifest.id(), None));
             }
@@ -104,18 +118,18 @@ impl Observed {
         }
     }
 
-    fn absorb(&mut self, outcome: Outcome, now: Timestamp) {
+    fn absorb(&mut self, outcome: StepOutcome, now: Timestamp) {
         match outcome {
-            Outcome::Recalled(record) => self.remember(record),
-            Outcome::Loaded(stored) => drop(self.snapshots.insert(stored.digest, stored)),
-            Outcome::Surveyed(predecessor) => self.predecessor = Some(predecessor),
-            Outcome::Inspected(sights) => {
-                sights.into_iter().for_each(|(id, sight)| self.see(id, sight, now))
-            }
-            Outcome::Applied(results) => {
+            StepOutcome::RecordRead(record) => self.remember(record),
+            StepOutcome::SnapshotRead(stored) => drop(self.snapshots.insert(stored.digest, stored)),
+            StepOutcome::Detected(predecessor) => self.predecessor = Some(predecessor),
+            StepOutcome::Observed(observations) => observations
+                .into_iter()
+                .for_each(|(id, observation)| self.see(id, observation, now)),
+            StepOutcome::Applied(results) => {
                 results.into_iter().for_each(|(id, result)| self.wrote(id, result, now))
             }
-            Outcome::Removed(results) => {
+            StepOutcome::Removed(results) => {
                 for (id, result) in results {
                     if let Some(removal) = self.settle(Slot::Remove(id.clone()), result, now) {
                         self.task.removals.insert(id, removal);
@@ -123,21 +137,24 @@ impl Observed {
                 }
                 self.task.quiet_since = (!self.task.poked).then_some(now);
             }
-            Outcome::Progressed(progress) => {
+            StepOutcome::Progressed(progress) => {
                 if let Progress::Pending(what) = &progress {
                     self.task.waiting_for = Some(what.clone());
                 }
                 let is_quiet = !self.task.poked && progress != Progress::Launched;
                 self.task.quiet_since = is_quiet.then_some(now);
-                self.task.chore = Some(progress);
+                self.task.operation = Some(progress);
             }
-            Outcome::Committed => {}
+            StepOutcome::Committed => {}
         }
     }
 
-    fn see(&mut self, id: ObjectId, mut sight: Sight, now: Timestamp) {
-        let result =
-            if let Sight::Unreadable(fault) = &sight { Err(fault.clone()) } else { Ok(()) };
+    fn see(&mut self, id: ObjectId, mut observation: Observation, now: Timestamp) {
+        let result = if let Observation::Unreadable(fault) = &observation {
+            Err(fault.clone())
+        } else {
+            Ok(())
+        };
         if self.settle(Slot::Read(id.clone()), result, now).is_none() {
             self.hear(&id, None);
         }
@@ -145,29 +162,30 @@ impl Observed {
             self.record().and_then(|record| record.hop.as_ref()).is_none_or(|hop| hop.halted);
         if let Some(view) = &mut self.view {
             if rests {
-                view.excuse_lag(&id, &mut sight, now);
+                view.excuse_lag(&id, &mut observation, now);
             }
-            view.see(id, sight);
+            view.see(id, observation);
         }
     }
 
-    fn wrote(&mut self, id: ObjectId, result: Result<Sighting, Fault>, now: Timestamp) {
-        let Some(sighting) = self.settle(Slot::Write(id.clone()), result, now) else {
+    fn wrote(&mut self, id: ObjectId, result: Result<LiveStatus, Fault>, now: Timestamp) {
+        let Some(live_status) = self.settle(Slot::Write(id.clone()), result, now) else {
             return self.hear(&id, None);
         };
         if self.record().and_then(|record| record.hop.as_ref()).is_some_and(|hop| !hop.halted) {
-            let manifest = self.view.as_ref().and_then(|view| view.lens.snapshot.content.get(&id));
+            let manifest =
+                self.view.as_ref().and_then(|view| view.diff_target.snapshot.content.get(&id));
             self.applied.extend(manifest.map(|manifest| (id.clone(), manifest.clone())));
         } else {
-            let over = match self.view.as_ref().and_then(|view| view.sights.get(&id)) {
-                Some(Sight::Present(before)) => before.drift.clone(),
+            let over = match self.view.as_ref().and_then(|view| view.observations.get(&id)) {
+                Some(Observation::Present(before)) => before.drift.clone(),
                 _ => None,
             };
             let fight = Fight::after(self.fights.get(&id), over, now);
             self.fights.retain(|_, fight| now < fight.ends());
             self.fights.insert(id.clone(), fight);
         }
-        self.see(id, Sight::Present(sighting), now);
+        self.see(id, Observation::Present(live_status), now);
     }
 
     fn settle<T>(&mut self, slot: Slot, result: Result<T, Fault>, now: Timestamp) -> Option<T> {
@@ -217,7 +235,7 @@ impl Observed {
         let in_use: BTreeSet<_> =
             record.iter().flat_map(|record| record.snapshots_in_use()).collect();
         self.snapshots.retain(|digest, _| in_use.contains(digest));
-        self.view.take_if(|view| !in_use.contains(&view.lens.snapshot.digest));
+        self.view.take_if(|view| !in_use.contains(&view.diff_target.snapshot.digest));
         self.record = record;
         self.recalled = true;
     }
@@ -228,5 +246,5 @@ fn only_applies(hop: &Hop) -> bool {
     hop.purpose == Purpose::Advance
         && hop
             .started()
-            .all(|task| matches!(task, Task::LayFoundations { .. } | Task::Apply { .. }))
+            .all(|task| matches!(task, Task::ApplyPrerequisites { .. } | Task::Apply { .. }))
 }

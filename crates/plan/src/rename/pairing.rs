@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use stanchion_api::{DeletionPolicy, snapshot::Snapshot, state::Record};
 use stanchion_model::ObjectId;
 
-use crate::{Currency, Desired, claims::Claims, member::Member};
+use crate::{DesiredState, Freshness, claims::Claims, member::Member};
 
 /// Two members, by index.
 pub(crate) struct Rename {
@@ -18,7 +18,7 @@ pub(crate) struct Rename {
 /// Pairs components that are no longer listed with new ones that render their objects.
 pub(crate) fn find(members: &[Member]) -> Vec<Rename> {
     let is_free = |member: &Member| {
-        member.currency == Currency::Current
+        member.freshness == Freshness::Current
             && member.seen.recalled
             && !member.is_suspended()
             && !member.is_operator()
@@ -47,7 +47,7 @@ struct Pair<'a> {
     old: &'a Member<'a>,
     new: &'a Member<'a>,
     record: &'a Record,
-    asked: &'a Desired,
+    asked: &'a DesiredState,
     render: &'a Snapshot,
     /// They have one Bundle, or one source.
     same_origin: bool,
@@ -58,7 +58,7 @@ struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     fn of(old: &'a Member<'a>, new: &'a Member<'a>) -> Option<Self> {
-        let record = old.record().filter(|record| record.cluster == new.declared.target.uid)?;
+        let record = old.record().filter(|record| record.cluster == new.resolved.target.uid)?;
         let (asked, render) = (new.asked()?, Claims::of(new).snapshot()?);
         let own = record.inventory.iter().filter(|id| !id.kind.is_namespace() && !id.kind.is_job());
         let (all, shared) = (own.clone().count(), own.filter(|id| render.has(id)).count());

@@ -8,7 +8,7 @@ use stanchion_api::{
     BundleSpec, Fault, InstallationSpec, StackSpec, catalog, snapshot::Render, state::Task,
 };
 use stanchion_model::{Manifest, Object, Version, yaml};
-use stanchion_plan::{Recipe, forecast::Evidence};
+use stanchion_plan::{RenderRequest, simulate::DiffContext};
 
 use crate::simulator::{self, Simulator, Source, key};
 
@@ -33,7 +33,7 @@ fn spec<T: DeserializeOwned>(example: &str, kind: &str, name: Option<&str>) -> O
 struct Examples;
 
 impl Source for Examples {
-    fn render(&self, recipe: &Recipe) -> Result<Render, Fault> {
+    fn render(&self, recipe: &RenderRequest) -> Result<Render, Fault> {
         let name = recipe.source.config_map_ref.as_ref().map_or("", |map| &map.name);
         let folders = fs::read_dir(examples()).unwrap().map(|folder| folder.unwrap().path());
         let mut objects: Vec<_> =
@@ -47,7 +47,7 @@ impl Source for Examples {
 }
 
 /// Declares an example, with each version as `choose` has it, given the Bundle and the example's.
-fn declare(lab: &mut Simulator, example: &str, choose: fn(&BundleSpec, &Version) -> Version) {
+fn set_resolved(lab: &mut Simulator, example: &str, choose: fn(&BundleSpec, &Version) -> Version) {
     let find = |name: &str| {
         spec(example, "Bundle", Some(name)).map(Arc::new).or_else(|| catalog::find(name))
     };
@@ -83,17 +83,19 @@ fn describe(lab: &Simulator, with_objects: bool) -> String {
     let forecast = &lab.forecasts()[&key("platform")];
     assert_eq!(forecast.obstacles, []);
     let mut text = String::new();
-    for (step, passage) in &forecast.steps {
-        let passage = passage.as_ref().unwrap();
+    for (step, simulated_hop) in &forecast.steps {
+        let simulated_hop = simulated_hop.as_ref().unwrap();
         let versions: Vec<_> = step.from.iter().chain(&step.to).map(Version::to_string).collect();
         let (name, route) = (&step.component, versions.join(" -> "));
         writeln!(text, "{:?} {name} {route} {:?}", step.action, step.migrations).unwrap();
-        let tasks = passage.tasks.iter().map(|task| match task {
+        let tasks = simulated_hop.tasks.iter().map(|task| match task {
             Task::Migrate { key, action, .. } => format!("{}:{}", key.migration, action.verb()),
             other => format!("{other:?}").split([' ', '(']).next().unwrap().to_owned(),
         });
         writeln!(text, "    {}", tasks.collect::<Vec<_>>().join(", ")).unwrap();
-        for each in passage.differences(&Evidence::default()).iter().filter(|_| with_objects) {
+        for each in
+            simulated_hop.differences(&DiffContext::default()).iter().filter(|_| with_objects)
+        {
             let restarts = if each.restarts { ", restarts" } else { "" };
             writeln!(text, "    {:?} {}{restarts}", each.effect, each.object).unwrap();
             each.fields.iter().for_each(|field| writeln!(text, "        {}", field.path).unwrap());
@@ -106,10 +108,10 @@ fn describe(lab: &Simulator, with_objects: bool) -> String {
 fn the_examples_with_their_own_bundles_install_and_upgrade_as_recorded() {
     for example in ["demo", "writing-bundles"] {
         let mut lab = Simulator::new(Arc::new(Examples));
-        declare(&mut lab, example, as_written);
+        set_resolved(&mut lab, example, as_written);
         let install = describe(&lab, true);
         lab.settle();
-        declare(&mut lab, example, newest);
+        set_resolved(&mut lab, example, newest);
         insta::assert_snapshot!(example, format!("{install}\n{}", describe(&lab, true)));
     }
 }
@@ -118,11 +120,11 @@ fn the_examples_with_their_own_bundles_install_and_upgrade_as_recorded() {
 fn the_examples_from_the_catalog_install_and_are_reached_from_its_oldest_releases_as_recorded() {
     for example in ["cloudstack", "cluster-api-vcluster", "management-cluster"] {
         let mut lab = Simulator::new(Arc::new(Examples));
-        declare(&mut lab, example, as_written);
+        set_resolved(&mut lab, example, as_written);
         let install = describe(&lab, false);
-        declare(&mut lab, example, oldest);
+        set_resolved(&mut lab, example, oldest);
         lab.settle();
-        declare(&mut lab, example, as_written);
+        set_resolved(&mut lab, example, as_written);
         let upgrade = describe(&lab, false);
         insta::assert_snapshot!(example, format!("{install}\n{upgrade}"));
     }

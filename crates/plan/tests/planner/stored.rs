@@ -11,7 +11,10 @@ use stanchion_api::{
     state::{Origin, Record},
 };
 use stanchion_model::{Digest, Version};
-use stanchion_plan::{Declared, Desired, Listed, Recipe, Referenced, Stored, Target};
+use stanchion_plan::{
+    ClusterIdentity, DesiredState, RenderRequest, ResolvedComponent, ResolvedInstallation,
+    ResolvedReferences, StoredSnapshot,
+};
 
 use crate::simulator::{Simulator, Source, key};
 
@@ -21,29 +24,30 @@ fn parse<T: DeserializeOwned>(value: &Value) -> T {
     serde_json::from_value(value.clone()).unwrap()
 }
 
-fn declared(case: &Value) -> Declared {
+fn resolved(case: &Value) -> ResolvedInstallation {
     let spec: InstallationSpec = parse(&case["spec"]);
     let bundle = case.get("bundle").map(|bundle| {
         (Origin { bundle: "shop".into(), place: parse(&case["place"]) }, Arc::new(parse(bundle)))
     });
-    let read = Referenced {
+    let read = ResolvedReferences {
         bundle,
         values: case["values"].clone(),
         variables: case.get("variables").map(parse).unwrap_or_default(),
         offered: parse(&case["offered"]),
         conversion: parse(&case["conversion"]),
-        ..Referenced::default()
+        ..ResolvedReferences::default()
     };
     let component = spec.components[0].clone();
-    let listed = Listed { desired: Desired::new(&spec, &component, read), spec: component };
-    Declared {
+    let listed =
+        ResolvedComponent { desired: DesiredState::new(&spec, &component, read), spec: component };
+    ResolvedInstallation {
         generation: 1,
         annotations: Default::default(),
         deleting: false,
         policy: spec.deletion_policy,
-        target: Target { uid: "uid".into(), version: Version::new(1, 34, 0) },
+        target: ClusterIdentity { uid: "uid".into(), version: Version::new(1, 34, 0) },
         operator: None,
-        basis: Digest::of_json(&spec),
+        approval_digest: Digest::of_json(&spec),
         components: [("shop".to_owned(), listed)].into(),
         spec,
     }
@@ -52,21 +56,21 @@ fn declared(case: &Value) -> Declared {
 struct Empty;
 
 impl Source for Empty {
-    fn render(&self, _: &Recipe) -> Result<Render, Fault> {
+    fn render(&self, _: &RenderRequest) -> Result<Render, Fault> {
         Ok(Render::default())
     }
 }
 
 /// The hash of the plan for a component with this record.
-fn plan_hash(declared: Declared, record: Option<Record>) -> Option<String> {
+fn plan_hash(resolved: ResolvedInstallation, record: Option<Record>) -> Option<String> {
     let (key, mut simulator) = (key("platform"), Simulator::new(Arc::new(Empty)));
     if let Some(record) = record {
         let digest = record.healthy.as_ref().unwrap().snapshot;
-        let snapshot = Stored { digest, content: Arc::default() };
+        let snapshot = StoredSnapshot { digest, content: Arc::default() };
         simulator.cluster.blobs.insert((key.owner("shop"), digest), snapshot);
         simulator.cluster.records.insert(key.owner("shop"), Arc::new(record));
     }
-    simulator.apply(key.clone(), declared);
+    simulator.apply(key.clone(), resolved);
     simulator.forecasts().remove(&key)?.hash
 }
 
@@ -75,18 +79,18 @@ fn fingerprints_are_those_of_format_1() {
     let cases: Vec<Value> =
         serde_json::from_str(include_str!("format-1/fingerprints.json")).unwrap();
     for case in &cases {
-        let declared = declared(case);
-        let desired = declared.components["shop"].desired.clone().unwrap();
+        let resolved = resolved(case);
+        let desired = resolved.components["shop"].desired.clone().unwrap();
         let mut record: Record = serde_json::from_str(RECORD).unwrap();
         (record.hop, record.failure, record.origin) = (None, None, None);
         record.ledger.0.clear();
         let computed = json!({
-            "recipe": desired.recipe,
-            "goal": desired.goal,
-            "attempt": desired.attempt,
-            "basis": declared.basis,
-            "planOfAnInstall": plan_hash(declared.clone(), None),
-            "planOfAChange": plan_hash(declared, Some(record)),
+            "recipe": desired.render_digest,
+            "goal": desired.target_digest,
+            "attempt": desired.retry_digest,
+            "basis": resolved.approval_digest,
+            "planOfAnInstall": plan_hash(resolved.clone(), None),
+            "planOfAChange": plan_hash(resolved, Some(record)),
         });
         assert_eq!(computed, case["stored"], "{}", case["name"]);
     }

@@ -16,7 +16,7 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::{package::Files, yaml};
 
 use crate::{
-    Request, refuse,
+    RenderInput, refuse,
     workshop::{Failure, Invocation, Scratch, Workshop},
 };
 
@@ -41,7 +41,7 @@ impl Rendered {
 pub fn template(
     workshop: &Workshop,
     mut chart: Files,
-    request: &Request,
+    request: &RenderInput,
 ) -> Result<Rendered, Fault> {
     let values = match &request.inputs.values {
         Value::Null => "{}".to_owned(),

@@ -38,11 +38,11 @@ pub fn fault(stderr: &str, is_live: bool) -> Fault {
         None => said.to_lowercase(),
     };
     if about_cluster.contains("forbidden") {
-        Reason::Forbidden.lasting(format!("helm: {said}; grant that right to the Installation"))
+        Reason::Forbidden.persistent(format!("helm: {said}; grant that right to the Installation"))
     } else if about_cluster.contains("unauthorized")
         || about_cluster.contains("provide credentials")
     {
-        Reason::Forbidden.lasting(format!("helm: {said}; renew the cluster's credentials"))
+        Reason::Forbidden.persistent(format!("helm: {said}; renew the cluster's credentials"))
     } else if PASSING.iter().any(|words| about_cluster.contains(words)) {
         Reason::TargetUnreachable.transient(format!("helm: {said}; check that the cluster is up"))
     } else {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
-use stanchion_api::{Fault, Patch};
+use stanchion_api::{Fault, KustomizePatch};
 use stanchion_model::{Manifest, ObjectId, Redactor, yaml};
 
 use super::FOLDER;
@@ -16,7 +16,7 @@ use crate::{
 pub fn patch(
     workshop: &Workshop,
     output: &mut Output,
-    patches: &[Patch],
+    patches: &[KustomizePatch],
     secrets: &mut Redactor,
 ) -> Result<(), Fault> {
     if patches.is_empty() || output.objects.is_empty() {
@@ -61,7 +61,7 @@ pub fn patch(
 fn apply<'a>(
     workshop: &Workshop,
     objects: impl Iterator<Item = &'a Manifest>,
-    patches: &[Patch],
+    patches: &[KustomizePatch],
 ) -> Result<Vec<Manifest>, Fault> {
     let scratch = Scratch::new()?;
     let documents = objects.map(|it| format!("---\n{}\n", yaml::escape_json(it.as_json())));
@@ -78,10 +78,10 @@ fn apply<'a>(
 /// The kinds that the patches can touch; `None` if that may be any.
 fn kinds_in_reach(
     workshop: &Workshop,
-    patches: &[Patch],
+    patches: &[KustomizePatch],
 ) -> Result<Option<BTreeSet<String>>, Fault> {
     let mut kinds = Vec::new();
-    for (index, Patch { patch, target }) in patches.iter().enumerate() {
+    for (index, KustomizePatch { patch, target }) in patches.iter().enumerate() {
         for document in yaml::documents(patch).on_heavy(&|| workshop.go_on_alone()) {
             let document =
                 document.map_err(|error| refuse(format!("patches[{index}], {error}")))?;

@@ -139,5 +139,5 @@ impl Workshop {
 
 /// Not terminal: the memory may be free later, as when another component is removed.
 fn out_of_memory() -> Fault {
-    Reason::RenderFailed.lasting(format!("the render {}", memory::shortage()))
+    Reason::RenderFailed.persistent(format!("the render {}", memory::shortage()))
 }

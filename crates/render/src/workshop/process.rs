@@ -68,7 +68,7 @@ impl Workshop {
         match status.code() {
             Some(0) => Ok(Finished { stdout: self.collect(scratch, STDOUT)?, stderr }),
             Some(_) => Err(Failure::Said(stderr)),
-            None => Err(Failure::Stopped(Reason::RenderFailed.lasting(format!(
+            None => Err(Failure::Stopped(Reason::RenderFailed.persistent(format!(
                 "{} was ended from outside ({status}); check the operator's memory limit",
                 invocation.program
             )))),
@@ -179,13 +179,13 @@ fn locate(program: &str) -> Result<PathBuf, Fault> {
         .filter_map(|folder| path::absolute(folder.join(program)).ok())
         .find(|path| path.is_file())
         .ok_or_else(|| {
-            Reason::RenderFailed.lasting(format!("{program} is not on PATH; install it"))
+            Reason::RenderFailed.persistent(format!("{program} is not on PATH; install it"))
         })
 }
 
 fn cannot_run(program: &str, error: &io::Error) -> Fault {
     Reason::RenderFailed
-        .lasting(format!("cannot run {program}: {error}; check how it is installed"))
+        .persistent(format!("cannot run {program}: {error}; check how it is installed"))
 }
 
 #[cfg(test)]

@@ -112,7 +112,7 @@ impl Scratch {
 }
 
 fn unusable(error: io::Error) -> Fault {
-    Reason::RenderFailed.lasting(format!(
+    Reason::RenderFailed.persistent(format!(
         "cannot work in {}: {error}; make it writable and give it room",
         std::env::temp_dir().display()
     ))

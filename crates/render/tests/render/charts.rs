@@ -37,7 +37,7 @@ async fn an_object_is_as_the_chart_wrote_it() {
     );
     for is_upgrade in [false, true] {
         let request = chart(&template, &[("templates/NOTES.txt", "Thanks")]);
-        let render = render(Request { is_upgrade, ..request }).await;
+        let render = render(RenderInput { is_upgrade, ..request }).await;
         let expected = json!([{
             "apiVersion": "v1",
             "kind": "ConfigMap",
@@ -170,7 +170,7 @@ async fn a_charts_own_failure_is_not_taken_for_the_clusters() {
 #[tokio::test]
 async fn a_cluster_that_is_down_is_a_passing_fault() {
     let closed = kubeconfig(&TcpListener::bind("127.0.0.1:0").unwrap());
-    let request = Request { kubeconfig: Some(closed), ..chart(&config_map("a", ""), &[]) };
+    let request = RenderInput { kubeconfig: Some(closed), ..chart(&config_map("a", ""), &[]) };
     let fault = Renderer::new().render(request).await.unwrap_err();
     assert_eq!((fault.reason, fault.retry), (Reason::TargetUnreachable, Retry::Soon), "{fault}");
 }

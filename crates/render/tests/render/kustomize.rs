@@ -1,15 +1,15 @@
 use serde_json::json;
-use stanchion_api::{Mirror, Patch, PatchTarget};
+use stanchion_api::{KustomizePatch, Mirror, PatchTarget};
 
 use super::{charts::hook, *};
 
-fn kustomization(files: Files) -> Request {
+fn kustomization(files: Files) -> RenderInput {
     request(Content::Kustomization { files, root: "app".into() })
 }
 
-fn for_kind(kind: &str, patch: &str) -> Patch {
+fn for_kind(kind: &str, patch: &str) -> KustomizePatch {
     let target = PatchTarget { kind: Some(kind.into()), ..PatchTarget::default() };
-    Patch { patch: patch.into(), target: Some(target) }
+    KustomizePatch { patch: patch.into(), target: Some(target) }
 }
 
 const ADD_LABEL: &str = "- {op: add, path: /metadata/labels, value: {patched: 'yes'}}";
@@ -68,7 +68,7 @@ async fn a_strategic_merge_patch_changes_only_what_it_names() {
                  spec: {containers: [{name: app, image: new}]}}";
     let delete = config_map("gone", "$patch: delete");
     request.inputs.patches =
-        [patch, &delete].map(|p| Patch { patch: p.into(), target: None }).into();
+        [patch, &delete].map(|p| KustomizePatch { patch: p.into(), target: None }).into();
     request.inputs.image_mirrors = vec![Mirror { from: "docker.io".into(), to: "m.test".into() }];
     let render = render(request).await;
     assert_eq!(json!(render.objects), json!([pod("m.test/library/new")]));
@@ -102,7 +102,7 @@ async fn patches_that_miss_are_reported() {
     let missed = render(with(for_kind("Deployment", ADD_LABEL))).await;
     assert_eq!(names(&missed), ["a"]);
     assert_says(&missed.warnings.concat(), "changed nothing");
-    let absent = Patch { patch: config_map("absent", ""), target: None };
+    let absent = KustomizePatch { patch: config_map("absent", ""), target: None };
     assert_says(&refusal(with(absent)).await, "absent");
     assert_says(&refusal(with(for_kind("Pod", "a:\n\tb"))).await, "patches[0], line 2");
 }

@@ -29,7 +29,7 @@ async fn a_chart_that_eats_memory_is_stopped() {
 #[cfg(target_os = "linux")]
 async fn a_cluster_that_never_answers_is_not_taken_for_a_loop() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let request = Request { kubeconfig: Some(charts::kubeconfig(&silent)), ..chart("", &[]) };
+    let request = RenderInput { kubeconfig: Some(charts::kubeconfig(&silent)), ..chart("", &[]) };
     let fault = within_seconds(8).render(request).await.unwrap_err();
     assert_eq!((fault.reason, fault.retry), (Reason::TargetUnreachable, Retry::Soon), "{fault}");
 }
@@ -79,7 +79,7 @@ async fn two_run_at_once_with_no_secret_in_sight_and_end_with_their_futures() {
     let (renderer, release) = (Renderer::new(), format!("endless-{}", std::process::id()));
     let mut renders = tokio::task::JoinSet::new();
     for _ in 0..3 {
-        let mut request = Request { release_name: release.clone(), ..chart(ENDLESS, &[]) };
+        let mut request = RenderInput { release_name: release.clone(), ..chart(ENDLESS, &[]) };
         request.inputs.values = serde_json::json!({"password": "hunter2"});
         let renderer = renderer.clone();
         renders.spawn(async move { renderer.render(request).await });
@@ -116,7 +116,7 @@ async fn a_render_that_turns_out_large_waits_for_the_others_and_small_ones_pass_
             let renderer = renderer.clone();
             tokio::spawn(async move { renderer.render(request).await })
         };
-        let endless = start(Request { release_name: release.clone(), ..chart(ENDLESS, &[]) });
+        let endless = start(RenderInput { release_name: release.clone(), ..chart(ENDLESS, &[]) });
         until("it runs", || !processes_of(&release).is_empty()).await;
         let large = start(large);
         sleep(Duration::from_secs(2)).await;

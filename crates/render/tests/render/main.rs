@@ -17,14 +17,14 @@ use stanchion_model::{
     Digest, Manifest, Object, Version,
     package::{Content, Files, Package},
 };
-use stanchion_render::{Renderer, Request};
+use stanchion_render::{RenderInput, Renderer};
 
 fn files(files: &[(&str, &str)]) -> Files {
     files.iter().map(|(name, text)| (name.to_string(), text.as_bytes().to_vec())).collect()
 }
 
-fn request(content: Content) -> Request {
-    Request {
+fn request(content: Content) -> RenderInput {
+    RenderInput {
         package: Package { digest: Digest::of(""), content, metadata: None, claim: None },
         version: Version::new(1, 2, 3),
         namespace: "shop".into(),
@@ -36,7 +36,7 @@ fn request(content: Content) -> Request {
     }
 }
 
-fn manifests(text: &str) -> Request {
+fn manifests(text: &str) -> RenderInput {
     request(Content::Manifests(files(&[("all.yaml", text)])))
 }
 
@@ -49,7 +49,7 @@ fn chart_files(template: &str, others: &[(&str, &str)]) -> Files {
     chart
 }
 
-fn chart(template: &str, others: &[(&str, &str)]) -> Request {
+fn chart(template: &str, others: &[(&str, &str)]) -> RenderInput {
     request(Content::Chart(chart_files(template, others)))
 }
 
@@ -58,15 +58,15 @@ fn config_map(name: &str, rest: &str) -> String {
     format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n{rest}\n")
 }
 
-async fn render(request: Request) -> Render {
+async fn render(request: RenderInput) -> Render {
     Renderer::new().render(request).await.unwrap()
 }
 
-async fn refusal(request: Request) -> String {
+async fn refusal(request: RenderInput) -> String {
     refusal_by(Renderer::new(), request).await
 }
 
-async fn refusal_by(renderer: Renderer, request: Request) -> String {
+async fn refusal_by(renderer: Renderer, request: RenderInput) -> String {
     let fault = renderer.render(request).await.unwrap_err();
     assert_eq!((fault.reason, fault.retry), (Reason::RenderFailed, Retry::Never), "{fault}");
     fault.message

@@ -9,9 +9,9 @@ const METADATA: &str = "releaseSeries:\n- {major: 1, minor: 1, contract: v1beta1
                         - {major: 1, minor: 2, contract: v1beta2}";
 const INVENTORY_CRD: &str = "providers.clusterctl.cluster.x-k8s.io";
 
-fn provider(role: &str, name: &str, components: &str, metadata: &str) -> Request {
+fn provider(role: &str, name: &str, components: &str, metadata: &str) -> RenderInput {
     let provider: Provider = serde_json::from_value(json!({"type": role, "name": name})).unwrap();
-    let mut request = Request { provider: Some(provider), ..manifests(components) };
+    let mut request = RenderInput { provider: Some(provider), ..manifests(components) };
     request.package.metadata = Some(metadata.into());
     request
 }
@@ -93,7 +93,7 @@ async fn real_providers_keep_no_trace_of_their_own_namespace() {
         let components = read(&format!("{file}-components.yaml")).unwrap();
         assert!(components.contains(own));
         let request = provider(role, "a", &components, &read("metadata.yaml").unwrap());
-        let render = render(Request { version: version.parse().unwrap(), ..request }).await;
+        let render = render(RenderInput { version: version.parse().unwrap(), ..request }).await;
         assert_eq!(render.contract.as_deref(), Some(contract));
         for manifest in render.objects.iter().filter(|m| m.id().name != INVENTORY_CRD) {
             assert!(!manifest.as_json().contains(own), "{manifest:?} of {project} {version}");

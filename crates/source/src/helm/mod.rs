@@ -36,7 +36,7 @@ async fn from_repository(job: &Job<'_>, source: &HelmSource) -> Result<Blob, Fau
     let index = Place::of_source(&within(&source.repository, "index.yaml"), job.request)?;
     let entry = find(job, &index, &source.chart).await?;
     let faulty = |cause: &str| {
-        Reason::SourceUnavailable.lasting(format!(
+        Reason::SourceUnavailable.persistent(format!(
             "{} lists version {} of {} {cause}; rebuild the index",
             show(&index.url),
             job.request.version,
@@ -68,7 +68,7 @@ async fn find(job: &Job<'_>, place: &Place, chart: &str) -> Result<index::Entry,
     let (chart, version) = (chart.to_owned(), job.request.version.clone());
     let search = stream::read(reply, move |body| index::search(body, &chart, &version)).await?;
     let search = search.map_err(|unreadable| {
-        Reason::SourceUnavailable.lasting(format!(
+        Reason::SourceUnavailable.persistent(format!(
             "{} is not a Helm index ({unreadable}); check `repository`",
             show(&place.url)
         ))

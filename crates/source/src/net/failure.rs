@@ -27,7 +27,7 @@ impl Failure {
             return Self::of_request(name, error);
         };
         Reason::SourceUnavailable
-            .lasting(format!(
+            .persistent(format!(
                 "the certificate of {name} is not trusted ({cause}); \
                  if it is from a private CA, name that in `{ca_field}`"
             ))
@@ -42,7 +42,7 @@ impl Failure {
         let unavailable = Reason::SourceUnavailable;
         match causes(&error).find_map(|cause| cause.downcast_ref()) {
             Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => Self {
-                fault: unavailable.lasting(format!("{name} does not speak TLS; check its port")),
+                fault: unavailable.persistent(format!("{name} does not speak TLS; check its port")),
                 is_not_tls: true,
             },
             _ => {

@@ -101,7 +101,7 @@ impl Http {
             name = format!("{} (redirected to {host})", show(get.url));
         }
         Err(Reason::SourceUnavailable
-            .lasting(format!("{name} redirects over {} times; check the URL", limits::REDIRECTS))
+            .persistent(format!("{name} redirects over {} times; check the URL", limits::REDIRECTS))
             .into())
     }
 

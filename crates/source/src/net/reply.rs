@@ -49,13 +49,13 @@ impl Reply {
         let reason = Reason::SourceUnavailable;
         Err(match status.as_u16() {
             200 | 203 => return Ok(self),
-            401 | 403 if self.at_home => reason.lasting(say("check `credentialsSecretRef`")),
+            401 | 403 if self.at_home => reason.persistent(say("check `credentialsSecretRef`")),
             401 | 403 => {
-                reason.lasting(say("credentials do not follow a redirect, so name that host"))
+                reason.persistent(say("credentials do not follow a redirect, so name that host"))
             }
-            407 => reason.lasting(say("check the credentials in the operator's proxy settings")),
+            407 => reason.persistent(say("check the credentials in the operator's proxy settings")),
             408 | 429 | 500.. => reason.transient(say("it will be tried again")),
-            _ => reason.lasting(say("check the URL and the version")),
+            _ => reason.persistent(say("check the URL and the version")),
         })
     }
 

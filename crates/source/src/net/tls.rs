@@ -52,7 +52,7 @@ pub fn config(
     private: Vec<CertificateDer<'static>>,
 ) -> Result<ClientConfig, Fault> {
     fn unable(error: impl Display) -> Fault {
-        Reason::SourceUnavailable.lasting(format!("TLS cannot start: {error}"))
+        Reason::SourceUnavailable.persistent(format!("TLS cannot start: {error}"))
     }
     let provider = Arc::new(crypto());
     let builder = ClientConfig::builder_with_provider(provider.clone())

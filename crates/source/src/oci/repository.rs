@@ -213,7 +213,7 @@ impl<'a> Repository<'a> {
             grant.and_then(|grant| grant.token.filter(|t| !t.is_empty()).or(grant.access_token));
         token.and_then(|token| Login::bearer(token.as_bytes())).ok_or_else(|| {
             Reason::SourceUnavailable
-                .lasting(format!("{} gave no token; check `credentialsSecretRef`", show(url)))
+                .persistent(format!("{} gave no token; check `credentialsSecretRef`", show(url)))
         })
     }
 }

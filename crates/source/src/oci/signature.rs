@@ -55,7 +55,7 @@ pub async fn check(
     if found {
         return Err(Keys::mismatch(&job.name));
     }
-    Err(Reason::SignatureInvalid.lasting(format!(
+    Err(Reason::SignatureInvalid.persistent(format!(
         "{} has no signature for {subject}; sign it with `cosign sign`, \
          and copy signatures to a mirror too",
         job.name

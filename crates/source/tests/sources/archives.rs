@@ -1,11 +1,11 @@
 use stanchion_api::Fault;
 use stanchion_model::package::Package;
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 use tar::EntryType;
 
 use crate::support::*;
 
-async fn serving(archive: &[u8], path: Option<&str>) -> Request {
+async fn serving(archive: &[u8], path: Option<&str>) -> FetchRequest {
     let mut request = pinned(Server::plain().await.put("/a.tar.gz", archive), archive);
     request.source.path = path.map(Into::into);
     request
@@ -71,7 +71,7 @@ async fn what_the_real_tar_writes_is_read_with_its_long_names() {
 async fn a_providers_metadata_is_not_one_of_its_manifests() {
     let archive = tgz(&[("p/components.yaml", YAML), ("p/metadata.yaml", "series")]);
     for path in [None, Some("components.yaml")] {
-        let request = Request { with_metadata: true, ..serving(&archive, path).await };
+        let request = FetchRequest { with_metadata: true, ..serving(&archive, path).await };
         let package = fetch(&request).await.unwrap();
         assert_eq!(listing(&package), "manifests: p/components.yaml");
         assert_eq!(package.metadata.unwrap(), b"series");

@@ -2,7 +2,7 @@ use std::fs;
 
 use stanchion_api::Reason;
 use stanchion_model::Digest;
-use stanchion_source::{Fetcher, Request};
+use stanchion_source::{FetchRequest, Fetcher};
 
 use crate::support::*;
 
@@ -13,8 +13,9 @@ async fn a_hit_makes_no_request_even_after_a_restart() {
     server.put("/index.yaml", index("1.0.0", "shop.tgz", &archive));
     server.put("/shop.tgz", &archive);
     server.put("/metadata.yaml", "series");
-    let from_index = Request { digest: Some(Digest::of(archive)), ..helm(server.url(""), "shop") };
-    let provider = Request {
+    let from_index =
+        FetchRequest { digest: Some(Digest::of(archive)), ..helm(server.url(""), "shop") };
+    let provider = FetchRequest {
         with_metadata: true,
         metadata_digest: Some(Digest::of("series")),
         ..pinned(server.put("/a.yaml", YAML), YAML)

@@ -1,10 +1,10 @@
 use stanchion_api::{Reason, Reference, Retry, Source, Verify};
 use stanchion_model::Digest;
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 
 use crate::support::*;
 
-fn config_map(keys: &[(&str, impl AsRef<[u8]>)]) -> Request {
+fn config_map(keys: &[(&str, impl AsRef<[u8]>)]) -> FetchRequest {
     let config_map_ref = Some(Reference { name: "shop".into() });
     let mut request = request(Source { config_map_ref, ..Source::default() });
     request.access.config_map = data(keys);
@@ -34,11 +34,11 @@ async fn a_key_may_hold_a_chart_archive() {
 async fn a_providers_metadata_is_a_key_of_its_own() {
     for key in ["metadata.yaml", "metadata"] {
         let keys = config_map(&[("components", YAML), (key, "series")]);
-        let package = fetch(&Request { with_metadata: true, ..keys }).await.unwrap();
+        let package = fetch(&FetchRequest { with_metadata: true, ..keys }).await.unwrap();
         assert_eq!(listing(&package), "manifests: components");
         assert_eq!(package.metadata.unwrap(), b"series");
     }
-    let without = Request { with_metadata: true, ..config_map(&[("components", YAML)]) };
+    let without = FetchRequest { with_metadata: true, ..config_map(&[("components", YAML)]) };
     assert!(refused(&without).await.contains("no metadata.yaml"));
 }
 

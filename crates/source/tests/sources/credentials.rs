@@ -1,16 +1,19 @@
 use serde_json::json;
 use stanchion_model::Digest;
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 
 use crate::support::*;
 
-fn with_token(mut request: Request) -> Request {
+fn with_token(mut request: FetchRequest) -> FetchRequest {
     request.access.credentials = data(&[("token", "t")]);
     request
 }
 
-fn chart_request(repository: String) -> Request {
-    with_token(Request { digest: Some(Digest::of(chart("1.0.0"))), ..helm(repository, "shop") })
+fn chart_request(repository: String) -> FetchRequest {
+    with_token(FetchRequest {
+        digest: Some(Digest::of(chart("1.0.0"))),
+        ..helm(repository, "shop")
+    })
 }
 
 #[tokio::test]
@@ -72,7 +75,7 @@ async fn a_tenants_mirror_that_ends_inside_the_query_does_not_match() {
     let address = origin.put("/a.yaml", YAML);
     let mirrors = vec![mirror(&format!("{address}?key="), &copy.url("/"))];
     let request = pinned(format!("{address}?key=hush"), YAML);
-    fetch(&Request { mirrors, credentials_reach_mirrors: false, ..request }).await.unwrap();
+    fetch(&FetchRequest { mirrors, credentials_reach_mirrors: false, ..request }).await.unwrap();
     assert!(copy.targets().is_empty());
     assert_eq!(origin.targets(), ["/a.yaml?key=hush"]);
 }
@@ -89,7 +92,9 @@ async fn a_tenants_mirror_cannot_aim_the_operators_login_at_another_path_of_the_
     ] {
         let request = chart_request(origin.url("/charts"));
         let mirrors = vec![redirection];
-        fetch(&Request { mirrors, credentials_reach_mirrors: false, ..request }).await.unwrap();
+        fetch(&FetchRequest { mirrors, credentials_reach_mirrors: false, ..request })
+            .await
+            .unwrap();
     }
     assert_eq!(origin.targets(), ["/private/shop.tgz", "/charts/index.yaml", "/private/shop.tgz"]);
     assert_eq!(origin.logins(), ["none", "Bearer t", "none"]);

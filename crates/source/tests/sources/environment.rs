@@ -35,7 +35,7 @@ fn peak_kibibytes() -> u64 {
 /// The outcome of a fetch with only these variables set, and the mebibytes that it took.
 async fn fetch_with(
     variables: &[(&str, &str)],
-    request: &stanchion_source::Request,
+    request: &stanchion_source::FetchRequest,
 ) -> (String, u64) {
     let order = serde_json::to_string(&(&request.source, request.digest, &request.access.ca));
     let test = std::thread::current().name().unwrap().to_owned();

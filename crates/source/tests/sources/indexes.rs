@@ -3,11 +3,11 @@ use std::{fs, path::Path};
 use serde_json::json;
 use stanchion_api::{Reason, Retry};
 use stanchion_model::Digest;
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 
 use crate::support::*;
 
-async fn repository() -> (Server, Request) {
+async fn repository() -> (Server, FetchRequest) {
     let identity = Identity::new();
     let server = Server::tls(&identity).await;
     let request = identity.trusted_by(helm(server.url("/charts/"), "shop"));

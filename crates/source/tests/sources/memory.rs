@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use stanchion_api::{Fault, Reason, Retry};
 use stanchion_model::package::Package;
-use stanchion_source::{Fetcher, Request};
+use stanchion_source::{FetchRequest, Fetcher};
 use tar::EntryType;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -28,7 +28,7 @@ impl Scene {
         Self { server: Server::plain().await, fetcher, _cache: cache }
     }
 
-    fn start(&self, request: Request) -> Fetch {
+    fn start(&self, request: FetchRequest) -> Fetch {
         let fetcher = self.fetcher.clone();
         tokio::spawn(async move { fetcher.fetch(&request).await })
     }
@@ -93,7 +93,7 @@ async fn a_server_that_hangs_holds_no_memory_back_from_others() {
 
     scene.server.redirect("/metadata.yaml", &hanging);
     let components = pinned(scene.server.put("/a.yaml", YAML), YAML);
-    let provider = scene.start(Request { with_metadata: true, ..components });
+    let provider = scene.start(FetchRequest { with_metadata: true, ..components });
     let _unanswered = asked(&listener).await;
 
     arrived(scene.unpacking_to(65)).await;

@@ -2,7 +2,7 @@ use axum::http::StatusCode;
 use serde_json::json;
 use stanchion_api::{Reason, Retry, Source};
 use stanchion_model::Digest;
-use stanchion_source::{Fetcher, Request};
+use stanchion_source::{FetchRequest, Fetcher};
 
 use crate::support::*;
 
@@ -17,16 +17,16 @@ async fn a_chart_has_the_digest_that_helm_printed_however_its_version_is_spelt()
     for version in ["1.0.0", "v1.1.0", "1.2.0+build.1"] {
         let digest = registry.push_chart(version);
         for request in [registry.helm(), registry.oci("charts/shop")] {
-            let request = Request { version: version.parse().unwrap(), ..request };
+            let request = FetchRequest { version: version.parse().unwrap(), ..request };
             let package = fetch(&request).await.unwrap();
             assert_eq!((package.digest, listing(&package)), (digest, CHART.into()));
         }
     }
-    let missing = Request { version: "1.1.5".parse().unwrap(), ..registry.helm() };
+    let missing = FetchRequest { version: "1.1.5".parse().unwrap(), ..registry.helm() };
     let message = fails(&missing, Reason::VersionNotFound, Retry::Later).await;
     assert!(message.ends_with("1.0.0, 1.1.0, 1.2.0+build.1"), "{message}");
     fails(&registry.oci("nothing"), Reason::VersionNotFound, Retry::Later).await;
-    let moved = Request { digest: Some(Digest::of("earlier")), ..registry.helm() };
+    let moved = FetchRequest { digest: Some(Digest::of("earlier")), ..registry.helm() };
     fails(&moved, Reason::DigestMismatch, Retry::Never).await;
 }
 
@@ -67,7 +67,7 @@ async fn a_registry_without_tls_needs_a_digest_and_a_hit_needs_no_registry() {
     let digest = registry.push_chart("1.0.0");
     assert!(refused(&registry.helm()).await.contains("give a `digest`"));
 
-    let request = Request { digest: Some(digest), ..registry.helm() };
+    let request = FetchRequest { digest: Some(digest), ..registry.helm() };
     let fetcher = Fetcher::new(registry.bench.path("cache"));
     fetcher.fetch(&request).await.unwrap();
     registry.stop();
@@ -86,7 +86,7 @@ async fn a_registry_can_be_a_mirror_or_be_named_by_an_index() {
     let mirrors = vec![mirror(&upstream, &format!("oci://{}/charts", registry.host))];
     server.put("/index.yaml", index("1.0.0", &format!("{upstream}/shop:1.0.0"), &chart("1.0.0")));
     for (repository, digest) in [(upstream, digest), (server.url(""), Digest::of(chart("1.0.0")))] {
-        let request = Request { mirrors: mirrors.clone(), ..helm(repository, "shop") };
+        let request = FetchRequest { mirrors: mirrors.clone(), ..helm(repository, "shop") };
         assert_eq!(fetch(&registry.identity.trusted_by(request)).await.unwrap().digest, digest);
     }
     assert_eq!(server.targets(), ["/index.yaml"]);
@@ -113,7 +113,7 @@ async fn artifacts_in_the_layouts_of_flux_and_oras_are_unpacked() {
         layer["annotations"] = json!({"org.opencontainers.image.title": title});
         layers.push(layer);
     }
-    let mut oras = Request { with_metadata: true, ..registry.oci("oras") };
+    let mut oras = FetchRequest { with_metadata: true, ..registry.oci("oras") };
     oras.digest = Some(registry.push_artifact("oras", "1.0.0", &layers[..3]).await);
     let package = fetch(&oras).await.unwrap();
     assert_eq!(listing(&package), "manifests: components.yaml");
@@ -123,7 +123,7 @@ async fn artifacts_in_the_layouts_of_flux_and_oras_are_unpacked() {
 }
 
 /// A stand-in for a registry, for what a real one would not store or say.
-async fn misbehaving(layer: serde_json::Value) -> (Server, Request) {
+async fn misbehaving(layer: serde_json::Value) -> (Server, FetchRequest) {
     let (server, manifest) = (Server::plain().await, json!({"layers": [layer]}).to_string());
     server.put("/v2/shop/manifests/1.0.0", &manifest);
     let mut request = request(Source { oci: Some(server.url("/shop")), ..Source::default() });

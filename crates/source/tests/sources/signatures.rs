@@ -1,17 +1,17 @@
 use axum::{http::StatusCode, response::Redirect};
 use stanchion_api::{Reason, Retry};
 use stanchion_model::Digest;
-use stanchion_source::{Fetcher, Request};
+use stanchion_source::{FetchRequest, Fetcher};
 
 use crate::support::*;
 
-fn signed_by(keys: &[(&str, &Vec<u8>)], request: &Request) -> Request {
+fn signed_by(keys: &[(&str, &Vec<u8>)], request: &FetchRequest) -> FetchRequest {
     let mut request = request.clone();
     request.access.public_keys = data(keys);
     request
 }
 
-async fn rejection(request: &Request) -> String {
+async fn rejection(request: &FetchRequest) -> String {
     fails(request, Reason::SignatureInvalid, Retry::Later).await
 }
 
@@ -25,7 +25,7 @@ async fn in_both_layouts_a_signature_holds_only_for_its_key_and_its_manifest() {
         let registry = Registry::start(Auth::Plain).await;
         let (ours, theirs) = (registry.bench.key_pair("ours"), registry.bench.key_pair("theirs"));
         let (first, second) = (registry.push_chart("1.0.0"), registry.push_chart("2.0.0"));
-        let chart = Request { digest: Some(first), ..registry.helm() };
+        let chart = FetchRequest { digest: Some(first), ..registry.helm() };
         let request = signed_by(&[("a.pub", &theirs), ("b.pub", &ours)], &chart);
         assert!(rejection(&request).await.contains("has no signature"));
 
@@ -41,7 +41,8 @@ async fn in_both_layouts_a_signature_holds_only_for_its_key_and_its_manifest() {
 
         let [from, to] = [first, second].map(|digest| format!("sha256-{}{suffix}", digest.hex()));
         registry.copy_tag(&from, &to).await;
-        let other = Request { digest: Some(second), version: "2.0.0".parse().unwrap(), ..request };
+        let other =
+            FetchRequest { digest: Some(second), version: "2.0.0".parse().unwrap(), ..request };
         assert!(rejection(&other).await.contains("not signed by"));
     }
 }
@@ -61,7 +62,7 @@ async fn a_signature_is_found_through_the_referrers_api() {
     front.on(&tag, |_| StatusCode::NOT_FOUND);
     front.on("*", move |request| Redirect::temporary(&format!("{behind}{}", request.uri())));
     let chart = helm(format!("oci://{}/charts", front.address), "shop");
-    let request = signed_by(&[("a.pub", &key)], &Request { digest: Some(digest), ..chart });
+    let request = signed_by(&[("a.pub", &key)], &FetchRequest { digest: Some(digest), ..chart });
     assert_eq!(listing(&fetch(&request).await.unwrap()), CHART);
 }
 
@@ -76,7 +77,7 @@ async fn an_attestation_by_the_right_key_is_not_a_signature() {
     let subject = format!("{}/charts/shop@{digest}", registry.host);
     registry.bench.cosign("attest", "ours", &format!("--predicate scan.json {subject}"));
     let request =
-        signed_by(&[("a.pub", &key)], &Request { digest: Some(digest), ..registry.helm() });
+        signed_by(&[("a.pub", &key)], &FetchRequest { digest: Some(digest), ..registry.helm() });
     assert!(rejection(&request).await.contains("not signed by"));
 }
 
@@ -96,7 +97,7 @@ async fn every_form_of_detached_signature_holds_only_for_its_key_and_its_file() 
         let server = Server::plain().await;
         server.put("/index.yaml", index("1.0.0", "shop.tgz", &archive));
         let file = pinned(server.put("/shop.tgz", &archive), &archive);
-        let listed = Request { digest: file.digest, ..helm(server.url(""), "shop") };
+        let listed = FetchRequest { digest: file.digest, ..helm(server.url(""), "shop") };
         assert!(rejection(&signed_by(&[("a.pub", &ours)], &file)).await.contains("no signature"));
 
         bench.cosign("sign-blob", "ours", &format!("{flags} shop.tgz"));

@@ -1,7 +1,7 @@
 use axum::http::StatusCode;
 use stanchion_api::{Reason, Retry};
 use stanchion_model::Digest;
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpListener,
@@ -124,16 +124,16 @@ async fn the_mirrors_ca_vouches_for_a_mirror_and_never_for_the_source() {
     let server = Server::tls(&identity).await;
     let direct = url(server.put("/a.yaml", YAML));
     let mirrors = vec![mirror(&server.url("/origin"), &server.url(""))];
-    let mirrored = Request { mirrors: mirrors.clone(), ..url(server.url("/origin/a.yaml")) };
+    let mirrored = FetchRequest { mirrors: mirrors.clone(), ..url(server.url("/origin/a.yaml")) };
     let message = fails(&mirrored, Reason::SourceUnavailable, Retry::Later).await;
     assert!(message.contains("`mirrors.caSecretRef`"), "{message}");
 
-    let with_ca = |mut request: Request, pem: &[u8]| {
+    let with_ca = |mut request: FetchRequest, pem: &[u8]| {
         request.access.mirror_ca = data(&[("ca.crt", pem)]);
         request
     };
     fetch(&with_ca(mirrored.clone(), identity.ca.as_ref())).await.unwrap();
-    let direct = with_ca(Request { mirrors, ..direct }, identity.ca.as_ref());
+    let direct = with_ca(FetchRequest { mirrors, ..direct }, identity.ca.as_ref());
     let message = fails(&direct, Reason::SourceUnavailable, Retry::Later).await;
     assert!(message.contains("`caSecretRef`"), "{message}");
 
@@ -152,7 +152,7 @@ async fn a_ca_secret_without_a_certificate_is_refused() {
 async fn a_providers_metadata_comes_from_beside_its_components_and_obeys_its_pin() {
     let server = Server::plain().await;
     let components = pinned(server.put("/v1/components.yaml", YAML), YAML);
-    let mut request = Request { with_metadata: true, ..components };
+    let mut request = FetchRequest { with_metadata: true, ..components };
     let message = fails(&request, Reason::SourceUnavailable, Retry::Later).await;
     assert!(message.contains("/v1/metadata.yaml"), "{message}");
 

@@ -4,8 +4,8 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stanchion_api::{API_VERSION, InstallationSetSpec, VirtualClusterSpec};
+use stanchion_fleet::{rollout, virtual_cluster};
 use stanchion_model::Object;
-use stanchion_plan::{rollout, virtual_cluster};
 
 use super::{Entry, Files};
 

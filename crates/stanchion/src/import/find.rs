@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use stanchion_api::{BundleSpec, catalog, mark::Mark};
+use stanchion_api::{BundleSpec, catalog, meta::OwnerLabels};
 use stanchion_cluster::{Cluster, helm};
 use stanchion_model::{Object, Version};
 
@@ -75,7 +75,8 @@ pub async fn providers(cluster: &Cluster, namespace: Option<&str>) -> anyhow::Re
         Err(error) if error.is_absence() => Vec::new(),
         listed => listed.context("listing clusterctl's providers")?,
     };
-    let unmanaged = inventory.iter().filter(|entry| !matches!(Mark::of(entry), Mark::Managed(_)));
+    let unmanaged =
+        inventory.iter().filter(|entry| !matches!(OwnerLabels::of(entry), OwnerLabels::Managed(_)));
     Ok(unmanaged.map(provider).collect())
 }
 

@@ -101,11 +101,11 @@ async fn digest(
     update: bool,
 ) -> Result<Digest, Fault> {
     let read = preview.resolve(&entry.installing(component.clone())).await?;
-    let listed = &read.declared.components[component["name"].as_str().unwrap_or_default()];
+    let listed = &read.resolved.components[component["name"].as_str().unwrap_or_default()];
     let desired = listed.desired.as_ref().map_err(Clone::clone)?;
 
     let recipe = desired.first_install(&desired.version);
-    let mut request = read.request(&recipe, &read.declared.spec.mirrors).await?;
+    let mut request = read.request(&recipe, &read.resolved.spec.mirrors).await?;
     let fetched = match preview.fetcher().fetch(&request).await {
         Err(fault) if update && fault.reason == Reason::DigestMismatch => {
             request.digest = None;

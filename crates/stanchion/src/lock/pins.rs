@@ -3,7 +3,7 @@
 use anyhow::Context;
 use serde_json::Value;
 use stanchion_api::InstallationSetSpec;
-use stanchion_plan::rollout;
+use stanchion_fleet::rollout;
 
 use crate::files::Entry;
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use stanchion_api::{PlanStep, Reason, state::Task};
 use stanchion_model::{ObjectId, enumerate};
-use stanchion_operator::preview::Outlook;
-use stanchion_plan::forecast::{Difference, Passage};
+use stanchion_operator::preview::PlanPreview;
+use stanchion_plan::simulate::{Difference, SimulatedHop};
 
 use crate::output::count;
 
@@ -43,9 +43,9 @@ pub struct Remark {
     pub message: String,
 }
 
-impl From<Outlook> for Report {
-    fn from(Outlook { key, forecast, differences, unapplied }: Outlook) -> Self {
-        let remark = |(component, report): (String, stanchion_plan::Report)| Remark {
+impl From<PlanPreview> for Report {
+    fn from(PlanPreview { key, forecast, differences, unapplied }: PlanPreview) -> Self {
+        let remark = |(component, report): (String, stanchion_plan::ComponentReport)| Remark {
             component,
             reason: report.reason,
             message: report.message,
@@ -73,21 +73,23 @@ impl From<Outlook> for Report {
     }
 }
 
-fn step(((mut outline, passage), objects): ((PlanStep, Option<Passage>), Vec<Difference>)) -> Step {
-    let tasks = passage.as_ref().map_or(&[][..], |passage| &passage.tasks);
+fn step(
+    ((mut outline, simulated_hop), objects): ((PlanStep, Option<SimulatedHop>), Vec<Difference>),
+) -> Step {
+    let tasks = simulated_hop.as_ref().map_or(&[][..], |simulated_hop| &simulated_hop.tasks);
     let apply = tasks.iter().position(|task| matches!(task, Task::Apply { .. } | Task::Remove));
     let (before, after) = tasks.split_at(apply.map_or(0, |apply| apply + 1));
     let [before, after] = [before, after].map(|tasks| tasks.iter().filter_map(describe).collect());
-    outline.unchecked = passage.iter().flat_map(unchecked).collect();
-    Step { outline, reached: passage.is_some(), before, objects, after }
+    outline.unchecked = simulated_hop.iter().flat_map(unchecked).collect();
+    Step { outline, reached: simulated_hop.is_some(), before, objects, after }
 }
 
-fn unchecked(passage: &Passage) -> Vec<String> {
+fn unchecked(simulated_hop: &SimulatedHop) -> Vec<String> {
     let mut by_cause: BTreeMap<&str, Vec<&ObjectId>> = BTreeMap::new();
-    passage.unchecked.iter().for_each(|(id, why)| by_cause.entry(why).or_default().push(id));
+    simulated_hop.unchecked.iter().for_each(|(id, why)| by_cause.entry(why).or_default().push(id));
     let notes = by_cause.into_iter().map(|(why, ids)| format!("{}: {why}", enumerate(ids)));
     let untried = "its preflight runs once the hop before it is done".to_owned();
-    notes.chain(passage.untried.then_some(untried)).collect()
+    notes.chain(simulated_hop.untried.then_some(untried)).collect()
 }
 
 /// `None` for what every hop does.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use stanchion_api::Reason;
 use stanchion_model::abridge;
-use stanchion_plan::forecast::{Difference, Effect, Field};
+use stanchion_plan::simulate::{Difference, Effect, FieldChange};
 
 use super::report::{Report, Step};
 use crate::{
@@ -132,7 +132,7 @@ fn object(difference: &Difference, full: bool) -> Vec<String> {
         .collect()
 }
 
-fn field(Field { path, before, after, random }: &Field, full: bool) -> Vec<String> {
+fn field(FieldChange { path, before, after, random }: &FieldChange, full: bool) -> Vec<String> {
     let fit = |text: &str| abridge(text, if full { usize::MAX } else { WIDEST_VALUE });
     let show = |value: &Value| fit(&value.to_string());
     let change = match (before, after) {

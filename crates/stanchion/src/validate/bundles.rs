@@ -7,8 +7,8 @@ use stanchion_api::{BundleSpec, Release};
 use stanchion_model::{Constraint, Version};
 use stanchion_operator::preview;
 use stanchion_plan::{
-    forecast,
     route::{self, Traveller},
+    simulate,
 };
 
 use crate::files::{Entry, Problem, Severity};
@@ -21,7 +21,7 @@ pub fn problems(entry: &Entry) -> Vec<Problem> {
         Ok(bundle) => Arc::new(bundle),
         Err(error) => return vec![problem(Severity::Error, "/spec", error.to_string())],
     };
-    forecast::for_any_kubernetes(&mut bundle);
+    simulate::for_any_kubernetes(&mut bundle);
 
     let refusal = preview::vet(&bundle).err();
     let mut problems = Vec::from_iter(refusal.map(|why| problem(Severity::Error, "/spec", why)));

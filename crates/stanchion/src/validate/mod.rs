@@ -8,7 +8,9 @@ mod sets;
 use std::{collections::BTreeSet, process::ExitCode, sync::Arc};
 
 use stanchion_operator::preview::Preview;
-use stanchion_plan::{Declared, Key, Subject, World, forecast, window};
+use stanchion_plan::{
+    InstallationKey, InstallationState, ResolvedInstallation, World, simulate, window,
+};
 
 use self::{
     references::{absent_references, find},
@@ -47,26 +49,26 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
         let has = |kind: &str, name: &str| find(&files, entry, kind, name).is_some();
         match preview.resolve(&files::without_inputs(&installation, has)).await {
             Ok(read) => {
-                let mut declared = Declared::clone(&read.declared);
-                problems.extend(remarks(entry, &declared));
+                let mut resolved = ResolvedInstallation::clone(&read.resolved);
+                problems.extend(remarks(entry, &resolved));
                 let mut key = read.key.clone();
                 // What a set or a virtual cluster installs is on clusters of its own.
                 if entry.object.kind() != "Installation" {
                     key.name = format!("{} {}", entry.object.kind(), key.name);
-                    declared.target.uid.clone_from(&key.name);
+                    resolved.target.uid.clone_from(&key.name);
                 }
                 world
                     .entry(key.clone())
-                    .or_insert_with(Subject::default)
-                    .declare(Arc::new(declared), Vec::new());
+                    .or_insert_with(InstallationState::default)
+                    .set_resolved(Arc::new(resolved), Vec::new());
                 subjects.push((key, entry));
             }
             Err(fault) => problems.extend([entry.problem(Severity::Error, "/spec", fault.message)]),
         }
     }
     for namespace in BTreeSet::from_iter(world.keys().map(|key| &key.namespace)) {
-        for (owner, fault) in forecast::faults(&world, namespace) {
-            let entry = subjects.iter().find(|(key, _)| *key == Key::from(&owner));
+        for (owner, fault) in simulate::faults(&world, namespace) {
+            let entry = subjects.iter().find(|(key, _)| *key == InstallationKey::from(&owner));
             problems
                 .extend(entry.and_then(|(_, entry)| place(&files, &world, entry, &owner, fault)));
         }
@@ -97,12 +99,12 @@ fn component_pointer(entry: &Entry, name: &str) -> String {
 }
 
 /// Bad windows, and what the operator would warn of.
-fn remarks(entry: &Entry, declared: &Declared) -> Vec<Problem> {
+fn remarks(entry: &Entry, resolved: &ResolvedInstallation) -> Vec<Problem> {
     let windows = format!("{}/windows", entry.spec_at());
-    let closed = window::next(&declared.spec.windows, jiff::Timestamp::now()).err();
+    let closed = window::next(&resolved.spec.windows, jiff::Timestamp::now()).err();
     let mut problems =
         Vec::from_iter(closed.map(|why| entry.problem(Severity::Error, &windows, why)));
-    for (name, listed) in &declared.components {
+    for (name, listed) in &resolved.components {
         let warnings = listed.desired.iter().flat_map(|desired| &desired.warnings);
         let at = component_pointer(entry, name);
         problems

@@ -19,9 +19,9 @@ pub fn absent_references(files: &Files, entry: &Entry) -> Vec<Problem> {
             let count = component[field].as_array().map_or(0, Vec::len);
             (0..count).map(move |item| format!("{field}/{item}"))
         });
-        for holder in items.chain(["source".to_owned()]) {
+        for ownership in items.chain(["source".to_owned()]) {
             for (field, kind) in [("secretRef", "Secret"), ("configMapRef", "ConfigMap")] {
-                let pointer = format!("{list}/{index}/{holder}/{field}/name");
+                let pointer = format!("{list}/{index}/{ownership}/{field}/name");
                 let version = component["version"].as_str().unwrap_or("{version}");
                 let name = entry.object.text(&pointer).unwrap_or_default();
                 let name = name.replace("{version}", version.trim_start_matches('v'));

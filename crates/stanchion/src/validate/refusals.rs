@@ -1,7 +1,7 @@
 //! The planner's refusals, as problems of the files.
 
-use stanchion_api::{Fault, Reason, mark::Owner};
-use stanchion_plan::{Key, World};
+use stanchion_api::{Fault, Reason, meta::Owner};
+use stanchion_plan::{InstallationKey, World};
 
 use super::{component_pointer, references::absent};
 use crate::files::{Entry, Files, Problem, Severity, did_you_mean};
@@ -14,9 +14,9 @@ pub fn place(
     owner: &Owner,
     fault: Fault,
 ) -> Option<Problem> {
-    let declared = world.get(&Key::from(owner))?.declared.as_ref()?;
+    let resolved = world.get(&InstallationKey::from(owner))?.resolved.as_ref()?;
     let (name, at) = (&owner.component, component_pointer(entry, &owner.component));
-    let component = &declared.components.get(name)?.spec;
+    let component = &resolved.components.get(name)?.spec;
     let error = |field: &str, message: &str| {
         Some(entry.problem(Severity::Error, &format!("{at}{field}"), format!("{name}: {message}")))
     };
@@ -27,13 +27,13 @@ pub fn place(
         }
         Reason::StackNotFound => {
             let at = format!("{}/stack", entry.spec_at());
-            absent(files, entry, &at, "Stack", declared.spec.stack.as_ref()?)
+            absent(files, entry, &at, "Stack", resolved.spec.stack.as_ref()?)
         }
         Reason::DependencyNotFound => {
             let lacking =
                 component.depends_on.iter().enumerate().filter_map(|(index, reference)| {
                     let other = owner.resolve(reference);
-                    let subject = world.get(&Key::from(&other));
+                    let subject = world.get(&InstallationKey::from(&other));
                     let lacks =
                         subject.is_none_or(|it| !it.components.contains_key(&other.component));
                     lacks.then(|| (format!("/dependsOn/{index}"), other, subject))

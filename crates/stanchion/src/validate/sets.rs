@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use stanchion_api::InstallationSetSpec;
-use stanchion_plan::rollout;
+use stanchion_fleet::rollout;
 
 use crate::files::{Entry, Problem, Severity, did_you_mean};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stanchion_api::{
     Reason,
-    sight::{Fact, VersionDrop},
+    observation::{FindingKind, VersionDrop},
 };
 use stanchion_cluster::{Cluster, Error};
 use stanchion_model::{
@@ -19,9 +19,9 @@ pub(super) async fn compare(
     cluster: &Cluster,
     live: &Object,
     new: &Object,
-) -> Result<Vec<Fact>, Error> {
+) -> Result<Vec<FindingKind>, Error> {
     let kind = crd::defined_kind(live);
-    let mut facts = Vec::new();
+    let mut kinds = Vec::new();
     for version in crd::served_versions(live) {
         let Some(change) = SchemaChange::between(live, new, version) else { continue };
         let mut objects = cluster.list(
@@ -38,7 +38,7 @@ pub(super) async fn compare(
             harmed.extend(harm.map(|(id, harm)| format!("{id} ({})", enumerate(harm))));
         }
         if !harmed.is_empty() {
-            facts.push(Fact::UnsafeCrdChange(format!(
+            kinds.push(FindingKind::UnsafeCrdChange(format!(
                 "the new schema of {version} would harm {}",
                 enumerate(harmed)
             )));
@@ -47,10 +47,10 @@ pub(super) async fn compare(
     }
 
     let Some((old, successor)) = crd::storage_version(live).zip(crd::storage_version(new)) else {
-        return Ok(facts);
+        return Ok(kinds);
     };
     if old != successor {
-        facts.push(Fact::ChangesStorage(successor.to_owned()));
+        kinds.push(FindingKind::ChangesStorage(successor.to_owned()));
     }
     let stored = crd::stored_versions(live);
     let (before, after) = (crd::versions(live), crd::versions(new));
@@ -59,7 +59,7 @@ pub(super) async fn compare(
     if dropped.contains(old) && !before.contains(&successor) {
         let mut objects = cluster.list(cluster.preferred(&kind).await?, None, None);
         if objects.next_page().await?.is_some_and(|page| !page.is_empty()) {
-            facts.push(Fact::Rejected(Reason::PreflightFailed.lasting(format!(
+            kinds.push(FindingKind::Rejected(Reason::PreflightFailed.persistent(format!(
                 "{} stores its objects as {old} and knows no {successor}, and the new one drops {old}; go by way of a release that has both",
                 live.id()
             ))));
@@ -76,26 +76,26 @@ pub(super) async fn compare(
         let can_convert =
             crd::has_conversion_webhook(live) && crd::served_versions(live).contains(&successor);
         if old != successor && crd::has_conversion_webhook(new) && !can_convert {
-            facts.push(Fact::Unchecked(format!(
+            kinds.push(FindingKind::Unchecked(format!(
                 "its conversion to {successor} comes with this hop"
             )));
         }
         match change.harm().await {
-            Ok(harm) => facts.extend(harm.map(Fact::UnsafeCrdChange)),
+            Ok(harm) => kinds.extend(harm.map(FindingKind::UnsafeCrdChange)),
             // The hop may mend the webhook, and a migration checks again before it writes.
-            Err(error) if error.is_from_webhook() => facts.push(Fact::Unchecked(
+            Err(error) if error.is_from_webhook() => kinds.push(FindingKind::Unchecked(
                 "a webhook did not take part in the check of its stored objects".to_owned(),
             )),
             Err(error) => return Err(error),
         }
     }
     if !dropped.is_empty() {
-        facts.push(Fact::DropsVersions(VersionDrop {
+        kinds.push(FindingKind::DropsVersions(VersionDrop {
             crd: live.name().to_owned(),
             stored: stored.iter().any(|version| dropped.contains(version)),
             versions: dropped.into_iter().map(str::to_owned).collect(),
             successor: successor.to_owned(),
         }));
     }
-    Ok(facts)
+    Ok(kinds)
 }

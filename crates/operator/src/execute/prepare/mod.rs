@@ -8,26 +8,33 @@ pub(super) mod survival;
 
 use std::collections::BTreeSet;
 
-use stanchion_api::{Fault, mark::Owner, snapshot::Inputs, state::Placement};
-use stanchion_cluster::helm::Ownership;
+use stanchion_api::{Fault, meta::Owner, snapshot::Inputs, state::Placement};
+use stanchion_cluster::helm::HelmOwnership;
 use stanchion_model::{
     Digest, Manifest,
     package::{Content, Package},
 };
-use stanchion_plan::{Recipe, Rendered, Stored};
+use stanchion_plan::{RenderRequest, RenderResult, StoredSnapshot};
 
 use self::proxy::Proxy;
 use super::{Executor, blocking};
 use crate::read::{References, Session};
 
 impl Executor {
-    pub(super) async fn render(&self, recipe: Recipe) -> Result<Rendered, Fault> {
-        let Session { key, home, declared, .. } = &*self.session;
+    pub(super) async fn render(&self, recipe: RenderRequest) -> Result<RenderResult, Fault> {
+        let Session { key, home, resolved, .. } = &*self.session;
         let request = References::new(&self.context, home.clone(), key.namespace.clone())
-            .request(&recipe, &declared.spec.mirrors)
+            .request(&recipe, &resolved.spec.mirrors)
             .await?;
-        let Recipe {
-            version, placement, provider, inputs, is_upgrade, previous, former_names, ..
+        let RenderRequest {
+            version,
+            placement,
+            provider,
+            inputs,
+            is_upgrade,
+            previous,
+            former_names,
+            ..
         } = recipe;
         let package = self.context.fetcher.fetch(&request).await?;
         let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
@@ -40,7 +47,7 @@ impl Executor {
             _ => None,
         };
         let namespace = placement.namespace;
-        let request = stanchion_render::Request {
+        let request = stanchion_render::RenderInput {
             namespace: namespace.clone(),
             release_name: placement.release_name,
             inputs: Inputs { secrets: self.secrets_with(&inputs), ..inputs.clone() },
@@ -59,21 +66,21 @@ impl Executor {
         let snapshot = blocking(move || {
             seal::snapshot(render, inputs, &previous, &scopes, &namespace, &owner)
         });
-        Ok(Rendered { snapshot: snapshot.await?, digest, metadata_digest })
+        Ok(RenderResult { snapshot: snapshot.await?, digest, metadata_digest })
     }
 
     fn ownership(
         &self,
         placement: &Placement,
-        previous: &[Stored],
+        previous: &[StoredSnapshot],
         former_names: BTreeSet<Owner>,
-    ) -> Ownership {
+    ) -> HelmOwnership {
         let chart_crds = previous.iter().flat_map(|stored| &stored.content.render.chart_crds);
-        Ownership {
+        HelmOwnership {
             owner: self.owner.clone(),
             former_names,
             placement: placement.clone(),
-            listed: self.session.declared.components.keys().cloned().collect(),
+            listed: self.session.resolved.components.keys().cloned().collect(),
             chart_crds: chart_crds.cloned().collect(),
         }
     }
@@ -82,13 +89,13 @@ impl Executor {
 /// With no cluster to ask: Helm's `lookup` finds nothing, and its capabilities are its defaults.
 pub(crate) async fn render_unaided(
     package: Package,
-    recipe: Recipe,
+    recipe: RenderRequest,
     owner: &Owner,
     foreseen: &[Manifest],
-) -> Result<Rendered, Fault> {
-    let Recipe { version, placement, provider, inputs, is_upgrade, previous, .. } = recipe;
+) -> Result<RenderResult, Fault> {
+    let RenderRequest { version, placement, provider, inputs, is_upgrade, previous, .. } = recipe;
     let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
-    let request = stanchion_render::Request {
+    let request = stanchion_render::RenderInput {
         namespace: placement.namespace.clone(),
         release_name: placement.release_name,
         inputs: inputs.clone(),
@@ -101,5 +108,5 @@ pub(crate) async fn render_unaided(
     let render = stanchion_render::Renderer::new().render(request).await?;
     let scopes = seal::scopes(None, &render, foreseen).await?;
     let snapshot = seal::snapshot(render, inputs, &previous, &scopes, &placement.namespace, owner)?;
-    Ok(Rendered { snapshot, digest, metadata_digest })
+    Ok(RenderResult { snapshot, digest, metadata_digest })
 }

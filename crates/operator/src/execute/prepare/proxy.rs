@@ -14,7 +14,7 @@ use serde_json::json;
 use stanchion_api::{Fault, Reason};
 use stanchion_cluster::{
     Cluster, Error,
-    helm::{Answer, Ownership},
+    helm::{Answer, HelmOwnership},
 };
 use tokio::net::TcpListener;
 
@@ -27,13 +27,13 @@ pub(super) struct Proxy {
 }
 
 impl Proxy {
-    pub async fn start(cluster: Cluster, ownership: Ownership) -> Result<Self, Fault> {
+    pub async fn start(cluster: Cluster, ownership: HelmOwnership) -> Result<Self, Fault> {
         Self::listen(cluster, ownership).await.map_err(|error| {
-            Reason::RenderFailed.lasting(format!("cannot listen on loopback for Helm: {error}"))
+            Reason::RenderFailed.persistent(format!("cannot listen on loopback for Helm: {error}"))
         })
     }
 
-    async fn listen(cluster: Cluster, ownership: Ownership) -> io::Result<Self> {
+    async fn listen(cluster: Cluster, ownership: HelmOwnership) -> io::Result<Self> {
         // Any local process can connect, and Helm sends no token over plain HTTP. So the path is
         // the credential, and only Helm's kubeconfig holds it.
         let mut random = [0; 16];

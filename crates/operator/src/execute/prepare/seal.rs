@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use stanchion_api::{
     Fault, Reason,
-    mark::Owner,
+    meta::Owner,
     snapshot::{Inputs, Render, Snapshot},
 };
 use stanchion_cluster::{Cluster, Error, normalize};
 use stanchion_model::{GroupKind, Manifest, crd, enumerate};
-use stanchion_plan::Stored;
+use stanchion_plan::StoredSnapshot;
 
 /// Kubernetes' own kinds that are in no namespace, for when no cluster can be asked.
 const CLUSTER_WIDE: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole \
@@ -79,7 +79,7 @@ pub(super) async fn scopes(
     if missing.is_empty() {
         return Ok(scopes);
     }
-    Err(Reason::PreflightFailed.lasting(format!(
+    Err(Reason::PreflightFailed.persistent(format!(
         "the cluster does not serve {}; install what provides that and name it in dependsOn, or use a version that is served",
         enumerate(missing)
     )))
@@ -88,11 +88,11 @@ pub(super) async fn scopes(
 pub(super) fn snapshot(
     render: Render,
     inputs: Inputs,
-    previous: &[Stored],
+    previous: &[StoredSnapshot],
     scopes: &Scopes,
     namespace: &str,
     owner: &Owner,
-) -> Result<Stored, Fault> {
+) -> Result<StoredSnapshot, Fault> {
     let mut render = seal(render, scopes, namespace, owner)?;
     previous.iter().rev().for_each(|stored| render.keep_hooks_of(&stored.content.render));
     render.warnings.iter_mut().for_each(|warning| *warning = inputs.secrets.redact(warning));

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stanchion_api::{
     ComponentHealth, ComponentStatus, Phase, Reason,
-    intent::Fate,
-    mark::{Mark, Owner},
-    state::{EntryState, Purpose, Record, StepKey, Task},
+    intent::RemovalAction,
+    meta::{Owner, OwnerLabels},
+    state::{Purpose, Record, StepKey, StepState, Task},
 };
 use stanchion_model::{Manifest, ObjectId, Version};
 use stanchion_plan::{
-    Key, Step,
-    driver::{Request, Work},
+    InstallationKey, Step,
+    driver::{Work, WorkRequest},
 };
 
 use super::{
-    platform::{Entry, Platform},
+    platform::{LedgerEntry, Platform},
     software::{index_of, main_id, version},
 };
 use crate::simulator::{Change, Simulator};
@@ -57,8 +57,12 @@ impl Invariants {
         let later = simulator.with_writes_landed();
         let forecasts = [simulator].into_iter().chain(&later).flat_map(Simulator::forecasts);
         let steps = forecasts.flat_map(|(_, forecast)| forecast.steps);
-        let removed = steps.filter_map(|(_, passage)| passage).flat_map(|passage| passage.removed);
-        let deleted = removed.filter(|(_, fate)| matches!(fate, Fate::Delete | Fate::Purge));
+        let removed = steps
+            .filter_map(|(_, simulated_hop)| simulated_hop)
+            .flat_map(|simulated_hop| simulated_hop.removed);
+        let deleted = removed.filter(|(_, removal_action)| {
+            matches!(removal_action, RemovalAction::Delete | RemovalAction::Purge)
+        });
         self.planned = deleted.map(|(id, _)| id).collect();
         self.known_to_the_plan = simulator.cluster.objects.values().map(|live| live.uid).collect();
     }
@@ -81,8 +85,8 @@ impl Invariants {
     fn check_deletions(&self, simulator: &Simulator, platform: &Platform, work: &Work) {
         let (cluster, owner) = (&simulator.cluster, &work.owner);
         let targets = match &work.request {
-            Request::Step(Step::Remove(targets), _) => targets,
-            Request::Step(Step::Apply { writes, .. }, _) => {
+            WorkRequest::Step(Step::Remove(targets), _) => targets,
+            WorkRequest::Step(Step::Apply { writes, .. }, _) => {
                 let consents = platform.entries[software_of(owner)].as_ref();
                 let consents = consents.is_some_and(|entry| entry.consents);
                 return assert!(consents || !writes.iter().any(|write| write.recreate));
@@ -92,8 +96,8 @@ impl Invariants {
         let hop = cluster.records[owner].hop.as_ref();
         // A plan takes success for granted, so it cannot list what is cleared away after a failure.
         let clears_up = hop.is_some_and(|hop| hop.purpose != Purpose::Uninstall);
-        for (id, fate) in targets {
-            if !cluster.would_delete(owner, id, *fate) || id.kind.is_job() {
+        for (id, removal_action) in targets {
+            if !cluster.would_delete(owner, id, *removal_action) || id.kind.is_job() {
                 continue;
             }
             let uid = cluster.objects[id].uid;
@@ -143,7 +147,7 @@ impl Invariants {
         }
         let Some(data) = self.data.get_mut(&index) else { return };
         let migrations = &platform.software[index].migrations;
-        let done = record.ledger.0.iter().filter(|entry| entry.state == EntryState::Done);
+        let done = record.ledger.0.iter().filter(|entry| entry.state == StepState::Done);
         data.done.extend(done.map(|entry| step_id(&entry.key)));
         // A Bundle promises that applying an older version undoes what is reversible.
         let going = record.hop.as_ref().filter(|hop| hop.purpose != Purpose::Uninstall);
@@ -182,9 +186,9 @@ impl Invariants {
         assert_migrated(platform, index, data, &runs, false);
     }
 
-    fn check_status(&self, it: &Simulator, platform: &Platform, index: usize, entry: &Entry) {
+    fn check_status(&self, it: &Simulator, platform: &Platform, index: usize, entry: &LedgerEntry) {
         let owner = platform.owner(index).unwrap();
-        let key = Key::from(&owner);
+        let key = InstallationKey::from(&owner);
         let Some(status) = status_of(it, &owner).filter(|_| it.is_idle(&key, &owner.component))
         else {
             return;
@@ -208,7 +212,8 @@ impl Invariants {
             for mut object in platform.wanted(index, entry) {
                 owner.stamp(&mut object);
                 let live = it.cluster.objects.get(&object.id());
-                let is_own = live.is_some_and(|live| live.mark == Mark::Managed(owner.clone()));
+                let is_own = live
+                    .is_some_and(|live| live.owner_labels == OwnerLabels::Managed(owner.clone()));
                 let is_same = live.is_some_and(|live| live.manifest == Manifest::from(&object));
                 assert!(is_own && is_same, "{status:?}, but {object:?} is not as asked");
             }
@@ -218,7 +223,7 @@ impl Invariants {
 
 /// A component's status, if that is of the current spec.
 pub fn status_of<'a>(simulator: &'a Simulator, owner: &Owner) -> Option<&'a ComponentStatus> {
-    let key = Key::from(owner);
+    let key = InstallationKey::from(owner);
     let status = simulator.statuses.get(&key)?;
     let is_current = status.observed_generation == simulator.installations[&key].generation;
     status.components.iter().find(|each| is_current && each.name == owner.component)

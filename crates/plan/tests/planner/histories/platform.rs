@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use stanchion_api::{BundleSpec, DeletionPolicy, mark::Owner};
+use stanchion_api::{BundleSpec, DeletionPolicy, meta::Owner};
 use stanchion_model::Object;
-use stanchion_plan::Declared;
+use stanchion_plan::ResolvedInstallation;
 
 use super::software::{Software, index_of, version};
 use crate::simulator::{self, key};
@@ -53,7 +53,7 @@ pub enum Typo {
 
 /// One listed component.
 #[derive(Clone, Debug, Default)]
-pub struct Entry {
+pub struct LedgerEntry {
     installation: usize,
     name: u8,
     pub minor: u64,
@@ -68,7 +68,7 @@ pub struct Entry {
 pub struct Platform {
     pub software: Vec<Software>,
     /// By software.
-    pub entries: Vec<Option<Entry>>,
+    pub entries: Vec<Option<LedgerEntry>>,
     bundles: Vec<Arc<BundleSpec>>,
     /// The software that renders each shared object.
     shared: [Option<usize>; 2],
@@ -87,7 +87,7 @@ impl Platform {
 
     pub fn edit(&mut self, edit: Edit) {
         let count = self.software.len();
-        let mut change = |index: usize, change: &dyn Fn(&mut Entry)| {
+        let mut change = |index: usize, change: &dyn Fn(&mut LedgerEntry)| {
             self.entries[index % count].iter_mut().for_each(change);
         };
         match edit {
@@ -114,7 +114,7 @@ impl Platform {
         }
     }
 
-    pub fn listed(&self) -> impl Iterator<Item = (usize, &Entry)> {
+    pub fn listed(&self) -> impl Iterator<Item = (usize, &LedgerEntry)> {
         self.entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry.as_ref()?)))
     }
 
@@ -123,7 +123,7 @@ impl Platform {
         Some(key(INSTALLATIONS[entry.installation]).owner(&format!("s{index}-{}", entry.name)))
     }
 
-    fn values(&self, index: usize, entry: &Entry) -> Value {
+    fn values(&self, index: usize, entry: &LedgerEntry) -> Value {
         let own = (0..self.shared.len()).filter(|object| self.shared[*object] == Some(index));
         let shared = Value::from_iter(own.map(|object| format!("shared-{object}")));
         let typo =
@@ -132,11 +132,11 @@ impl Platform {
     }
 
     /// What a listed piece of software is meant to have, whatever typo its entry holds.
-    pub fn wanted(&self, index: usize, entry: &Entry) -> Vec<Object> {
+    pub fn wanted(&self, index: usize, entry: &LedgerEntry) -> Vec<Object> {
         self.software[index].objects(index, entry.minor, &self.values(index, entry))
     }
 
-    fn component(&self, index: usize, entry: &Entry) -> Value {
+    fn component(&self, index: usize, entry: &LedgerEntry) -> Value {
         let version = version(entry.minor);
         let consents =
             ["Downgrade", "Recreate"].map(|it| json!({"action": it, "version": version}));
@@ -155,7 +155,7 @@ impl Platform {
         })
     }
 
-    pub fn declared(&self, installation: usize) -> Declared {
+    pub fn resolved(&self, installation: usize) -> ResolvedInstallation {
         let own = self.listed().filter(|(_, entry)| entry.installation == installation);
         let spec = json!({
             "components": Value::from_iter(own.map(|(index, entry)| self.component(index, entry))),
@@ -164,7 +164,7 @@ impl Platform {
         });
         let find =
             |name: &str| (!name.ends_with('x')).then(|| self.bundles[index_of(name)].clone());
-        let declared = simulator::resolve(serde_json::from_value(spec).unwrap(), find);
-        Declared { deleting: self.deleting[installation], ..declared }
+        let resolved = simulator::resolve(serde_json::from_value(spec).unwrap(), find);
+        ResolvedInstallation { deleting: self.deleting[installation], ..resolved }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use stanchion_api::{Reason, mark::Mark};
+use stanchion_api::{Reason, meta::OwnerLabels};
 use stanchion_model::ObjectId;
 
 use super::{
@@ -108,7 +108,7 @@ impl Player {
         edits.iter().for_each(|edit| self.platform.edit(*edit));
         for (number, key) in INSTALLATIONS.map(key).into_iter().enumerate() {
             let (mut new, old) =
-                (self.platform.declared(number), self.simulator.installations.get(&key));
+                (self.platform.resolved(number), self.simulator.installations.get(&key));
             if old.is_none_or(|old| old.spec != new.spec || old.deleting != new.deleting) {
                 new.annotations = old.map(|old| old.annotations.clone()).unwrap_or_default();
                 self.simulator.apply(key, new);
@@ -217,8 +217,9 @@ impl Player {
                 self.platform.listed().flat_map(|(it, entry)| self.platform.wanted(it, entry));
             let wanted: BTreeSet<ObjectId> = wanted.map(|object| object.id()).collect();
             let objects = self.simulator.cluster.objects.iter();
-            let managed = objects
-                .filter(|(id, live)| matches!(live.mark, Mark::Managed(_)) && !id.kind.is_job());
+            let managed = objects.filter(|(id, live)| {
+                matches!(live.owner_labels, OwnerLabels::Managed(_)) && !id.kind.is_job()
+            });
             assert_eq!(BTreeSet::from_iter(managed.map(|(id, _)| id.clone())), wanted);
         }
     }

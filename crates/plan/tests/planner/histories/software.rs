@@ -8,7 +8,7 @@ use stanchion_api::{
     snapshot::{Hook, HookEvent, Render},
 };
 use stanchion_model::{Manifest, Object, ObjectId, Version};
-use stanchion_plan::Recipe;
+use stanchion_plan::RenderRequest;
 
 use crate::simulator::Source;
 
@@ -119,7 +119,7 @@ impl Software {
 pub struct Shelf(pub Vec<Software>);
 
 impl Source for Shelf {
-    fn render(&self, recipe: &Recipe) -> Result<Render, Fault> {
+    fn render(&self, recipe: &RenderRequest) -> Result<Render, Fault> {
         let (values, namespace) = (&recipe.inputs.values, &recipe.placement.namespace);
         if !values["typo"].is_null() {
             return Err(Reason::RenderFailed.terminal("the values have a typo"));

@@ -4,19 +4,19 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use stanchion_api::{
     Fault,
-    mark::{Mark, Owner},
+    meta::{Owner, OwnerLabels},
     snapshot::Render,
     state::{Record, StepKey},
 };
 use stanchion_model::{Digest, Manifest, ObjectId};
-use stanchion_plan::{Key, Recipe, Stored};
+use stanchion_plan::{InstallationKey, RenderRequest, StoredSnapshot};
 
 /// Where components come from.
 pub trait Source {
-    fn render(&self, recipe: &Recipe) -> Result<Render, Fault>;
+    fn render(&self, recipe: &RenderRequest) -> Result<Render, Fault>;
 
     /// The digest of what is published for a recipe.
-    fn digest(&self, recipe: &Recipe) -> Result<Digest, Fault> {
+    fn digest(&self, recipe: &RenderRequest) -> Result<Digest, Fault> {
         Ok(recipe.digest.unwrap_or_else(|| Digest::of(recipe.version.to_string())))
     }
 }
@@ -27,7 +27,7 @@ pub trait Source {
 pub struct Live {
     pub uid: u64,
     pub version: u64,
-    pub mark: Mark,
+    pub owner_labels: OwnerLabels,
     pub manifest: Manifest,
     pub job: Option<Job>,
 }
@@ -74,7 +74,7 @@ pub struct Cluster {
     /// Requests that changed an object or a record.
     pub writes: u64,
     pub renders: u64,
-    pub blobs: BTreeMap<(Owner, Digest), Stored>,
+    pub blobs: BTreeMap<(Owner, Digest), StoredSnapshot>,
     pub(super) source: Arc<dyn Source>,
     touched: Vec<ObjectId>,
 }
@@ -86,28 +86,29 @@ impl Cluster {
         Self { objects, records, journal, writes: 0, renders: 0, blobs, source, touched }
     }
 
-    pub fn recorded(&self, key: &Key) -> Vec<String> {
-        let owners = self.records.keys().filter(|owner| Key::from(*owner) == *key);
+    pub fn recorded(&self, key: &InstallationKey) -> Vec<String> {
+        let owners = self.records.keys().filter(|owner| InstallationKey::from(*owner) == *key);
         owners.map(|owner| owner.component.clone()).collect()
     }
 
-    pub fn snapshot(&self, owner: &Owner, digest: Digest) -> Option<&Stored> {
+    pub fn snapshot(&self, owner: &Owner, digest: Digest) -> Option<&StoredSnapshot> {
         self.blobs.get(&(owner.clone(), digest))
     }
 
     /// Creates or updates an object.
-    pub fn put(&mut self, manifest: Manifest, mark: Mark, job: Option<Job>) {
+    pub fn put(&mut self, manifest: Manifest, owner_labels: OwnerLabels, job: Option<Job>) {
         let id = manifest.id().clone();
         self.writes += 1;
         let uid = self.objects.get(&id).map_or(self.writes, |live| live.uid);
-        self.objects.insert(id.clone(), Live { uid, version: self.writes, mark, manifest, job });
+        self.objects
+            .insert(id.clone(), Live { uid, version: self.writes, owner_labels, manifest, job });
         self.touched.push(id);
     }
 
     pub fn edit(&mut self, id: &ObjectId, change: impl FnOnce(&mut Live)) {
         let mut live = self.objects[id].clone();
         change(&mut live);
-        self.put(live.manifest, live.mark, live.job);
+        self.put(live.manifest, live.owner_labels, live.job);
     }
 
     /// A Namespace takes its objects along.
@@ -150,7 +151,10 @@ impl Cluster {
     /// Each with its `resourceVersion`, unless it has left the watch of managed objects.
     pub(super) fn take_watch_events(&mut self) -> Vec<(ObjectId, Option<String>)> {
         let event = |id: ObjectId| {
-            let live = self.objects.get(&id).filter(|live| matches!(live.mark, Mark::Managed(_)));
+            let live = self
+                .objects
+                .get(&id)
+                .filter(|live| matches!(live.owner_labels, OwnerLabels::Managed(_)));
             (id, live.map(|live| live.version.to_string()))
         };
         std::mem::take(&mut self.touched).into_iter().map(event).collect()

@@ -5,24 +5,29 @@ use std::sync::Arc;
 use serde_json::json;
 use stanchion_api::{
     Fault, Reason,
-    intent::{Claim, Fate, Write},
-    mark::{Mark, Owner},
-    sight::{Drift, Fact, Finding, Health, Holder, Progress, Removal, Sight, Sighting},
+    intent::{Overwrite, RemovalAction, Write},
+    meta::{Owner, OwnerLabels},
+    observation::{
+        Drift, Finding, FindingKind, Health, LiveStatus, Observation, Ownership, Progress, Removal,
+    },
     snapshot::Snapshot,
     state::{Record, StepKey, Task},
 };
 use stanchion_model::{Manifest, Object, ObjectId};
 use stanchion_plan::{
-    Chore, Outcome, Preparation, Prepared, Recipe, Rendered, Step, Stored, Trial,
-    driver::{Answer, Request},
+    Operation, PreflightRequest, Preparation, PreparationResult, RenderRequest, RenderResult, Step,
+    StepOutcome, StoredSnapshot,
+    driver::{WorkRequest, WorkResult},
 };
 
 use super::cluster::{Change, Cluster, Job, JobState, Live};
 
-pub fn failure(request: Request, fault: Fault) -> Answer {
+pub fn failure(request: WorkRequest, fault: Fault) -> WorkResult {
     match request {
-        Request::Step(..) => Answer::Step(Err(fault)),
-        Request::Preparation(aim, _) => Answer::Preparation(aim, Box::new(Err(fault))),
+        WorkRequest::Step(..) => WorkResult::Step(Err(fault)),
+        WorkRequest::Preparation(preparation_key, _) => {
+            WorkResult::Preparation(preparation_key, Box::new(Err(fault)))
+        }
     }
 }
 
@@ -36,16 +41,16 @@ fn changes_fixed_field(live: &Live, new: &Manifest) -> bool {
     new.as_json().contains("fixed") && live.manifest.unpack()["fixed"] != new.unpack()["fixed"]
 }
 
-fn sighting(owner: &Owner, live: &Live, desired: &Manifest) -> Sighting {
-    let holder = match &live.mark {
-        Mark::Managed(holder) if holder == owner => Holder::This,
-        Mark::Managed(holder) => Holder::Other(Box::new(holder.clone())),
-        Mark::None | Mark::Released(_) => Holder::Nobody,
+fn live_status(owner: &Owner, live: &Live, desired: &Manifest) -> LiveStatus {
+    let ownership = match &live.owner_labels {
+        OwnerLabels::Managed(ownership) if ownership == owner => Ownership::This,
+        OwnerLabels::Managed(ownership) => Ownership::Other(Box::new(ownership.clone())),
+        OwnerLabels::None | OwnerLabels::Released(_) => Ownership::Nobody,
     };
-    let drifted = live.manifest != *desired || holder != Holder::This;
-    Sighting {
+    let drifted = live.manifest != *desired || ownership != Ownership::This;
+    LiveStatus {
         resource_version: live.version.to_string(),
-        holder,
+        ownership,
         health: if live.is_sick() { Health::InProgress("sick".into()) } else { Health::Current },
         drift: drifted.then(|| Box::new(Drift { paths: vec!["/data".into()], managers: vec![] })),
         lagging: false,
@@ -56,24 +61,33 @@ fn sighting(owner: &Owner, live: &Live, desired: &Manifest) -> Sighting {
 }
 
 impl Cluster {
-    pub fn answer(&mut self, owner: &Owner, request: Request) -> Answer {
+    pub fn answer(&mut self, owner: &Owner, request: WorkRequest) -> WorkResult {
         match request {
-            Request::Step(step, _) => Answer::Step(self.step(owner, step)),
-            Request::Preparation(aim, preparation) => {
+            WorkRequest::Step(step, _) => WorkResult::Step(self.step(owner, step)),
+            WorkRequest::Preparation(preparation_key, preparation) => {
                 let prepared = match preparation {
                     Preparation::Fetch(recipes) => {
-                        let fetch = |it: &Recipe| Ok((it.version.clone(), self.source.digest(it)?));
-                        recipes.iter().map(fetch).collect::<Result<_, _>>().map(Prepared::Fetched)
+                        let fetch =
+                            |it: &RenderRequest| Ok((it.version.clone(), self.source.digest(it)?));
+                        recipes
+                            .iter()
+                            .map(fetch)
+                            .collect::<Result<_, _>>()
+                            .map(PreparationResult::Fetched)
                     }
                     Preparation::Render(recipe) => self.render(owner, &recipe),
                     Preparation::Preflight(trial) => Ok(self.preflight(&trial)),
                 };
-                Answer::Preparation(aim, Box::new(prepared))
+                WorkResult::Preparation(preparation_key, Box::new(prepared))
             }
         }
     }
 
-    fn render(&mut self, owner: &Owner, recipe: &Recipe) -> Result<Prepared, Fault> {
+    fn render(
+        &mut self,
+        owner: &Owner,
+        recipe: &RenderRequest,
+    ) -> Result<PreparationResult, Fault> {
         self.renders += 1;
         let digest = self.source.digest(recipe)?;
         let mut render = self.source.render(recipe)?;
@@ -81,52 +95,61 @@ impl Cluster {
         render.objects.iter_mut().chain(hooks).for_each(|each| *each = stamped(each, owner));
         render.objects.sort_by(|a, b| a.id().cmp(b.id()));
         let snapshot = Snapshot { inputs: recipe.inputs.clone(), render }.into();
-        Ok(Prepared::Rendered(Rendered { snapshot, digest, metadata_digest: None }))
+        Ok(PreparationResult::RenderResult(RenderResult {
+            snapshot,
+            digest,
+            metadata_digest: None,
+        }))
     }
 
-    fn preflight(&self, trial: &Trial) -> Prepared {
+    fn preflight(&self, trial: &PreflightRequest) -> PreparationResult {
         let mut findings = Vec::new();
-        for manifest in trial.lens.snapshot.content.everything() {
+        for manifest in trial.diff_target.snapshot.content.everything() {
             let id = manifest.id();
             let Some(live) = self.objects.get(id) else { continue };
-            let mut facts = vec![Fact::Exists { mark: live.mark.clone(), applied_before: true }];
+            let mut kinds = vec![FindingKind::Exists {
+                owner_labels: live.owner_labels.clone(),
+                applied_before: true,
+            }];
             if trial.changed.contains(id) && changes_fixed_field(live, manifest) {
-                facts.push(Fact::Immutable("fixed is immutable".into()));
+                kinds.push(FindingKind::Immutable("fixed is immutable".into()));
             }
-            findings.extend(facts.into_iter().map(|fact| Finding { id: id.clone(), fact }));
+            findings.extend(kinds.into_iter().map(|kind| Finding { id: id.clone(), kind }));
         }
-        Prepared::Tried(findings)
+        PreparationResult::Preflighted(findings)
     }
 
-    fn step(&mut self, owner: &Owner, step: Step) -> Result<Outcome, Fault> {
+    fn step(&mut self, owner: &Owner, step: Step) -> Result<StepOutcome, Fault> {
         Ok(match step {
-            Step::Recall => Outcome::Recalled(self.records.get(owner).cloned()),
-            Step::Load(digest) => {
-                Outcome::Loaded(self.snapshot(owner, digest).expect("a stored snapshot").clone())
-            }
-            Step::Survey { .. } => Outcome::Surveyed(Default::default()),
-            Step::Inspect { lens, ids } => {
-                let sight = |id: ObjectId| {
-                    let both = self.objects.get(&id).zip(lens.snapshot.content.get(&id));
-                    let seen = both.map(|(live, desired)| sighting(owner, live, desired));
-                    (id, seen.map_or(Sight::Absent, Sight::Present))
+            Step::ReadRecord => StepOutcome::RecordRead(self.records.get(owner).cloned()),
+            Step::ReadSnapshot(digest) => StepOutcome::SnapshotRead(
+                self.snapshot(owner, digest).expect("a stored snapshot").clone(),
+            ),
+            Step::DetectExisting { .. } => StepOutcome::Detected(Default::default()),
+            Step::Observe { diff_target, ids } => {
+                let observation = |id: ObjectId| {
+                    let both = self.objects.get(&id).zip(diff_target.snapshot.content.get(&id));
+                    let seen = both.map(|(live, desired)| live_status(owner, live, desired));
+                    (id, seen.map_or(Observation::Absent, Observation::Present))
                 };
-                Outcome::Inspected(ids.into_iter().map(sight).collect())
+                StepOutcome::Observed(ids.into_iter().map(observation).collect())
             }
             Step::Apply { writes, .. } => {
                 let apply = |write: Write| (write.manifest.id().clone(), self.apply(owner, write));
-                Outcome::Applied(writes.into_iter().map(apply).collect())
+                StepOutcome::Applied(writes.into_iter().map(apply).collect())
             }
             Step::Remove(targets) => {
-                let remove = |(id, fate)| (ObjectId::clone(&id), Ok(self.remove(owner, &id, fate)));
-                Outcome::Removed(targets.into_iter().map(remove).collect())
+                let remove = |(id, removal_action)| {
+                    (ObjectId::clone(&id), Ok(self.remove(owner, &id, removal_action)))
+                };
+                StepOutcome::Removed(targets.into_iter().map(remove).collect())
             }
-            Step::Do { chore, namespace } => {
-                Outcome::Progressed(self.chore(owner, *chore, &namespace)?)
+            Step::Run { operation, namespace } => {
+                StepOutcome::Progressed(self.operation(owner, *operation, &namespace)?)
             }
             Step::DeletePod(pod) => panic!("the simulator has no pod such as {pod:?}"),
             Step::Commit { record, save } => self.commit(owner, record, save),
-            Step::Inherit { from, record, mut save } => {
+            Step::CopyRecord { from, record, mut save } => {
                 save.extend(
                     record.blobs().iter().filter_map(|it| self.snapshot(&from, *it).cloned()),
                 );
@@ -134,92 +157,112 @@ impl Cluster {
             }
             Step::Relabel { former, ids, record } => {
                 for id in &ids {
-                    let holder = self.objects.get(id).and_then(|live| live.mark.owner());
-                    if holder.is_some_and(|holder| former.contains(holder)) {
+                    let ownership = self.objects.get(id).and_then(|live| live.owner_labels.owner());
+                    if ownership.is_some_and(|ownership| former.contains(ownership)) {
                         self.edit(id, |live| {
                             live.manifest = stamped(&live.manifest, owner);
-                            live.mark = match live.mark {
-                                Mark::Managed(_) => Mark::Managed(owner.clone()),
-                                _ => Mark::Released(owner.clone()),
+                            live.owner_labels = match live.owner_labels {
+                                OwnerLabels::Managed(_) => OwnerLabels::Managed(owner.clone()),
+                                _ => OwnerLabels::Released(owner.clone()),
                             };
                         });
                     }
                 }
                 self.commit(owner, record, Vec::new())
             }
-            Step::Forget => {
+            Step::DeleteRecord => {
                 self.records.remove(owner);
                 self.blobs.retain(|(whose, _), _| whose != owner);
                 self.writes += 1;
-                Outcome::Committed
+                StepOutcome::Committed
             }
         })
     }
 
-    fn commit(&mut self, owner: &Owner, record: Arc<Record>, save: Vec<Stored>) -> Outcome {
+    fn commit(
+        &mut self,
+        owner: &Owner,
+        record: Arc<Record>,
+        save: Vec<StoredSnapshot>,
+    ) -> StepOutcome {
         self.blobs.extend(save.into_iter().map(|stored| ((owner.clone(), stored.digest), stored)));
         let named = record.blobs();
         self.blobs.retain(|(whose, digest), _| whose != owner || named.contains(digest));
         self.journal.push(Change::Committed(owner.clone(), record.clone()));
         self.records.insert(owner.clone(), record);
         self.writes += 1;
-        Outcome::Committed
+        StepOutcome::Committed
     }
 
     fn check_claim(&self, owner: &Owner, write: &Write) -> Result<(), Fault> {
         let id = write.manifest.id();
         let is_listed = self.records.get(owner).is_some_and(|it| it.inventory.contains(id));
         assert!(is_listed, "{owner} writes {id}, which is not in its stored inventory");
-        match (self.objects.get(id).map(|live| &live.mark), write.claim) {
-            (Some(Mark::Managed(holder)), _) if holder == owner => Ok(()),
-            (Some(Mark::Released(holder)), _) if holder.is_sibling_of(owner) => Ok(()),
-            (None, _) | (_, Claim::Any) | (Some(Mark::None), Claim::Unmarked) => Ok(()),
-            _ => Err(Reason::OwnershipConflict.lasting(format!("{id} belongs to another"))),
+        match (self.objects.get(id).map(|live| &live.owner_labels), write.overwrite) {
+            (Some(OwnerLabels::Managed(ownership)), _) if ownership == owner => Ok(()),
+            (Some(OwnerLabels::Released(ownership)), _) if ownership.is_sibling_of(owner) => Ok(()),
+            (None, _) | (_, Overwrite::Any) | (Some(OwnerLabels::None), Overwrite::Unmarked) => {
+                Ok(())
+            }
+            _ => Err(Reason::OwnershipConflict.persistent(format!("{id} belongs to another"))),
         }
     }
 
-    fn apply(&mut self, owner: &Owner, write: Write) -> Result<Sighting, Fault> {
+    fn apply(&mut self, owner: &Owner, write: Write) -> Result<LiveStatus, Fault> {
         self.check_claim(owner, &write)?;
         let id = write.manifest.id();
         if self.objects.get(id).is_some_and(|live| changes_fixed_field(live, &write.manifest)) {
             if !write.recreate {
-                return Err(Reason::ApplyFailed.lasting(format!("{id}: fixed is immutable")));
+                return Err(Reason::ApplyFailed.persistent(format!("{id}: fixed is immutable")));
             }
             self.delete(id);
         }
-        self.put(write.manifest.clone(), Mark::Managed(owner.clone()), None);
+        self.put(write.manifest.clone(), OwnerLabels::Managed(owner.clone()), None);
         self.journal.push(Change::Applied(write.manifest.clone()));
-        Ok(sighting(owner, &self.objects[id], &write.manifest))
+        Ok(live_status(owner, &self.objects[id], &write.manifest))
     }
 
     /// Whether a removal would delete an object.
-    pub fn would_delete(&self, owner: &Owner, id: &ObjectId, fate: Fate) -> bool {
-        match (self.objects.get(id).map(|live| &live.mark), fate) {
-            (Some(Mark::Managed(holder)), Fate::Delete | Fate::Purge) => holder == owner,
-            (Some(Mark::Released(holder)), Fate::Purge) => {
-                holder == owner || id.kind.is_namespace() && holder.is_sibling_of(owner)
+    pub fn would_delete(
+        &self,
+        owner: &Owner,
+        id: &ObjectId,
+        removal_action: RemovalAction,
+    ) -> bool {
+        match (self.objects.get(id).map(|live| &live.owner_labels), removal_action) {
+            (
+                Some(OwnerLabels::Managed(ownership)),
+                RemovalAction::Delete | RemovalAction::Purge,
+            ) => ownership == owner,
+            (Some(OwnerLabels::Released(ownership)), RemovalAction::Purge) => {
+                ownership == owner || id.kind.is_namespace() && ownership.is_sibling_of(owner)
             }
             _ => false,
         }
     }
 
-    fn remove(&mut self, owner: &Owner, id: &ObjectId, fate: Fate) -> Removal {
-        if self.would_delete(owner, id, fate) {
+    fn remove(&mut self, owner: &Owner, id: &ObjectId, removal_action: RemovalAction) -> Removal {
+        if self.would_delete(owner, id, removal_action) {
             self.delete(id);
             return Removal::Gone;
         }
-        if self.objects.get(id).is_none_or(|live| live.mark.owner() != Some(owner)) {
+        if self.objects.get(id).is_none_or(|live| live.owner_labels.owner() != Some(owner)) {
             return Removal::Gone;
         }
-        if fate == Fate::Orphan {
-            self.edit(id, |live| live.mark = Mark::None);
+        if removal_action == RemovalAction::Orphan {
+            self.edit(id, |live| live.owner_labels = OwnerLabels::None);
             return Removal::Gone;
         }
-        self.edit(id, |live| live.mark = Mark::Released(owner.clone()));
+        self.edit(id, |live| live.owner_labels = OwnerLabels::Released(owner.clone()));
         Removal::Kept
     }
 
-    fn chore(&mut self, owner: &Owner, chore: Chore, namespace: &str) -> Result<Progress, Fault> {
+    fn operation(
+        &mut self,
+        owner: &Owner,
+        operation: Operation,
+        namespace: &str,
+    ) -> Result<Progress, Fault> {
         let record = self.records[owner].clone();
         let step = match record.hop.as_ref().and_then(|hop| hop.task()) {
             Some(Task::Migrate { key, .. }) => Some((owner.clone(), key.clone())),
@@ -228,34 +271,36 @@ impl Cluster {
         if let Some((_, key)) = &step {
             assert!(record.ledger.get(key).is_some(), "{key} runs before its intent is stored");
         }
-        match chore {
-            Chore::EnsureNamespace => {
+        match operation {
+            Operation::EnsureNamespace => {
                 let new =
                     Manifest::from(&Object::new("v1", "Namespace", json!({"name": namespace})));
                 if !self.objects.contains_key(new.id()) {
-                    self.put(new, Mark::Released(owner.clone()), None);
+                    self.put(new, OwnerLabels::Released(owner.clone()), None);
                 }
             }
-            Chore::RunJob { id, launched: true, .. } => {
+            Operation::RunJob { id, launched: true, .. } => {
                 if self.job_state(&id) == Some(JobState::Suspended) {
                     self.journal.extend(step.map(|(who, key)| Change::Began(who, key)));
                     self.set_job_state(&id, JobState::Running);
                 }
                 return self.progress(&id);
             }
-            Chore::RunJob { id, spec, run, .. } => {
+            Operation::RunJob { id, spec, run, .. } => {
                 let metadata = json!({"name": id.name, "namespace": id.namespace});
                 let job = Object::new("batch/v1", "Job", metadata).with("spec", spec);
                 let (manifest, run) = (Manifest::from(&job), Some(run));
-                let write = Write { manifest, claim: Claim::Own, recreate: false, run };
+                let write = Write { manifest, overwrite: Overwrite::Own, recreate: false, run };
                 return self.launch(owner, write, step);
             }
-            Chore::Act { .. } => {
+            Operation::Act { .. } => {
                 self.journal.extend(step.map(|(who, key)| Change::Began(who, key)))
             }
-            Chore::Hook { write, launched: true, .. } => return self.progress(write.manifest.id()),
-            Chore::Hook { write, .. } => return self.launch(owner, write, None),
-            Chore::Stop { id, force, launched } => {
+            Operation::Hook { write, launched: true, .. } => {
+                return self.progress(write.manifest.id());
+            }
+            Operation::Hook { write, .. } => return self.launch(owner, write, None),
+            Operation::Stop { id, force, launched } => {
                 match self.job_state(&id) {
                     None if !launched => return Ok(Progress::Withdrawn),
                     Some(JobState::Suspended) => self.set_job_state(&id, JobState::Withdrawn),
@@ -264,7 +309,7 @@ impl Cluster {
                 }
                 return self.progress(&id);
             }
-            Chore::DropVersions(_) | Chore::Verify(_) | Chore::ReleaseJobs(_) => {}
+            Operation::DropVersions(_) | Operation::Verify(_) | Operation::ReleaseJobs(_) => {}
         }
         Ok(Progress::done(""))
     }
@@ -279,7 +324,11 @@ impl Cluster {
         let (id, run) = (write.manifest.id().clone(), write.run.unwrap());
         if self.objects.get(&id).and_then(|live| live.job.as_ref()).is_none_or(|it| it.run != run) {
             let state = if step.is_some() { JobState::Suspended } else { JobState::Running };
-            self.put(write.manifest, Mark::Managed(owner.clone()), Some(Job { run, state, step }));
+            self.put(
+                write.manifest,
+                OwnerLabels::Managed(owner.clone()),
+                Some(Job { run, state, step }),
+            );
         }
         Ok(Progress::Launched)
     }

@@ -12,13 +12,14 @@ pub use cluster::{Change, Cluster, Source};
 use jiff::{SignedDuration, Timestamp};
 use stanchion_api::{
     BundleSpec, InstallationSpec, InstallationStatus, Reason,
-    state::{Origin, Place},
+    state::{BundleLocation, Origin},
 };
 use stanchion_model::{Digest, Version};
 use stanchion_plan::{
-    Currency, Declared, Desired, Key, Listed, Referenced, Step, Target, World,
-    driver::{self, Request, Work},
-    forecast::{Forecast, Rehearsal},
+    ClusterIdentity, DesiredState, Freshness, InstallationKey, ResolvedComponent,
+    ResolvedInstallation, ResolvedReferences, Step, World,
+    driver::{self, Work, WorkRequest},
+    simulate::{SimulatedPlan, Simulation},
     status,
 };
 
@@ -27,30 +28,37 @@ pub const NAMESPACE: &str = "system";
 /// Longer than any timeout or back-off.
 const AGE: SignedDuration = SignedDuration::from_secs(700);
 
-pub fn key(name: &str) -> Key {
-    Key { namespace: NAMESPACE.into(), name: name.into() }
+pub fn key(name: &str) -> InstallationKey {
+    InstallationKey { namespace: NAMESPACE.into(), name: name.into() }
 }
 
 /// An Installation as the operator would read it. `find` gives the Bundles.
-pub fn resolve(spec: InstallationSpec, find: impl Fn(&str) -> Option<Arc<BundleSpec>>) -> Declared {
+pub fn resolve(
+    spec: InstallationSpec,
+    find: impl Fn(&str) -> Option<Arc<BundleSpec>>,
+) -> ResolvedInstallation {
     let components = spec.components.iter().map(|component| {
         let name = component.bundle.as_deref().unwrap_or(&component.name);
-        let origin = Origin { bundle: name.to_owned(), place: Place::OwnNamespace };
+        let origin = Origin { bundle: name.to_owned(), place: BundleLocation::OwnNamespace };
         let bundle = find(name).filter(|_| component.source.is_none()).map(|it| (origin, it));
         let desired = if bundle.is_some() || component.source.is_some() {
-            Desired::new(&spec, component, Referenced { bundle, ..Referenced::default() })
+            DesiredState::new(
+                &spec,
+                component,
+                ResolvedReferences { bundle, ..ResolvedReferences::default() },
+            )
         } else {
-            Err(Reason::BundleNotFound.lasting(format!("there is no Bundle {name}")))
+            Err(Reason::BundleNotFound.persistent(format!("there is no Bundle {name}")))
         };
-        (component.name.to_string(), Listed { spec: component.clone(), desired })
+        (component.name.to_string(), ResolvedComponent { spec: component.clone(), desired })
     });
-    Declared {
+    ResolvedInstallation {
         generation: 0,
         annotations: BTreeMap::new(),
         deleting: false,
         policy: spec.deletion_policy,
-        target: Target { uid: "cluster".into(), version: Version::new(1, 34, 0) },
-        basis: Digest::of_json(&spec),
+        target: ClusterIdentity { uid: "cluster".into(), version: Version::new(1, 34, 0) },
+        approval_digest: Digest::of_json(&spec),
         operator: None,
         components: components.collect(),
         spec,
@@ -74,15 +82,15 @@ pub enum Luck {
 }
 
 enum Pending {
-    Read(Key),
+    Read(InstallationKey),
     Work(Box<Work>),
 }
 
 pub struct Simulator {
     pub cluster: Cluster,
     /// As stored in the cluster.
-    pub installations: BTreeMap<Key, Arc<Declared>>,
-    pub statuses: BTreeMap<Key, InstallationStatus>,
+    pub installations: BTreeMap<InstallationKey, Arc<ResolvedInstallation>>,
+    pub statuses: BTreeMap<InstallationKey, InstallationStatus>,
     /// The work that was started since this was last emptied.
     pub started: Vec<Work>,
     /// The target does not answer.
@@ -90,7 +98,7 @@ pub struct Simulator {
     world: World,
     pending: Vec<Pending>,
     /// The Installations whose status waits for some component's step to end.
-    withheld: BTreeSet<Key>,
+    withheld: BTreeSet<InstallationKey>,
     now: Timestamp,
 }
 
@@ -99,7 +107,11 @@ impl Simulator {
         Self::on(Cluster::new(source), BTreeMap::new(), Timestamp::UNIX_EPOCH)
     }
 
-    fn on(cluster: Cluster, installations: BTreeMap<Key, Arc<Declared>>, now: Timestamp) -> Self {
+    fn on(
+        cluster: Cluster,
+        installations: BTreeMap<InstallationKey, Arc<ResolvedInstallation>>,
+        now: Timestamp,
+    ) -> Self {
         let (statuses, world) = Default::default();
         let (started, pending, withheld) = Default::default();
         let is_away = false;
@@ -129,7 +141,7 @@ impl Simulator {
         let mut fork = self.fork();
         for pending in &self.pending {
             if let Pending::Work(work) = pending
-                && matches!(work.request, Request::Step(..))
+                && matches!(work.request, WorkRequest::Step(..))
             {
                 fork.cluster.answer(&work.owner, work.request.clone());
             }
@@ -143,15 +155,15 @@ impl Simulator {
     }
 
     /// Creates or edits an Installation.
-    pub fn apply(&mut self, key: Key, mut declared: Declared) {
-        declared.generation = self.installations.get(&key).map_or(1, |old| old.generation + 1);
-        self.installations.insert(key.clone(), Arc::new(declared));
+    pub fn apply(&mut self, key: InstallationKey, mut resolved: ResolvedInstallation) {
+        resolved.generation = self.installations.get(&key).map_or(1, |old| old.generation + 1);
+        self.installations.insert(key.clone(), Arc::new(resolved));
         self.read_again(key);
     }
 
-    pub fn annotate(&mut self, key: &Key, name: &str, value: &str) {
-        let declared = Arc::make_mut(self.installations.get_mut(key).unwrap());
-        declared.annotations.insert(name.into(), value.into());
+    pub fn annotate(&mut self, key: &InstallationKey, name: &str, value: &str) {
+        let resolved = Arc::make_mut(self.installations.get_mut(key).unwrap());
+        resolved.annotations.insert(name.into(), value.into());
         self.read_again(key.clone());
     }
 
@@ -163,10 +175,10 @@ impl Simulator {
         }
     }
 
-    fn read_again(&mut self, key: Key) {
+    fn read_again(&mut self, key: InstallationKey) {
         let subject = self.world.entry(key.clone()).or_default();
-        if subject.currency == Currency::Current {
-            subject.currency = Currency::Reading;
+        if subject.freshness == Freshness::Current {
+            subject.freshness = Freshness::Reading;
         }
         self.pending.retain(|pending| !matches!(pending, Pending::Read(other) if *other == key));
         self.pending.push(Pending::Read(key));
@@ -179,11 +191,11 @@ impl Simulator {
     }
 
     /// Whether the operator has nothing under way for a component, and so is up to date on it.
-    pub fn is_idle(&self, key: &Key, component: &str) -> bool {
+    pub fn is_idle(&self, key: &InstallationKey, component: &str) -> bool {
         let is_withheld = self.withheld.contains(key);
         self.pending.iter().all(|pending| match pending {
             Pending::Read(other) => other != key,
-            Pending::Work(work) if is_withheld => Key::from(&work.owner) != *key,
+            Pending::Work(work) if is_withheld => InstallationKey::from(&work.owner) != *key,
             Pending::Work(work) => work.owner != key.owner(component),
         })
     }
@@ -208,7 +220,7 @@ impl Simulator {
     pub fn wait(&mut self, times_out: bool) {
         if !self.cluster.end_jobs() && times_out && !self.is_away {
             let all = self.world.values_mut().flat_map(|subject| subject.components.values_mut());
-            all.for_each(|seen| _ = seen.spend(AGE));
+            all.for_each(|seen| _ = seen.count_time(AGE));
         }
         self.now += AGE;
         self.plan();
@@ -239,34 +251,34 @@ impl Simulator {
         self.settle_with(|_| {});
     }
 
-    fn read(&mut self, key: &Key) {
-        let (declared, subject) = (&self.installations[key], self.world.get_mut(key).unwrap());
+    fn read(&mut self, key: &InstallationKey) {
+        let (resolved, subject) = (&self.installations[key], self.world.get_mut(key).unwrap());
         if self.is_away {
-            subject.currency = Currency::Unreadable;
+            subject.freshness = Freshness::Unreadable;
             let fault = Reason::TargetUnreachable.transient("the target is away");
             let status =
-                status::unreadable(self.statuses.get(key), &fault, declared.generation, self.now);
+                status::unreadable(self.statuses.get(key), &fault, resolved.generation, self.now);
             self.statuses.insert(key.clone(), status);
         } else {
-            subject.declare(declared.clone(), self.cluster.recorded(key));
+            subject.set_resolved(resolved.clone(), self.cluster.recorded(key));
         }
     }
 
     fn carry_out(&mut self, Work { owner, request }: Work, luck: Luck) {
         let on_hub = matches!(
             request,
-            Request::Step(
-                Step::Recall
-                    | Step::Load(_)
+            WorkRequest::Step(
+                Step::ReadRecord
+                    | Step::ReadSnapshot(_)
                     | Step::Commit { .. }
-                    | Step::Inherit { .. }
-                    | Step::Forget,
+                    | Step::CopyRecord { .. }
+                    | Step::DeleteRecord,
                 _
             )
         );
         let luck = if self.is_away && !on_hub { Luck::Hiccup { landed: false } } else { luck };
         let fault = match luck {
-            Luck::Refusal if !on_hub => Reason::ApplyFailed.lasting("a policy refuses it"),
+            Luck::Refusal if !on_hub => Reason::ApplyFailed.persistent("a policy refuses it"),
             _ => Reason::TargetUnreachable.transient("no answer"),
         };
         let answer = match luck {
@@ -283,7 +295,7 @@ impl Simulator {
     pub fn plan(&mut self) {
         for (id, version) in self.cluster.take_watch_events() {
             let all = self.world.values_mut().flat_map(|subject| subject.components.values_mut());
-            all.for_each(|seen| _ = seen.notice(&id, version.as_deref()));
+            all.for_each(|seen| _ = seen.on_watch_event(&id, version.as_deref()));
         }
         let mut namespaces = Vec::from_iter(self.world.keys().map(|key| key.namespace.clone()));
         namespaces.dedup();
@@ -300,31 +312,36 @@ impl Simulator {
         }
         self.pending.retain(|pending| match pending {
             Pending::Work(work) => match &work.request {
-                Request::Preparation(aim, _) => driver::observed(&self.world, &work.owner)
-                    .is_some_and(|seen| seen.is_preparing(aim)),
-                Request::Step(..) => true,
+                WorkRequest::Preparation(preparation_key, _) => {
+                    driver::observed(&self.world, &work.owner)
+                        .is_some_and(|seen| seen.is_preparing(preparation_key))
+                }
+                WorkRequest::Step(..) => true,
             },
             Pending::Read(_) => true,
         });
     }
 
     /// What `stanchion plan` would be told of each Installation of [`NAMESPACE`].
-    pub fn forecasts(&self) -> BTreeMap<Key, Forecast> {
+    pub fn forecasts(&self) -> BTreeMap<InstallationKey, SimulatedPlan> {
         let mut cluster = self.cluster.clone();
         let mut world = World::new();
-        for (key, declared) in &self.installations {
-            world.entry(key.clone()).or_default().declare(declared.clone(), cluster.recorded(key));
+        for (key, resolved) in &self.installations {
+            world
+                .entry(key.clone())
+                .or_default()
+                .set_resolved(resolved.clone(), cluster.recorded(key));
         }
-        let mut rehearsal = Rehearsal::new(world, NAMESPACE, self.now);
+        let mut simulation = Simulation::new(world, NAMESPACE, self.now);
         loop {
-            let questions = rehearsal.advance();
+            let questions = simulation.advance();
             if questions.is_empty() {
                 assert_eq!(cluster.writes, self.cluster.writes, "a plan has written");
                 let keys = self.installations.keys();
-                return keys.map(|key| (key.clone(), rehearsal.forecast(key))).collect();
+                return keys.map(|key| (key.clone(), simulation.forecast(key))).collect();
             }
             for Work { owner, request } in questions {
-                rehearsal.answer(&owner, cluster.answer(&owner, request));
+                simulation.answer(&owner, cluster.answer(&owner, request));
             }
         }
     }

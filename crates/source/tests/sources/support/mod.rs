@@ -12,7 +12,7 @@ use stanchion_model::{
     Digest,
     package::{Content, Package},
 };
-use stanchion_source::{Access, Data, Fetcher, Request};
+use stanchion_source::{Access, Data, FetchRequest, Fetcher};
 pub use tools::{Identity, Workbench, have, skip};
 
 pub const YAML: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}}\n";
@@ -22,8 +22,8 @@ fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-pub fn request(source: Source) -> Request {
-    Request {
+pub fn request(source: Source) -> FetchRequest {
+    FetchRequest {
         source,
         version: "1.0.0".parse().unwrap(),
         digest: None,
@@ -35,15 +35,15 @@ pub fn request(source: Source) -> Request {
     }
 }
 
-pub fn url(url: String) -> Request {
+pub fn url(url: String) -> FetchRequest {
     request(Source { url: Some(url), ..Source::default() })
 }
 
-pub fn pinned(address: String, bytes: impl AsRef<[u8]>) -> Request {
-    Request { digest: Some(Digest::of(bytes)), ..url(address) }
+pub fn pinned(address: String, bytes: impl AsRef<[u8]>) -> FetchRequest {
+    FetchRequest { digest: Some(Digest::of(bytes)), ..url(address) }
 }
 
-pub fn helm(repository: String, chart: &str) -> Request {
+pub fn helm(repository: String, chart: &str) -> FetchRequest {
     request(Source {
         helm: Some(HelmSource { repository, chart: chart.into() }),
         ..Source::default()
@@ -59,19 +59,19 @@ pub fn data(keys: &[(&str, impl AsRef<[u8]>)]) -> Option<Data> {
 }
 
 /// With an empty cache.
-pub async fn fetch(request: &Request) -> Result<Package, Fault> {
+pub async fn fetch(request: &FetchRequest) -> Result<Package, Fault> {
     let cache = tempfile::tempdir().unwrap();
     Fetcher::new(cache.path().into()).fetch(request).await
 }
 
 /// The message of a fetch that must fail in this way.
-pub async fn fails(request: &Request, reason: Reason, retry: Retry) -> String {
+pub async fn fails(request: &FetchRequest, reason: Reason, retry: Retry) -> String {
     let fault = fetch(request).await.unwrap_err();
     assert_eq!((fault.reason, fault.retry), (reason, retry), "{fault}");
     fault.message
 }
 
-pub async fn refused(request: &Request) -> String {
+pub async fn refused(request: &FetchRequest) -> String {
     fails(request, Reason::SourceRefused, Retry::Never).await
 }
 

@@ -14,7 +14,7 @@ use base64::{
 use serde_json::{Value, json};
 use stanchion_api::Source;
 use stanchion_model::Digest;
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 
 use super::{Identity, Server, Workbench, chart, request};
 
@@ -92,11 +92,11 @@ impl Registry {
         self.process.wait().unwrap();
     }
 
-    pub fn helm(&self) -> Request {
+    pub fn helm(&self) -> FetchRequest {
         self.identity.trusted_by(super::helm(format!("oci://{}/charts", self.host), "shop"))
     }
 
-    pub fn oci(&self, name: &str) -> Request {
+    pub fn oci(&self, name: &str) -> FetchRequest {
         let oci = Some(format!("oci://{}/{name}", self.host));
         self.identity.trusted_by(request(Source { oci, ..Source::default() }))
     }

@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use stanchion_source::Request;
+use stanchion_source::FetchRequest;
 use tempfile::TempDir;
 
 use super::data;
@@ -114,7 +114,7 @@ impl Identity {
         }
     }
 
-    pub fn trusted_by(&self, mut request: Request) -> Request {
+    pub fn trusted_by(&self, mut request: FetchRequest) -> FetchRequest {
         request.access.ca = data(&[("ca.crt", &self.ca)]);
         request
     }

@@ -24,7 +24,7 @@ pub(super) async fn conversion_loss(
     let id = object.id();
     for _ in 0..TRIES {
         let other = match is_stored {
-            true => match cluster.amend(&object, rewrite()).await {
+            true => match cluster.patch_object(&object, rewrite()).await {
                 Err(error) if error.code() == Some(404) => None,
                 // Admission may refuse a write at the old version, but not a read at the new one.
                 Err(error) if is_refusal(&error) => {
@@ -72,7 +72,7 @@ pub(super) async fn refusals(
     if !rewrites {
         return Ok(Vec::new());
     }
-    match cluster.amend(&object, rewrite()).await {
+    match cluster.patch_object(&object, rewrite()).await {
         Err(error) if error.code() == Some(404) || error.refuses_dry_run() => Ok(Vec::new()),
         Err(error) if is_refusal(&error) => Ok(phrases(&error, &object)),
         result => result.map(|_| Vec::new()),

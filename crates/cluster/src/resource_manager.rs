@@ -1,0 +1,128 @@
+//! A cluster as one component uses it.
+
+use serde_json::json;
+use stanchion_api::{
+    Ignore, Reason,
+    intent::ignored_paths,
+    meta::{self, Owner, OwnerLabels},
+    observation::{Drift, Health, LiveStatus, Observation, Ownership},
+};
+use stanchion_model::{Manifest, Object, ObjectId};
+
+use crate::{Cluster, Error, drift, health, pods};
+
+pub struct ResourceManager<'a> {
+    pub cluster: &'a Cluster,
+    pub owner: &'a Owner,
+    pub ignore: &'a [Ignore],
+}
+
+impl ResourceManager<'_> {
+    /// Reads an object, and compares it with its render.
+    pub async fn inspect(&self, manifest: &Manifest) -> Observation {
+        let look = async {
+            let Some(live) = self.cluster.get(manifest.api_version(), manifest.id()).await? else {
+                return Ok(Observation::Absent);
+            };
+            let mut live_status = self.observation(&manifest.unpack(), &live).await?;
+            if let Health::InProgress(why) | Health::Failed(why) = &mut live_status.health
+                && manifest.id().kind.group == "apps"
+            {
+                let pods = self.cluster.pods_of(&live).await.unwrap_or_default();
+                if let Some(obstacle) = pods::first_obstacle(&pods) {
+                    *why = format!("{why}; {obstacle}");
+                }
+                live_status.stuck_pods = pods::stuck(&live, &pods);
+            }
+            Ok(Observation::Present(live_status))
+        };
+        let unreadable = |error: Error| {
+            Observation::Unreadable(
+                error.fault(Reason::Unhealthy, format_args!("reading {}", manifest.id())),
+            )
+        };
+        look.await.unwrap_or_else(unreadable)
+    }
+
+    pub(crate) async fn observation(
+        &self,
+        desired: &Object,
+        live: &Object,
+    ) -> Result<LiveStatus, Error> {
+        let mut drift = drift::compare(desired, live, &self.ignored(desired, live), false).drift;
+        let rescaled = |drift: &Drift| drift.paths.iter().any(|path| path == REPLICAS);
+        let autoscaled = drift.as_ref().is_some_and(rescaled) && self.is_autoscaled(live).await?;
+        if autoscaled {
+            drift.iter_mut().for_each(|drift| drift.paths.retain(|path| path != REPLICAS));
+        }
+        Ok(LiveStatus {
+            resource_version: live.resource_version().to_owned(),
+            ownership: match OwnerLabels::of(live) {
+                OwnerLabels::Managed(owner) if owner == *self.owner => Ownership::This,
+                OwnerLabels::Managed(owner) => Ownership::Other(Box::new(owner)),
+                OwnerLabels::None | OwnerLabels::Released(_) => Ownership::Nobody,
+            },
+            health: health::of(live),
+            lagging: health::is_lagging(live),
+            stuck_pods: Vec::new(),
+            drift: drift.filter(|drift| !drift.paths.is_empty()).map(Box::new),
+            autoscaled,
+            stored_versions: (live.list("/status/storedVersions").iter())
+                .filter_map(|version| Some(version.as_str()?.to_owned()))
+                .collect(),
+        })
+    }
+
+    pub(crate) fn ignored(&self, desired: &Object, live: &Object) -> Vec<String> {
+        let mut paths = ignored_paths(self.ignore, desired);
+        paths.retain(|path| path != REPLICAS || !is_scaled_by_migration(live));
+        paths
+    }
+
+    /// Whether an autoscaler has the say over an object's replicas.
+    pub(crate) async fn is_autoscaled(&self, live: &Object) -> Result<bool, Error> {
+        let scalers = || drift::fields::entries(live).filter(|entry| entry.has_replicas());
+        if !live["spec"]["replicas"].is_number() || is_scaled_by_migration(live) {
+            return Ok(false);
+        }
+        match self
+            .cluster
+            .list_all("autoscaling/v2", "HorizontalPodAutoscaler", live.namespace(), None)
+            .await
+        {
+            Ok(autoscalers) => Ok(autoscalers.iter().any(|autoscaler| {
+                let target = &autoscaler["spec"]["scaleTargetRef"];
+                target["kind"] == live.kind() && target["name"] == live.name()
+            })),
+            // A tenant that may not list autoscalers still sees who scaled last.
+            Err(error) if error.is_unauthorized_by_rbac() => {
+                Ok(scalers().any(|entry| entry.manager() == "kube-controller-manager"))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates the component's namespace if it is missing. It is marked as made but not managed,
+    /// so that `Purge` may delete it and any component may list it as its own.
+    pub async fn ensure_namespace(&self, name: &str) -> Result<(), Error> {
+        match self.cluster.get("v1", &ObjectId::of_namespace(name)).await {
+            Ok(None) => {}
+            // Tenants are seldom allowed to see the namespaces that they work in.
+            Err(error) if !error.is_unauthorized_by_rbac() => return Err(error),
+            Ok(Some(_)) | Err(_) => return Ok(()),
+        }
+        let metadata = json!({"name": name, "labels": {meta::MANAGED: "false"}, "annotations": {meta::OWNER: self.owner.to_string()}});
+        match self.cluster.create(&Object::new("v1", "Namespace", metadata)).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What a migration scaled down is ours to bring back: no autoscaler starts from zero.
+fn is_scaled_by_migration(live: &Object) -> bool {
+    drift::fields::entries(live)
+        .any(|entry| entry.has_replicas() && entry.manager() == crate::MIGRATION_MANAGER)
+}
+
+pub(crate) const REPLICAS: &str = "/spec/replicas";

@@ -1,0 +1,142 @@
+//! Turns the kubeconfig that vcluster exports, for `localhost`, into one that works from the hub.
+
+use std::net::Ipv6Addr;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+use stanchion_api::{Fault, Reason};
+use stanchion_model::{Object, ObjectId, yaml};
+use url::{Host, Url};
+
+use super::Member;
+
+/// The way to a virtual cluster's API, always with its certificate verified.
+#[derive(Clone)]
+pub struct Access {
+    pub endpoint: String,
+    kubeconfig: String,
+}
+
+impl Access {
+    /// It holds the administrator's credentials.
+    pub fn kubeconfig(&self) -> &[u8] {
+        self.kubeconfig.as_bytes()
+    }
+}
+
+impl Member<'_> {
+    /// The Secret that its pod writes, on the host.
+    pub fn export_id(self) -> ObjectId {
+        ObjectId::new("v1", "Secret", Some(&self.host_namespace()), &format!("vc-{}", self.name()))
+    }
+
+    /// The Service of its API, on the host.
+    pub fn service_id(self) -> ObjectId {
+        ObjectId::new("v1", "Service", Some(&self.host_namespace()), self.name())
+    }
+
+    pub fn access(
+        self,
+        export: Option<&Object>,
+        service: Option<&Object>,
+    ) -> Result<Access, Fault> {
+        let id = self.export_id();
+        let export = export.ok_or_else(|| {
+            Reason::Progressing.transient(format!("waiting for the control plane to write {id}"))
+        })?;
+        let (exported, user) = current_context(export).ok_or_else(|| {
+            Reason::Unhealthy.transient(format!(
+                "{id} holds no kubeconfig under the key config; see the control plane's log"
+            ))
+        })?;
+        let authority = exported["certificate-authority-data"].as_str();
+        let authority = authority.filter(|data| !data.is_empty()).ok_or_else(|| {
+            Reason::InvalidSpec.persistent(format!(
+                "the kubeconfig in {id} has no certificate authority to verify the API with; unset exportKubeConfig.insecure"
+            ))
+        })?;
+
+        let mut cluster = json!({"certificate-authority-data": authority});
+        let endpoint = match exported["server"].as_str().filter(|server| !is_local(server)) {
+            // The endpoint is shown in the status, to those who may not read the Secret too.
+            Some(chosen) if chosen.contains(['@', '?', '#']) => {
+                return Err(Reason::InvalidSpec.persistent(format!(
+                    "the server in {id} has a user, a query or a fragment; make exportKubeConfig.server a plain URL"
+                )));
+            }
+            Some(chosen) => chosen.to_owned(),
+            None => {
+                // The certificate always has this name, whichever address leads to the Service.
+                cluster["tls-server-name"] =
+                    format!("{}.{}", self.name(), self.host_namespace()).into();
+                service.and_then(|service| self.endpoint(service)).ok_or_else(|| {
+                    Reason::Progressing
+                        .transient(format!("waiting for {} to have an address", self.service_id()))
+                })?
+            }
+        };
+        cluster["server"] = endpoint.as_str().into();
+        let name = self.name();
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "current-context": name,
+        });
+        Ok(Access { endpoint, kubeconfig: format!("{kubeconfig:#}\n") })
+    }
+
+    /// A Service inside a virtual cluster has the IP of its copy on the real one, at any depth. Its
+    /// name there is another, and hashed if long.
+    fn endpoint(self, service: &Object) -> Option<String> {
+        let host = match self.is_remote() && service["spec"]["type"] == "LoadBalancer" {
+            true => {
+                let ingress = service.list("/status/loadBalancer/ingress").first()?;
+                ingress["hostname"].as_str().or(ingress["ip"].as_str())?
+            }
+            false => service.text("/spec/clusterIP").filter(|ip| !["", "None"].contains(ip))?,
+        };
+        let ports = service.list("/spec/ports");
+        let port = &ports.iter().find(|port| port["name"] == "https").or(ports.first())?["port"];
+        Some(match host.parse::<Ipv6Addr>() {
+            Ok(_) => format!("https://[{host}]:{port}"),
+            Err(_) => format!("https://{host}:{port}"),
+        })
+    }
+
+    /// The fault of an API that does not answer.
+    pub fn unanswered(self, access: &Access, why: &str) -> Fault {
+        let advice = match self.is_remote() {
+            true => {
+                "give it an address that the hub can reach: a LoadBalancer Service, or exportKubeConfig.server"
+            }
+            false => "see the control plane's pod, and whether the operator can reach that address",
+        };
+        Reason::TargetUnreachable
+            .transient(format!("its API at {} does not answer: {why}; {advice}", access.endpoint))
+    }
+}
+
+/// The cluster and the user that an exported kubeconfig selects.
+fn current_context(export: &Object) -> Option<(Value, Value)> {
+    let text =
+        String::from_utf8(BASE64_STANDARD.decode(export.text("/data/config")?).ok()?).ok()?;
+    let kubeconfig = yaml::from_str(&text).ok()?;
+    let entry = |part: &str, name: &Value| {
+        let entries = kubeconfig[format!("{part}s")].as_array()?;
+        Some(entries.iter().find(|entry| entry["name"] == *name)?[part].clone())
+    };
+    let context = entry("context", &kubeconfig["current-context"])?;
+    Some((entry("cluster", &context["cluster"])?, entry("user", &context["user"])?))
+}
+
+fn is_local(server: &str) -> bool {
+    Url::parse(server).is_ok_and(|url| match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    })
+}

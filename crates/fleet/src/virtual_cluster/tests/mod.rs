@@ -1,0 +1,106 @@
+//! What the tests of both halves of a VirtualCluster's life share.
+
+mod deletion;
+mod life;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+use stanchion_api::API_VERSION;
+
+use super::*;
+
+fn cluster(name: &str, mut spec: Value) -> Object {
+    spec["version"] = "0.36.1".into();
+    let metadata = json!({"name": name, "namespace": "team", "generation": 1});
+    Object::new(API_VERSION, "VirtualCluster", metadata).with("spec", spec)
+}
+
+fn deleted(mut object: Object) -> Object {
+    object.json_mut()["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+    object
+}
+
+fn three_levels() -> Vec<Object> {
+    vec![
+        cluster("world", json!({})),
+        cluster("continent", json!({"parent": "world", "nodeSelector": {"continent": "europe"}})),
+        cluster("region", json!({"parent": "continent", "nodeSelector": {"region": "north"}})),
+    ]
+}
+
+fn nothing() -> Seen {
+    Seen {
+        control_plane: None,
+        components: None,
+        secret: None,
+        parent_secret: None,
+        settled_rival: None,
+        access: Err(Reason::TargetUnreachable.transient("silence")),
+        surroundings: Surroundings::Intact,
+        silence: Some(Duration::ZERO),
+        claims: Ok(Vec::new()),
+        has_stray_record: false,
+    }
+}
+
+fn export(server: &str, authority: &str) -> Object {
+    let kubeconfig = json!({
+        "clusters": [{"name": "c", "cluster": {"server": server, "certificate-authority-data": authority}}],
+        "users": [{"name": "other", "user": {}}, {"name": "u", "user": {"token": "hush"}}],
+        "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        "current-context": "x",
+    });
+    let data = json!({"config": BASE64_STANDARD.encode(kubeconfig.to_string())});
+    Object::new("v1", "Secret", json!({"name": "export"})).with("data", data)
+}
+
+fn local() -> Object {
+    export("https://localhost:8443", "Q0E=")
+}
+
+fn service(kind: &str, address: &str) -> Object {
+    let ports = json!([{"name": "kubelet", "port": 10250}, {"name": "https", "port": 443}]);
+    Object::new("v1", "Service", json!({"name": "api"}))
+        .with("spec", json!({"type": kind, "clusterIP": address, "ports": ports}))
+        .with("status", json!({"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}))
+}
+
+/// All of its parts are there as declared, and ready.
+fn running(me: Member) -> Seen {
+    let access = me.access(Some(&local()), Some(&service("ClusterIP", "10.0.0.9"))).unwrap();
+    let ready = |part, spec| {
+        let conditions =
+            stanchion_api::conditions(true, Reason::Ready, "", 1, Timestamp::UNIX_EPOCH);
+        let status = json!({"observedGeneration": 1, "conditions": conditions});
+        let mut installation = me.installation(part, &spec).with("status", status);
+        installation.json_mut()["metadata"]["generation"] = 1.into();
+        Some(installation)
+    };
+    Seen {
+        control_plane: ready(Part::ControlPlane, me.control_plane().unwrap()),
+        components: ready(Part::Components, me.components()),
+        secret: Some(me.secret(&access, None)),
+        access: Ok((access, "1.34.3".parse().unwrap())),
+        ..nothing()
+    }
+}
+
+/// The reason that it gives, and its actions in words.
+fn decide(me: Member, seen: &Seen) -> (Reason, Vec<String>) {
+    let Plan { actions, status } = plan(me, seen, Timestamp::UNIX_EPOCH);
+    let words = |action: &Action| match action {
+        Action::Create(object) => format!("create {}", object.name()),
+        Action::Replace(object) | Action::ReplaceOnHost(object) => {
+            format!("replace {}", object.name())
+        }
+        Action::Respecify(object, spec) => {
+            let suspended = if spec.suspend { ", suspended" } else { "" };
+            format!("respecify {}: {:?}{suspended}", object.name(), spec.deletion_policy)
+        }
+        Action::Delete(object) | Action::DeleteOnHost(object) => {
+            format!("delete {}", object.name())
+        }
+        Action::Release => "release".to_owned(),
+    };
+    (status.conditions[0].reason, actions.iter().map(words).collect())
+}
