@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod generate;
 mod image;
+mod imports;
 mod lab;
 mod package;
 mod process;
@@ -11,6 +12,8 @@ mod reference;
 mod test;
 mod tools;
 mod workspace;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
@@ -55,6 +58,11 @@ enum Task {
         #[arg(long)]
         no_verify: bool,
     },
+    /// Check that no crates or modules import each other in a circle
+    Imports {
+        /// Check only the crates in these directories
+        directories: Vec<PathBuf>,
+    },
     /// Check .github/workflows with actionlint
     Workflows,
     /// Run an empty cluster until interrupted
@@ -70,7 +78,10 @@ enum Task {
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    std::env::set_current_dir(workspace::root())?;
+    // The paths given to `imports` are relative to where it was started.
+    if !matches!(task, Task::Imports { .. }) {
+        std::env::set_current_dir(workspace::root())?;
+    }
     match task {
         Task::Demo { keep } => demo::run(keep),
         Task::Test { filter } => test::run(filter.as_deref()),
@@ -79,6 +90,7 @@ fn main() -> Result<()> {
         Task::Generate { check } => generate::run(check),
         Task::Package { no_verify: true } => package::quick(),
         Task::Package { no_verify: false } => package::run(),
+        Task::Imports { directories } => imports::run(&directories),
         Task::Workflows => lint_workflows(),
         Task::Cluster { no_node, with_image } => lab::hold(no_node, with_image),
     }
