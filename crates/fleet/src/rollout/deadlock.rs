@@ -10,7 +10,7 @@ use stanchion_model::Object;
 use super::seat::{Seat, Standing};
 
 /// The Installations and components for which the members of a set that have only CRDs now wait.
-pub fn awaited(members: &[Object]) -> impl Iterator<Item = (&str, &str)> {
+pub fn awaited_dependencies(members: &[Object]) -> impl Iterator<Item = (&str, &str)> {
     members.iter().flat_map(|member| {
         let followers = member.list("/spec/components").iter().filter(|component| {
             let name = component["name"].as_str().unwrap_or_default();
@@ -31,7 +31,7 @@ fn waiting<'a>(installation: &'a Object, name: &str) -> Option<&'a serde_json::V
 pub(super) fn explain(seats: &[Seat], leaders: &[Object]) -> Option<String> {
     let with = |standing| seats.iter().filter(move |seat| seat.standing == standing);
     with(Standing::Changing).find_map(|first| {
-        awaited(std::slice::from_ref(first.member?)).find_map(|(installation, component)| {
+        awaited_dependencies(std::slice::from_ref(first.member?)).find_map(|(installation, component)| {
             let leader = leaders.iter().find(|leader| leader.name() == installation)?;
             let status = waiting(leader, component)?;
             let text = |field: &str| status[field].as_str();

@@ -10,8 +10,8 @@ use stanchion_api::Departure;
 use stanchion_model::{Digest, Object, enumerate};
 
 use super::{
-    Fleet, Move,
-    note::{ABSENT_SINCE, APPROVED_DEPARTURE, HELD, SELECTED_BY},
+    RolloutAction, RolloutInput,
+    annotations::{ABSENT_SINCE, APPROVED_DEPARTURE, HELD, SELECTED_BY},
 };
 
 /// Some tools rotate a Secret by deleting it and making it anew, which must not cost the record.
@@ -19,7 +19,7 @@ pub(super) const GRACE: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Departures<'a> {
-    pub moves: Vec<Move<'a>>,
+    pub moves: Vec<RolloutAction<'a>>,
     pub listed: Vec<Departure>,
     /// What to tell the user, if they are held.
     pub held: Option<String>,
@@ -27,24 +27,24 @@ pub(super) struct Departures<'a> {
 
 /// `absent`: by cluster, the members whose Secrets `selection` does not find.
 pub(super) fn plan<'a>(
-    fleet: &Fleet<'a>,
+    input: &RolloutInput<'a>,
     mut absent: BTreeMap<&str, &'a Object>,
     selection: &str,
     now: Timestamp,
 ) -> Departures<'a> {
     absent.retain(|_, member| !member.is_terminating());
-    let consent = fleet.set.annotation(APPROVED_DEPARTURE);
+    let consent = input.set.annotation(APPROVED_DEPARTURE);
     let is_approved = |member: &Object| consent.is_some() && member.annotation(HELD) == consent;
     let mut doubtful = absent.clone();
     doubtful.retain(|_, member| !is_approved(member));
-    let size = fleet.members.iter().filter(|it| !it.is_terminating() && !is_approved(it)).count();
+    let size = input.members.iter().filter(|it| !it.is_terminating() && !is_approved(it)).count();
     let token = looks_mistaken(&doubtful, size, selection).then(|| token(&doubtful, now));
 
     let mut departures = Departures::default();
     for (cluster, member) in absent {
         let mut note = |key, value: String| {
             let is_new = member.annotation(key) != Some(&value);
-            departures.moves.extend(is_new.then_some(Move::Note {
+            departures.moves.extend(is_new.then_some(RolloutAction::Note {
                 member,
                 key,
                 value: Some(value),
@@ -63,9 +63,9 @@ pub(super) fn plan<'a>(
                 since.checked_add(GRACE).ok()
             }
         };
-        let leaves_at = due.filter(|_| !fleet.is_suspended());
+        let leaves_at = due.filter(|_| !input.is_suspended());
         if leaves_at.is_some_and(|due| due <= now) {
-            departures.moves.push(Move::Orphan(member));
+            departures.moves.push(RolloutAction::Orphan(member));
         } else {
             let (cluster, installation) = (cluster.to_owned(), member.name().to_owned());
             departures.listed.push(Departure { cluster, installation, leaves_at });

@@ -1,13 +1,13 @@
 //! The planner of an InstallationSet: which clusters' Installations to make, change or let go now.
 //!
 //! All that a rollout remembers is on the Installations: their specs say who has been changed, and
-//! their [annotations](note) say the rest.
+//! their [annotations](annotations) say the rest.
 
-mod blend;
+pub mod annotations;
+mod combinations;
 mod deadlock;
 mod departure;
 mod labels;
-pub mod note;
 mod report;
 mod seat;
 mod template;
@@ -23,30 +23,34 @@ use stanchion_model::Object;
 
 use self::seat::{Seat, Standing};
 pub use self::{
-    blend::{Blend, blends},
-    deadlock::awaited,
+    combinations::{OverrideCombination, override_combinations},
+    deadlock::awaited_dependencies,
     labels::selector,
     template::cluster_of,
 };
 
-pub struct Fleet<'a> {
+pub use self::annotations as note; // COMPAT
+pub use self::{ClusterSecret as Candidate, RolloutAction as Move, RolloutInput as Fleet}; // COMPAT
+pub use self::{awaited_dependencies as awaited, override_combinations as blends}; // COMPAT
+
+pub struct RolloutInput<'a> {
     pub set: &'a Object,
     pub spec: &'a InstallationSetSpec,
-    pub secrets: &'a [Candidate],
+    pub secrets: &'a [ClusterSecret],
     /// The Installations that carry the set's label.
     pub members: &'a [Object],
     /// The Installations that [`awaited`] names. They only go into the status.
     pub leaders: &'a [Object],
 }
 
-impl Fleet<'_> {
+impl RolloutInput<'_> {
     fn is_suspended(&self) -> bool {
         self.spec.template["suspend"] == true
     }
 }
 
 /// A Secret that the set selects.
-pub struct Candidate {
+pub struct ClusterSecret {
     /// Its name and labels.
     pub secret: Object,
     /// Cluster API gives a cluster's labels to its certificates and boot data too.
@@ -54,7 +58,7 @@ pub struct Candidate {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Move<'a> {
+pub enum RolloutAction<'a> {
     Create(Object),
     Update {
         member: &'a Object,
@@ -66,13 +70,13 @@ pub enum Move<'a> {
         key: &'static str,
         value: Option<String>,
     },
-    /// Delete it with `deletionPolicy: Orphan` and [`note::RELEASED`].
+    /// Delete it with `deletionPolicy: Orphan` and [`annotations::RELEASED`].
     Orphan(&'a Object),
 }
 
 #[derive(Debug)]
-pub struct Plan<'a> {
-    pub moves: Vec<Move<'a>>,
+pub struct RolloutPlan<'a> {
+    pub moves: Vec<RolloutAction<'a>>,
     /// When to plan again, if nothing happens before.
     pub wake: Option<Timestamp>,
     pub status: InstallationSetStatus,
@@ -90,23 +94,23 @@ enum Hold {
     Soak(usize, Timestamp),
 }
 
-pub fn plan<'a>(fleet: &Fleet<'a>, now: Timestamp) -> Result<Plan<'a>, Fault> {
-    let mut members = by_cluster(fleet)?;
-    let rules = template::Rules::new(fleet.spec)?;
+pub fn plan<'a>(input: &RolloutInput<'a>, now: Timestamp) -> Result<RolloutPlan<'a>, Fault> {
+    let mut members = by_cluster(input)?;
+    let rules = template::Rules::new(input.spec)?;
     let mut seats = Vec::new();
-    for Candidate { secret, holds_kubeconfig } in fleet.secrets {
+    for ClusterSecret { secret, holds_kubeconfig } in input.secrets {
         // A member whose kubeconfig is broken has a fault to report, and has not left.
         let member = members.remove(secret.name());
         if *holds_kubeconfig || member.is_some() {
-            seats.push(Seat::new(fleet.set.name(), &rules, secret, member, now));
+            seats.push(Seat::new(input.set.name(), &rules, secret, member, now));
         }
     }
     seats.sort_by_key(|seat| (seat.wave, seat.urgency(), seat.cluster));
 
-    let suspended = fleet.is_suspended();
+    let suspended = input.is_suspended();
     let absent = members.values().filter(|member| !member.is_terminating());
     let mut moves: Vec<_> = absent.filter_map(|it| follow_suspension(it, suspended)).collect();
-    let mut departures = departure::plan(fleet, members, &rules.selection, now);
+    let mut departures = departure::plan(input, members, &rules.selection, now);
     moves.append(&mut departures.moves);
 
     let hold = match departures.held {
@@ -120,29 +124,29 @@ pub fn plan<'a>(fleet: &Fleet<'a>, now: Timestamp) -> Result<Plan<'a>, Fault> {
     };
     for (index, seat) in seats.iter().enumerate() {
         moves.extend(match starting.contains(&index) {
-            true => Some(seat.start(fleet.set, &rules.selection)),
+            true => Some(seat.start(input.set, &rules.selection)),
             false => seat.member.and_then(|member| follow_suspension(member, suspended)),
         });
         moves.extend(seat.notes(&rules.selection));
     }
     let soaked = if let Some(Hold::Soak(_, end)) = hold { Some(end) } else { None };
     let wake = departures.listed.iter().filter_map(|each| each.leaves_at).chain(soaked).min();
-    let status = report::status(fleet, &seats, hold.as_ref(), &starting, departures, now);
-    Ok(Plan { moves, wake, status })
+    let status = report::status(input, &seats, hold.as_ref(), &starting, departures, now);
+    Ok(RolloutPlan { moves, wake, status })
 }
 
 /// `suspend` is a brake, so it reaches every cluster at once and brings no other change.
-fn follow_suspension(member: &Object, suspend: bool) -> Option<Move<'_>> {
+fn follow_suspension(member: &Object, suspend: bool) -> Option<RolloutAction<'_>> {
     let differs = (member["spec"]["suspend"] == true) != suspend;
     let mut spec = member["spec"].as_object().filter(|_| differs)?.clone();
     spec.insert("suspend".into(), suspend.into());
-    Some(Move::Update { member, spec: spec.into() })
+    Some(RolloutAction::Update { member, spec: spec.into() })
 }
 
-fn by_cluster<'a>(fleet: &Fleet<'a>) -> Result<BTreeMap<&'a str, &'a Object>, Fault> {
+fn by_cluster<'a>(input: &RolloutInput<'a>) -> Result<BTreeMap<&'a str, &'a Object>, Fault> {
     let mut members = BTreeMap::new();
-    for member in fleet.members {
-        let cluster = cluster_of(fleet.set.name(), member);
+    for member in input.members {
+        let cluster = cluster_of(input.set.name(), member);
         let stranger = || {
             Reason::OwnershipConflict.persistent(format!(
                 "{} has this set's label, but is not one of its own; remove the label",

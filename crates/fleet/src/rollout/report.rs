@@ -7,7 +7,7 @@ use stanchion_api::{Departure, InstallationSetStatus, Laggard, Reason, VersionCo
 use stanchion_model::{abridge, enumerate};
 
 use super::{
-    Fleet, Hold, deadlock,
+    Hold, RolloutInput, deadlock,
     departure::Departures,
     seat::{Seat, Standing},
 };
@@ -19,7 +19,7 @@ const MESSAGE_BYTES: usize = 500;
 
 /// `starting` are the indices of the seats that are being changed by this very plan.
 pub(super) fn status(
-    fleet: &Fleet,
+    input: &RolloutInput,
     seats: &[Seat],
     hold: Option<&Hold>,
     starting: &[usize],
@@ -37,13 +37,13 @@ pub(super) fn status(
         _ => 1,
     });
     let is_stuck = matches!(hold, Some(Hold::Wave(_))) && starting.is_empty();
-    let cycle = || Some((Reason::DependencyCycle, deadlock::explain(seats, fleet.leaders)?));
+    let cycle = || Some((Reason::DependencyCycle, deadlock::explain(seats, input.leaders)?));
     let (reason, message) = (departures.held.map(|why| (Reason::DepartureHeld, why)))
         .or_else(|| is_stuck.then(cycle)?)
         .or_else(|| Some(holdup(&lagging.first()?.1, hold)))
         .unwrap_or_else(|| (Reason::Ready, all_is_well(seats, &departures.listed)));
     let ready = lagging.is_empty() && reason == Reason::Ready;
-    let generation = fleet.set["metadata"]["generation"].as_i64().unwrap_or_default();
+    let generation = input.set["metadata"]["generation"].as_i64().unwrap_or_default();
     InstallationSetStatus {
         observed_generation: generation,
         conditions: conditions(ready, reason, &message, generation, now),

@@ -9,8 +9,8 @@ use stanchion_api::{
 use stanchion_model::{Digest, Object};
 
 use super::{
-    Move,
-    note::{ABSENT_SINCE, HELD, READY_SINCE, RELEASED, SELECTED_BY},
+    RolloutAction,
+    annotations::{ABSENT_SINCE, HELD, READY_SINCE, RELEASED, SELECTED_BY},
     template::{Rules, member_name},
 };
 
@@ -116,10 +116,10 @@ impl<'a> Seat<'a> {
 
     /// A new Installation is known by a label and has no owner reference: after a restore from
     /// backup, the garbage collector would delete it, and so retire its records.
-    pub fn start(&self, set: &Object, selection: &str) -> Move<'a> {
+    pub fn start(&self, set: &Object, selection: &str) -> RolloutAction<'a> {
         let spec = self.wanted.clone();
         if let Some(member) = self.member {
-            return Move::Update { member, spec };
+            return RolloutAction::Update { member, spec };
         }
         let metadata = json!({
             "name": self.name,
@@ -127,11 +127,11 @@ impl<'a> Seat<'a> {
             "labels": {meta::SET: set.name()},
             "annotations": {SELECTED_BY: selection},
         });
-        Move::Create(Object::new(API_VERSION, "Installation", metadata).with("spec", spec))
+        RolloutAction::Create(Object::new(API_VERSION, "Installation", metadata).with("spec", spec))
     }
 
     /// Brings its Installation's annotations in line with its standing.
-    pub fn notes(&self, selection: &str) -> Vec<Move<'a>> {
+    pub fn notes(&self, selection: &str) -> Vec<RolloutAction<'a>> {
         let Some(member) = self.member.filter(|member| !member.is_terminating()) else {
             return Vec::new();
         };
@@ -149,7 +149,7 @@ impl<'a> Seat<'a> {
             .chain([(SELECTED_BY, Some(selection.to_owned()))])
             .chain([ABSENT_SINCE, HELD, RELEASED].map(|key| (key, None)))
             .filter(|(key, value)| member.annotation(key) != value.as_deref())
-            .map(|(key, value)| Move::Note { member, key, value })
+            .map(|(key, value)| RolloutAction::Note { member, key, value })
             .collect()
     }
 }

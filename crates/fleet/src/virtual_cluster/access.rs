@@ -8,23 +8,23 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::{Object, ObjectId, yaml};
 use url::{Host, Url};
 
-use super::Member;
+use super::VirtualClusterView;
 
 /// The way to a virtual cluster's API, always with its certificate verified.
 #[derive(Clone)]
-pub struct Access {
+pub struct ApiAccess {
     pub endpoint: String,
     kubeconfig: String,
 }
 
-impl Access {
+impl ApiAccess {
     /// It holds the administrator's credentials.
     pub fn kubeconfig(&self) -> &[u8] {
         self.kubeconfig.as_bytes()
     }
 }
 
-impl Member<'_> {
+impl VirtualClusterView<'_> {
     /// The Secret that its pod writes, on the host.
     pub fn export_id(self) -> ObjectId {
         ObjectId::new("v1", "Secret", Some(&self.host_namespace()), &format!("vc-{}", self.name()))
@@ -39,7 +39,7 @@ impl Member<'_> {
         self,
         export: Option<&Object>,
         service: Option<&Object>,
-    ) -> Result<Access, Fault> {
+    ) -> Result<ApiAccess, Fault> {
         let id = self.export_id();
         let export = export.ok_or_else(|| {
             Reason::Progressing.transient(format!("waiting for the control plane to write {id}"))
@@ -85,7 +85,7 @@ impl Member<'_> {
             "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
             "current-context": name,
         });
-        Ok(Access { endpoint, kubeconfig: format!("{kubeconfig:#}\n") })
+        Ok(ApiAccess { endpoint, kubeconfig: format!("{kubeconfig:#}\n") })
     }
 
     /// A Service inside a virtual cluster has the IP of its copy on the real one, at any depth. Its
@@ -107,7 +107,7 @@ impl Member<'_> {
     }
 
     /// The fault of an API that does not answer.
-    pub fn unanswered(self, access: &Access, why: &str) -> Fault {
+    pub fn unanswered(self, access: &ApiAccess, why: &str) -> Fault {
         let advice = match self.is_remote() {
             true => {
                 "give it an address that the hub can reach: a LoadBalancer Service, or exportKubeConfig.server"

@@ -9,31 +9,34 @@ use stanchion_api::{
 };
 use stanchion_model::enumerate;
 
-use super::{Action, Holdup, Member};
+use super::{NotReady, VirtualClusterAction, VirtualClusterView};
 
-pub(super) fn await_consent(me: Member) -> Result<(), Holdup> {
+pub(super) fn await_consent(me: VirtualClusterView) -> Result<(), NotReady> {
     // Once it had gone, nothing would keep that ancestor from the volumes that it is to leave.
-    let purges = |ancestor: &Member| {
+    let purges = |ancestor: &VirtualClusterView| {
         ancestor.object.is_terminating() && ancestor.spec.deletion_policy == Purge
     };
     let threat = me.ancestors().find(purges).filter(|_| me.spec.deletion_policy != Purge);
     let objection = threat.map(|ancestor| explain(ancestor, &[me])).or_else(|| objection(me));
-    objection.map_or(Ok(()), |message| Err(Holdup::new(Reason::DeletionBlocked, message)))
+    objection.map_or(Ok(()), |message| Err(NotReady::new(Reason::DeletionBlocked, message)))
 }
 
-pub(super) fn delete(me: Member, actions: &mut Vec<Action>) -> Result<(), Holdup> {
+pub(super) fn delete(
+    me: VirtualClusterView,
+    actions: &mut Vec<VirtualClusterAction>,
+) -> Result<(), NotReady> {
     let children = me.children();
     if children.is_empty() {
         return Ok(());
     }
     let intact = children.iter().filter(|child| !child.object.is_terminating());
-    actions.extend(intact.map(|child| Action::Delete(child.object.clone())));
+    actions.extend(intact.map(|child| VirtualClusterAction::Delete(child.object.clone())));
     let names = enumerate(children.iter().map(|child| child.name()));
     let message = format!("waiting for its children to be deleted: {names}");
-    Err(Holdup::new(Reason::DeletionBlocked, message))
+    Err(NotReady::new(Reason::DeletionBlocked, message))
 }
 
-fn objection(parent: Member) -> Option<String> {
+fn objection(parent: VirtualClusterView) -> Option<String> {
     let (consenting, objecting): (Vec<_>, Vec<_>) =
         parent.children().into_iter().partition(|child| consents(*child, parent));
     match objecting.is_empty() {
@@ -42,7 +45,7 @@ fn objection(parent: Member) -> Option<String> {
     }
 }
 
-fn consents(child: Member, parent: Member) -> bool {
+fn consents(child: VirtualClusterView, parent: VirtualClusterView) -> bool {
     let own = child.spec.deletion_policy;
     match parent.spec.deletion_policy {
         Purge => own == Purge,
@@ -52,7 +55,7 @@ fn consents(child: Member, parent: Member) -> bool {
     }
 }
 
-fn explain(parent: Member, objecting: &[Member]) -> String {
+fn explain(parent: VirtualClusterView, objecting: &[VirtualClusterView]) -> String {
     let name = parent.name();
     let others = enumerate(objecting.iter().map(|other| {
         format!("{} (deletionPolicy: {:?})", other.name(), other.spec.deletion_policy)

@@ -14,7 +14,9 @@ use stanchion_api::{
 };
 use stanchion_model::{Object, Version};
 
-use super::{Access, Action, Holdup, Member, Seen, values};
+use super::{
+    ApiAccess, NotReady, ObservedVirtualCluster, VirtualClusterAction, VirtualClusterView, values,
+};
 
 /// Label on each part: the name of its VirtualCluster.
 pub const LABEL: &str = "stanchion.dev/virtual-cluster";
@@ -25,12 +27,12 @@ const NOT_CARRIED: [&str; 2] = ["stanchion.dev/", "applyset.kubernetes.io/"];
 
 /// One of the two Installations.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+pub enum InstallationRole {
     ControlPlane,
     Components,
 }
 
-impl Part {
+impl InstallationRole {
     pub fn name(self, cluster: &str) -> String {
         match self {
             Self::ControlPlane => format!("{cluster}-control-plane"),
@@ -68,59 +70,60 @@ pub(super) fn spec_of(installation: &Object) -> Option<InstallationSpec> {
 /// Changes some of an Installation's spec.
 pub(super) fn adjust(
     live: &Object,
-    actions: &mut Vec<Action>,
+    actions: &mut Vec<VirtualClusterAction>,
     change: impl FnOnce(&mut InstallationSpec),
 ) {
     let Some(before) = spec_of(live) else { return };
     let mut after = before.clone();
     change(&mut after);
     if after != before {
-        actions.push(Action::Respecify(live.clone(), Box::new(after)));
+        actions.push(VirtualClusterAction::Respecify(live.clone(), Box::new(after)));
     }
 }
 
 /// The VirtualCluster whose control plane this is, if it is going and is to leave all in place.
-pub fn bereft_by(installation: &Object) -> Option<&str> {
+pub fn orphaned_control_plane_owner(installation: &Object) -> Option<&str> {
     let cluster = installation.label(LABEL).filter(|_| installation.is_terminating())?;
     let spec = spec_of(installation)?;
     let leaves_all = spec.deletion_policy == DeletionPolicy::Orphan && !spec.suspend;
-    (leaves_all && installation.name() == Part::ControlPlane.name(cluster)).then_some(cluster)
+    (leaves_all && installation.name() == InstallationRole::ControlPlane.name(cluster))
+        .then_some(cluster)
 }
 
 /// What an Installation says of its current spec, if that is anything but ready.
-pub(super) fn holdup_of(installation: &Object) -> Result<(), Holdup> {
+pub(super) fn check_ready(installation: &Object) -> Result<(), NotReady> {
     let status = InstallationStatus::deserialize(&installation["status"]).unwrap_or_default();
     let name = installation.name();
     match status.readiness(installation) {
         Some(ready) if ready.status == "True" => Ok(()),
         Some(ready) => {
-            Err(Holdup::new(ready.reason, format!("Installation {name}: {}", ready.message)))
+            Err(NotReady::new(ready.reason, format!("Installation {name}: {}", ready.message)))
         }
-        None => Err(Holdup::new(Reason::Progressing, format!("waiting for Installation {name}"))),
+        None => Err(NotReady::new(Reason::Progressing, format!("waiting for Installation {name}"))),
     }
 }
 
-impl Member<'_> {
+impl VirtualClusterView<'_> {
     /// The object, if it is a part of this one.
     pub(super) fn own(self, found: Option<&Object>) -> Option<&Object> {
         found.filter(|object| object.label(LABEL) == Some(self.name()))
     }
 
     /// Those of its two Installations that exist.
-    pub(super) fn installations(self, seen: &Seen) -> Vec<&Object> {
-        let both = [&seen.control_plane, &seen.components];
+    pub(super) fn installations(self, observed: &ObservedVirtualCluster) -> Vec<&Object> {
+        let both = [&observed.control_plane, &observed.components];
         both.into_iter().filter_map(|found| self.own(found.as_ref())).collect()
     }
 
     /// Whether something shows that what runs under its name on the host is its own.
-    pub fn has_run(self, seen: &Seen) -> bool {
-        self.installed(seen.control_plane.as_ref()).is_some()
-            || self.own(seen.secret.as_ref()).is_some()
+    pub fn has_run(self, observed: &ObservedVirtualCluster) -> bool {
+        self.installed_version(observed.control_plane.as_ref()).is_some()
+            || self.own(observed.secret.as_ref()).is_some()
     }
 
     /// The version of the chart that last became healthy. Until there is one, what runs under its
     /// name on the host may be someone else's.
-    pub fn installed(self, control_plane: Option<&Object>) -> Option<Version> {
+    pub fn installed_version(self, control_plane: Option<&Object>) -> Option<Version> {
         self.own(control_plane)?.text("/status/components/0/version")?.parse().ok()
     }
 
@@ -153,7 +156,7 @@ impl Member<'_> {
         }
     }
 
-    pub(super) fn installation(self, part: Part, spec: &InstallationSpec) -> Object {
+    pub(super) fn installation(self, part: InstallationRole, spec: &InstallationSpec) -> Object {
         let (name, namespace) = (part.name(self.name()), self.object.namespace());
         let metadata =
             json!({"name": name, "namespace": namespace, "labels": {LABEL: self.name()}});
@@ -161,7 +164,7 @@ impl Member<'_> {
     }
 
     /// The Secret as it should be, keeping what others have added to `live` beside labels and data.
-    pub(super) fn secret(self, access: &Access, live: Option<&Object>) -> Object {
+    pub(super) fn secret(self, access: &ApiAccess, live: Option<&Object>) -> Object {
         let own = self.object["metadata"]["labels"].as_object().into_iter().flatten();
         let mut labels: BTreeMap<&str, Value> = own
             .filter(|(key, _)| !NOT_CARRIED.iter().any(|prefix| key.starts_with(prefix)))

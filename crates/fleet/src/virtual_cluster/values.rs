@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 use stanchion_api::{Fault, Json};
 use stanchion_model::values::merge;
 
-use super::Member;
+use super::VirtualClusterView;
 
 /// The user's values, over the switch that placement needs and under the placement itself.
-pub(super) fn of(me: Member) -> Result<Value, Fault> {
+pub(super) fn of(me: VirtualClusterView) -> Result<Value, Fault> {
     let selector = me.node_selector()?;
     let mut all = json!({});
     // Otherwise vcluster makes up nodes, which lack the labels.

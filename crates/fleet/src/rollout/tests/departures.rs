@@ -8,7 +8,7 @@ impl Bench {
     /// Does as the message says.
     fn consent(&mut self) {
         let (_, rest) = self.status.conditions[0].message.split_once("departure=").unwrap();
-        self.annotations[note::APPROVED_DEPARTURE] = rest.split('.').next().into();
+        self.annotations[annotations::APPROVED_DEPARTURE] = rest.split('.').next().into();
     }
 
     #[track_caller]

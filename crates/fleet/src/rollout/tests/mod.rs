@@ -14,7 +14,7 @@ use stanchion_api::conditions;
 struct Bench {
     spec: Value,
     annotations: Value,
-    secrets: Vec<Candidate>,
+    secrets: Vec<ClusterSecret>,
     members: Vec<Object>,
     now: Timestamp,
     status: InstallationSetStatus,
@@ -49,12 +49,12 @@ impl Bench {
         bench
     }
 
-    fn try_plan<T>(&self, read: impl FnOnce(Plan) -> T) -> Result<T, Fault> {
+    fn try_plan<T>(&self, read: impl FnOnce(RolloutPlan) -> T) -> Result<T, Fault> {
         let spec = &InstallationSetSpec::deserialize(&self.spec).unwrap();
         let (secrets, members) = (&self.secrets, &self.members);
         let metadata = json!({"name": "set", "generation": 1, "annotations": self.annotations});
         let set = &Object::new(API_VERSION, "InstallationSet", metadata);
-        plan(&Fleet { set, spec, secrets, members, leaders: &[] }, self.now).map(read)
+        plan(&RolloutInput { set, spec, secrets, members, leaders: &[] }, self.now).map(read)
     }
 
     /// Plans and carries out until nothing is left to do, and gives the clusters whose specs were written.
@@ -62,7 +62,7 @@ impl Bench {
         let mut written = String::new();
         for _ in 0..4 {
             let mut members = self.members.clone();
-            let carry_out = |plan: Plan| {
+            let carry_out = |plan: RolloutPlan| {
                 let idle = plan.moves.is_empty();
                 plan.moves.into_iter().for_each(|each| apply(&mut members, each, &mut written));
                 (idle, plan.status, plan.wake)
@@ -119,30 +119,30 @@ impl Bench {
     }
 }
 
-fn secret(name: &str, ring: &str) -> Candidate {
+fn secret(name: &str, ring: &str) -> ClusterSecret {
     let secret = Object::new("v1", "Secret", json!({"name": name, "labels": {"ring": ring}}));
-    Candidate { secret, holds_kubeconfig: true }
+    ClusterSecret { secret, holds_kubeconfig: true }
 }
 
-fn apply(members: &mut Vec<Object>, change: Move, written: &mut String) {
+fn apply(members: &mut Vec<Object>, change: RolloutAction, written: &mut String) {
     let at =
         |member: &Object| members.iter().position(|each| each.name() == member.name()).unwrap();
     match change {
-        Move::Create(mut member) => {
+        RolloutAction::Create(mut member) => {
             *written += &member.name()["set-".len()..];
             member.json_mut()["metadata"]["generation"] = 1.into();
             members.push(member);
         }
-        Move::Update { member, spec } => {
+        RolloutAction::Update { member, spec } => {
             *written += &member.name()["set-".len()..];
             let (index, generation) = (at(member), member["metadata"]["generation"].as_i64());
             members[index].json_mut()["spec"] = spec;
             members[index].json_mut()["metadata"]["generation"] = (generation.unwrap() + 1).into();
         }
-        Move::Note { member, key, value } => {
+        RolloutAction::Note { member, key, value } => {
             let index = at(member);
             members[index].json_mut()["metadata"]["annotations"][key] = value.into();
         }
-        Move::Orphan(member) => drop(members.remove(at(member))),
+        RolloutAction::Orphan(member) => drop(members.remove(at(member))),
     }
 }

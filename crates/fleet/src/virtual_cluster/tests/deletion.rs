@@ -3,29 +3,29 @@
 use super::*;
 
 /// The three levels with these policies. Those named in `going` are being deleted.
-fn nest(policies: [&str; 3], going: &[&str]) -> Family {
+fn nest(policies: [&str; 3], going: &[&str]) -> VirtualClusterTree {
     let levels = three_levels().into_iter().zip(policies).map(|(mut level, policy)| {
         level.json_mut()["spec"]["deletionPolicy"] = policy.into();
         if going.contains(&level.name()) { deleted(level) } else { level }
     });
-    Family::new(levels, false)
+    VirtualClusterTree::new(levels, false)
 }
 
 /// The actions of one that is running and being deleted, and its message.
-fn step(family: &Family, name: &str) -> (String, String) {
-    let me = family.member(name).unwrap();
+fn step(tree: &VirtualClusterTree, name: &str) -> (String, String) {
+    let me = tree.get(name).unwrap();
     let status = plan(me, &running(me), Timestamp::UNIX_EPOCH).status;
     (decide(me, &running(me)).1.join("; "), status.conditions[0].message.clone())
 }
 
 /// The actions of a deleted cluster on a target, once `change` has befallen it.
-fn after(mut spec: Value, change: impl FnOnce(&mut Seen)) -> String {
+fn after(mut spec: Value, change: impl FnOnce(&mut ObservedVirtualCluster)) -> String {
     spec["target"] = json!({"kubeconfigSecretRef": {"name": "spoke"}});
-    let family = Family::new([deleted(cluster("dev", spec))], true);
-    let me = family.member("dev").unwrap();
-    let mut seen = running(me);
-    change(&mut seen);
-    decide(me, &seen).1.join("; ")
+    let tree = VirtualClusterTree::new([deleted(cluster("dev", spec))], true);
+    let me = tree.get("dev").unwrap();
+    let mut observed = running(me);
+    change(&mut observed);
+    decide(me, &observed).1.join("; ")
 }
 
 #[test]
@@ -55,9 +55,9 @@ fn a_parent_deletes_its_children_only_if_every_policy_inside_allows_what_befalls
 #[test]
 fn a_child_that_is_deleted_along_with_a_purged_ancestor_stays_to_guard_its_volumes() {
     let all = ["world", "continent", "region"];
-    let family = nest(["Purge", "Purge", "Delete"], &all);
+    let tree = nest(["Purge", "Purge", "Delete"], &all);
     for name in all {
-        let (actions, message) = step(&family, name);
+        let (actions, message) = step(&tree, name);
         assert!(actions.is_empty() && message.contains("the volumes of region"), "{message}");
     }
     let alone = nest(["Purge", "Purge", "Delete"], &["region"]);
@@ -76,10 +76,10 @@ fn volumes_outlive_delete_and_go_with_purge_if_they_are_surely_its_own() {
         claim(json!({"name": "other", "labels": {"app": "shop", "release": "dev"}})),
     ];
     let with = |policy: &str, has_control_plane: bool, has_secret: bool| {
-        after(json!({"deletionPolicy": policy}), |seen| {
-            (seen.components, seen.claims) = (None, Ok(claims.to_vec()));
-            seen.control_plane.take_if(|_| !has_control_plane);
-            seen.secret.take_if(|_| !has_secret);
+        after(json!({"deletionPolicy": policy}), |observed| {
+            (observed.components, observed.claims) = (None, Ok(claims.to_vec()));
+            observed.control_plane.take_if(|_| !has_control_plane);
+            observed.secret.take_if(|_| !has_secret);
         })
     };
     let spared = "replace copied; respecify dev-control-plane: Delete; delete dev-control-plane";
@@ -97,10 +97,11 @@ fn volumes_outlive_delete_and_go_with_purge_if_they_are_surely_its_own() {
 #[test]
 fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
     let blind = |has_secret: bool, version: Value| {
-        after(json!({}), |seen| {
-            (seen.components, seen.claims) = (None, Err(Reason::TargetUnreachable.transient("")));
-            seen.secret.take_if(|_| !has_secret);
-            seen.control_plane.as_mut().unwrap().json_mut()["status"]["components"] =
+        after(json!({}), |observed| {
+            (observed.components, observed.claims) =
+                (None, Err(Reason::TargetUnreachable.transient("")));
+            observed.secret.take_if(|_| !has_secret);
+            observed.control_plane.as_mut().unwrap().json_mut()["status"]["components"] =
                 json!([{"version": version}]);
         })
     };
@@ -110,8 +111,9 @@ fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
 
 #[test]
 fn components_are_given_up_only_after_a_long_silence() {
-    let silent_for =
-        |time| after(json!({}), |seen| (seen.access, seen.silence) = (nothing().access, time));
+    let silent_for = |time| {
+        after(json!({}), |observed| (observed.access, observed.silence) = (nothing().access, time))
+    };
     assert_eq!([None, Some(teardown::GRACE / 2)].map(silent_for), ["delete dev-components"; 2]);
     assert_eq!(
         silent_for(Some(teardown::GRACE)),
@@ -124,8 +126,8 @@ fn resuming_a_component_or_correcting_the_account_reaches_a_deletion_under_way()
     let spec =
         |suspend| json!({"components": [{"name": "app", "version": "1.0.0", "suspend": suspend}]});
     let with = |declared, pointer: &str, stale: Value| {
-        after(declared, |seen| {
-            let live = seen.components.as_mut().unwrap().json_mut();
+        after(declared, |observed| {
+            let live = observed.components.as_mut().unwrap().json_mut();
             let (parent, field) = pointer.rsplit_once('/').unwrap();
             live.pointer_mut(parent).unwrap()[field] = stale;
         })
@@ -142,28 +144,34 @@ fn resuming_a_component_or_correcting_the_account_reaches_a_deletion_under_way()
 #[test]
 fn a_part_that_was_deleted_by_hand_is_made_again_so_that_the_policy_is_carried_out() {
     assert_eq!(
-        after(json!({}), |seen| seen.secret = None),
+        after(json!({}), |observed| observed.secret = None),
         "create dev-kubeconfig; delete dev-components"
     );
-    assert_eq!(after(json!({}), |seen| seen.secret = Some(local())), "delete dev-components");
-    let going = |seen: &mut Seen| {
-        (seen.components, seen.control_plane) = (None, seen.control_plane.take().map(deleted));
+    assert_eq!(
+        after(json!({}), |observed| observed.secret = Some(local())),
+        "delete dev-components"
+    );
+    let going = |observed: &mut ObservedVirtualCluster| {
+        (observed.components, observed.control_plane) =
+            (None, observed.control_plane.take().map(deleted));
     };
     assert_eq!(after(json!({}), going), "");
-    let gone = |seen: &mut Seen| {
-        (seen.components, seen.control_plane, seen.has_stray_record) = (None, None, true);
+    let gone = |observed: &mut ObservedVirtualCluster| {
+        (observed.components, observed.control_plane, observed.has_stray_record) =
+            (None, None, true);
     };
     assert_eq!(after(json!({}), gone), "create dev-control-plane");
 }
 
 #[test]
 fn what_was_not_meant_is_not_uninstalled() {
-    let amid = |surroundings| after(json!({}), |seen| seen.surroundings = surroundings);
-    assert_eq!(amid(Surroundings::StanchionGoing), "release");
-    assert_eq!(amid(Surroundings::NamespaceGoing), "respecify dev-components: Orphan; release");
-    let overtaken = |seen: &mut Seen| {
-        (seen.components, seen.surroundings) = (None, Surroundings::NamespaceGoing);
-        seen.control_plane.as_mut().unwrap().json_mut()["spec"]["deletionPolicy"] = "Delete".into();
+    let amid = |surroundings| after(json!({}), |observed| observed.surroundings = surroundings);
+    assert_eq!(amid(DeletionScope::WithStanchion), "release");
+    assert_eq!(amid(DeletionScope::WithNamespace), "respecify dev-components: Orphan; release");
+    let overtaken = |observed: &mut ObservedVirtualCluster| {
+        (observed.components, observed.surroundings) = (None, DeletionScope::WithNamespace);
+        observed.control_plane.as_mut().unwrap().json_mut()["spec"]["deletionPolicy"] =
+            "Delete".into();
     };
     assert_eq!(after(json!({}), overtaken), "respecify dev-control-plane: Orphan; release");
     assert_eq!(

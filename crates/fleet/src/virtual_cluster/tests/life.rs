@@ -2,26 +2,26 @@
 
 use super::*;
 
-fn values(family: &Family, name: &str) -> Value {
-    json!(family.member(name).unwrap().control_plane().unwrap().components[0].values)
+fn values(tree: &VirtualClusterTree, name: &str) -> Value {
+    json!(tree.get(name).unwrap().control_plane().unwrap().components[0].values)
 }
 
 #[test]
 fn each_of_three_levels_is_installed_in_its_parent_on_the_nodes_that_all_above_allow() {
-    let family = Family::new(three_levels(), false);
-    let region = family.member("region").unwrap().control_plane().unwrap();
+    let tree = VirtualClusterTree::new(three_levels(), false);
+    let region = tree.get("region").unwrap().control_plane().unwrap();
     assert_eq!(region.target.unwrap().kubeconfig_secret_ref.name, "continent-kubeconfig");
     assert_eq!(region.components[0].namespace.as_deref(), Some("vc-region"));
     let (values_of_region, both) =
-        (values(&family, "region"), json!({"continent": "europe", "region": "north"}));
+        (values(&tree, "region"), json!({"continent": "europe", "region": "north"}));
     assert_eq!(values_of_region["controlPlane"]["statefulSet"]["scheduling"]["nodeSelector"], both);
     assert_eq!(values_of_region["sync"]["fromHost"]["nodes"]["selector"]["labels"], both);
     // The world chooses no nodes, but must show the real ones to those that do.
+    assert_eq!(values(&tree, "world"), json!({"sync": {"fromHost": {"nodes": {"enabled": true}}}}));
     assert_eq!(
-        values(&family, "world"),
-        json!({"sync": {"fromHost": {"nodes": {"enabled": true}}}})
+        values(&VirtualClusterTree::new([cluster("world", json!({}))], false), "world"),
+        json!({})
     );
-    assert_eq!(values(&Family::new([cluster("world", json!({}))], false), "world"), json!({}));
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn values_can_turn_node_sync_off_but_cannot_undo_the_node_selector() {
     let nodes = json!({"enabled": false, "selector": {"labels": {"zone": "west", "disk": "fast"}}});
     let given = json!({"sync": {"fromHost": {"nodes": nodes}}, "gone": null});
     let spec = json!({"nodeSelector": {"zone": "east"}, "values": given});
-    let all = values(&Family::new([cluster("dev", spec)], false), "dev");
+    let all = values(&VirtualClusterTree::new([cluster("dev", spec)], false), "dev");
     let labels = json!({"zone": "east", "disk": "fast"});
     assert_eq!(
         all["sync"]["fromHost"]["nodes"],
@@ -41,51 +41,55 @@ fn values_can_turn_node_sync_off_but_cannot_undo_the_node_selector() {
 #[test]
 fn a_contradiction_of_a_grandparent_is_refused() {
     let town = cluster("town", json!({"parent": "region", "nodeSelector": {"continent": "asia"}}));
-    let family = Family::new(three_levels().into_iter().chain([town]), false);
-    assert_eq!(decide(family.member("town").unwrap(), &nothing()), (Reason::InvalidSpec, vec![]));
+    let tree = VirtualClusterTree::new(three_levels().into_iter().chain([town]), false);
+    assert_eq!(decide(tree.get("town").unwrap(), &nothing()), (Reason::InvalidSpec, vec![]));
 }
 
 #[test]
 fn a_cycle_refuses_all_that_are_in_or_under_it_and_holds_up_no_deletion() {
     let parents = [("a", "b"), ("b", "c"), ("c", "a"), ("under", "a"), ("own", "own")];
     let all = parents.map(|(name, parent)| cluster(name, json!({"parent": parent})));
-    let (intact, going) = (Family::new(all.clone(), false), Family::new(all.map(deleted), false));
+    let (intact, going) = (
+        VirtualClusterTree::new(all.clone(), false),
+        VirtualClusterTree::new(all.map(deleted), false),
+    );
     for (name, _) in parents {
-        let refused = decide(intact.member(name).unwrap(), &nothing());
+        let refused = decide(intact.get(name).unwrap(), &nothing());
         assert_eq!(refused, (Reason::DependencyCycle, vec![]));
-        assert_eq!(decide(going.member(name).unwrap(), &nothing()).1, ["release"]);
+        assert_eq!(decide(going.get(name).unwrap(), &nothing()).1, ["release"]);
     }
 }
 
 #[test]
 fn a_child_starts_only_with_a_kubeconfig_that_its_parent_published() {
-    let family = Family::new(three_levels(), false);
-    let continent = family.member("continent").unwrap();
-    let with = |parent_secret| decide(continent, &Seen { parent_secret, ..nothing() });
+    let tree = VirtualClusterTree::new(three_levels(), false);
+    let continent = tree.get("continent").unwrap();
+    let with =
+        |parent_secret| decide(continent, &ObservedVirtualCluster { parent_secret, ..nothing() });
     assert_eq!(with(None), (Reason::DependencyNotReady, vec![]));
     assert_eq!(with(Some(local())), (Reason::DependencyNotReady, vec![]));
-    let published = running(family.member("world").unwrap()).secret;
+    let published = running(tree.get("world").unwrap()).secret;
     assert_eq!(with(published).1, ["create continent-control-plane"]);
 }
 
 #[test]
 fn a_tenant_on_the_hub_stays_in_its_namespace_which_holds_one_cluster() {
-    let family = Family::new(three_levels().into_iter().chain([cluster("x", json!({}))]), true);
-    let [world, continent, x] =
-        ["world", "continent", "x"].map(|name| family.member(name).unwrap());
+    let tree =
+        VirtualClusterTree::new(three_levels().into_iter().chain([cluster("x", json!({}))]), true);
+    let [world, continent, x] = ["world", "continent", "x"].map(|name| tree.get(name).unwrap());
     assert_eq!([world.host_namespace(), continent.host_namespace()], ["team", "vc-continent"]);
     assert_eq!(decide(world, &nothing()).1, ["create world-control-plane"]);
     assert_eq!(decide(x, &nothing()), (Reason::OwnershipConflict, vec![]));
-    let late = Seen { settled_rival: Some("x".to_owned()), ..nothing() };
+    let late = ObservedVirtualCluster { settled_rival: Some("x".to_owned()), ..nothing() };
     assert_eq!(decide(world, &late), (Reason::OwnershipConflict, vec![]));
 }
 
 #[test]
 fn it_is_ready_and_at_rest_only_while_its_api_answers_and_its_parts_are_current() {
-    let family = Family::new(three_levels(), false);
-    let me = family.member("region").unwrap();
+    let tree = VirtualClusterTree::new(three_levels(), false);
+    let me = tree.get("region").unwrap();
     assert_eq!(decide(me, &running(me)), (Reason::Ready, vec![]));
-    let silent = Seen { access: nothing().access, ..running(me) };
+    let silent = ObservedVirtualCluster { access: nothing().access, ..running(me) };
     assert_eq!(decide(me, &silent), (Reason::TargetUnreachable, vec![]));
     let mut behind = running(me);
     behind.components.as_mut().unwrap().json_mut()["metadata"]["generation"] = 2.into();
@@ -93,7 +97,7 @@ fn it_is_ready_and_at_rest_only_while_its_api_answers_and_its_parts_are_current(
     let mut stale = running(me);
     stale.secret.as_mut().unwrap().set_label("removed", "since");
     assert_eq!(decide(me, &stale).1, ["replace region-kubeconfig"]);
-    let foreign = Seen { secret: Some(local()), ..running(me) };
+    let foreign = ObservedVirtualCluster { secret: Some(local()), ..running(me) };
     assert_eq!(decide(me, &foreign), (Reason::OwnershipConflict, vec![]));
 }
 
@@ -101,10 +105,11 @@ fn it_is_ready_and_at_rest_only_while_its_api_answers_and_its_parts_are_current(
 fn the_kubeconfig_leads_from_the_hub_to_the_api_and_always_verifies_it() {
     let far = cluster("far", json!({"target": {"kubeconfigSecretRef": {"name": "spoke"}}}));
     let others = [far, cluster("farther", json!({"parent": "far"}))];
-    let family = Family::new(three_levels().into_iter().chain(others), false);
+    let tree = VirtualClusterTree::new(three_levels().into_iter().chain(others), false);
     let access = |name, export: Object, service: Object| {
-        let access = family.member(name).unwrap().access(Some(&export), Some(&service));
-        let read = |access: Access| serde_json::from_slice::<Value>(access.kubeconfig()).unwrap();
+        let access = tree.get(name).unwrap().access(Some(&export), Some(&service));
+        let read =
+            |access: ApiAccess| serde_json::from_slice::<Value>(access.kubeconfig()).unwrap();
         access.map(read).map_err(|fault| fault.reason)
     };
     let nested = access("region", local(), service("LoadBalancer", "fd00::9")).unwrap();
@@ -123,7 +128,7 @@ fn the_kubeconfig_leads_from_the_hub_to_the_api_and_always_verifies_it() {
     let insecure = export("https://localhost:8443", "");
     assert_eq!(access("world", insecure, service("", "10.0.0.9")), Err(Reason::InvalidSpec));
     for server in ["https://admin:hush@far.example.com", "https://far.example.com/?token=hush"] {
-        let fault = family.member("far").unwrap().access(Some(&export(server, "Q0E=")), None).err();
+        let fault = tree.get("far").unwrap().access(Some(&export(server, "Q0E=")), None).err();
         assert!(
             fault
                 .is_some_and(|it| it.reason == Reason::InvalidSpec && !it.message.contains("hush"))
@@ -135,18 +140,24 @@ fn the_kubeconfig_leads_from_the_hub_to_the_api_and_always_verifies_it() {
 
 #[test]
 fn deleting_its_control_plane_takes_nothing_along_and_no_part_has_an_owner() {
-    let family = Family::new([cluster("dev", json!({"deletionPolicy": "Purge"}))], false);
-    let me = family.member("dev").unwrap();
-    let Seen { control_plane, components, secret, .. } = running(me);
+    let tree = VirtualClusterTree::new([cluster("dev", json!({"deletionPolicy": "Purge"}))], false);
+    let me = tree.get("dev").unwrap();
+    let ObservedVirtualCluster { control_plane, components, secret, .. } = running(me);
     let parts = [control_plane, components, secret].map(Option::unwrap);
     assert!(parts.iter().all(|part| part["metadata"]["ownerReferences"].is_null()));
     let [control_plane, components, _] = parts;
     assert_eq!(control_plane["spec"]["deletionPolicy"], "Orphan");
     assert_eq!(components["spec"]["deletionPolicy"], "Purge");
 
-    assert_eq!(bereft_by(&control_plane), None);
+    assert_eq!(orphaned_control_plane_owner(&control_plane), None);
     let going = deleted(control_plane);
-    assert_eq!(bereft_by(&going), Some("dev"));
-    assert_eq!(bereft_by(&going.clone().with("spec", components["spec"].clone())), None);
-    assert_eq!(bereft_by(&deleted(components).with("spec", going["spec"].clone())), None);
+    assert_eq!(orphaned_control_plane_owner(&going), Some("dev"));
+    assert_eq!(
+        orphaned_control_plane_owner(&going.clone().with("spec", components["spec"].clone())),
+        None
+    );
+    assert_eq!(
+        orphaned_control_plane_owner(&deleted(components).with("spec", going["spec"].clone())),
+        None
+    );
 }

@@ -28,15 +28,15 @@ fn three_levels() -> Vec<Object> {
     ]
 }
 
-fn nothing() -> Seen {
-    Seen {
+fn nothing() -> ObservedVirtualCluster {
+    ObservedVirtualCluster {
         control_plane: None,
         components: None,
         secret: None,
         parent_secret: None,
         settled_rival: None,
         access: Err(Reason::TargetUnreachable.transient("silence")),
-        surroundings: Surroundings::Intact,
+        surroundings: DeletionScope::Alone,
         silence: Some(Duration::ZERO),
         claims: Ok(Vec::new()),
         has_stray_record: false,
@@ -66,7 +66,7 @@ fn service(kind: &str, address: &str) -> Object {
 }
 
 /// All of its parts are there as declared, and ready.
-fn running(me: Member) -> Seen {
+fn running(me: VirtualClusterView) -> ObservedVirtualCluster {
     let access = me.access(Some(&local()), Some(&service("ClusterIP", "10.0.0.9"))).unwrap();
     let ready = |part, spec| {
         let conditions =
@@ -76,9 +76,9 @@ fn running(me: Member) -> Seen {
         installation.json_mut()["metadata"]["generation"] = 1.into();
         Some(installation)
     };
-    Seen {
-        control_plane: ready(Part::ControlPlane, me.control_plane().unwrap()),
-        components: ready(Part::Components, me.components()),
+    ObservedVirtualCluster {
+        control_plane: ready(InstallationRole::ControlPlane, me.control_plane().unwrap()),
+        components: ready(InstallationRole::Components, me.components()),
         secret: Some(me.secret(&access, None)),
         access: Ok((access, "1.34.3".parse().unwrap())),
         ..nothing()
@@ -86,21 +86,21 @@ fn running(me: Member) -> Seen {
 }
 
 /// The reason that it gives, and its actions in words.
-fn decide(me: Member, seen: &Seen) -> (Reason, Vec<String>) {
-    let Plan { actions, status } = plan(me, seen, Timestamp::UNIX_EPOCH);
-    let words = |action: &Action| match action {
-        Action::Create(object) => format!("create {}", object.name()),
-        Action::Replace(object) | Action::ReplaceOnHost(object) => {
+fn decide(me: VirtualClusterView, observed: &ObservedVirtualCluster) -> (Reason, Vec<String>) {
+    let VirtualClusterPlan { actions, status } = plan(me, observed, Timestamp::UNIX_EPOCH);
+    let words = |action: &VirtualClusterAction| match action {
+        VirtualClusterAction::Create(object) => format!("create {}", object.name()),
+        VirtualClusterAction::Replace(object) | VirtualClusterAction::ReplaceOnHost(object) => {
             format!("replace {}", object.name())
         }
-        Action::Respecify(object, spec) => {
+        VirtualClusterAction::Respecify(object, spec) => {
             let suspended = if spec.suspend { ", suspended" } else { "" };
             format!("respecify {}: {:?}{suspended}", object.name(), spec.deletion_policy)
         }
-        Action::Delete(object) | Action::DeleteOnHost(object) => {
+        VirtualClusterAction::Delete(object) | VirtualClusterAction::DeleteOnHost(object) => {
             format!("delete {}", object.name())
         }
-        Action::Release => "release".to_owned(),
+        VirtualClusterAction::Release => "release".to_owned(),
     };
     (status.conditions[0].reason, actions.iter().map(words).collect())
 }

@@ -8,7 +8,7 @@ use stanchion_model::Object;
 
 use super::parts::target_of;
 
-pub struct Family {
+pub struct VirtualClusterTree {
     members: BTreeMap<String, (Object, Result<VirtualClusterSpec, String>)>,
     /// It is not in the operator's namespace.
     is_tenants: bool,
@@ -16,13 +16,13 @@ pub struct Family {
 
 /// One VirtualCluster, among the others.
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
+pub struct VirtualClusterView<'a> {
     pub object: &'a Object,
     pub spec: &'a VirtualClusterSpec,
-    family: &'a Family,
+    tree: &'a VirtualClusterTree,
 }
 
-impl Family {
+impl VirtualClusterTree {
     pub fn new(clusters: impl IntoIterator<Item = Object>, is_tenants: bool) -> Self {
         let read = |object: Object| {
             let spec = VirtualClusterSpec::deserialize(&object["spec"]);
@@ -31,7 +31,7 @@ impl Family {
         Self { members: clusters.into_iter().map(read).collect(), is_tenants }
     }
 
-    pub fn member(&self, name: &str) -> Result<Member<'_>, Fault> {
+    pub fn get(&self, name: &str) -> Result<VirtualClusterView<'_>, Fault> {
         let (object, spec) = self.members.get(name).ok_or_else(|| {
             Reason::DependencyNotFound.persistent(format!(
                 "there is no VirtualCluster {name} in this namespace; create it"
@@ -41,15 +41,15 @@ impl Family {
             Reason::InvalidSpec
                 .terminal(format!("the spec of VirtualCluster {name} cannot be read: {why}"))
         })?;
-        Ok(Member { object, spec, family: self })
+        Ok(VirtualClusterView { object, spec, tree: self })
     }
 
-    fn all(&self) -> impl Iterator<Item = Member<'_>> {
-        self.members.keys().filter_map(|name| self.member(name).ok())
+    fn all(&self) -> impl Iterator<Item = VirtualClusterView<'_>> {
+        self.members.keys().filter_map(|name| self.get(name).ok())
     }
 }
 
-impl<'a> Member<'a> {
+impl<'a> VirtualClusterView<'a> {
     pub fn name(self) -> &'a str {
         self.object.name()
     }
@@ -67,7 +67,7 @@ impl<'a> Member<'a> {
     pub fn host_namespace(self) -> String {
         match (&self.spec.namespace, self.object.namespace()) {
             (Some(given), _) => given.to_string(),
-            (None, Some(own)) if self.family.is_tenants && self.host().is_none() => own.to_owned(),
+            (None, Some(own)) if self.tree.is_tenants && self.host().is_none() => own.to_owned(),
             (None, _) => format!("vc-{}", self.name()),
         }
     }
@@ -83,7 +83,7 @@ impl<'a> Member<'a> {
                     names.join(" -> ")
                 )));
             }
-            lineage.push(self.family.member(parent)?);
+            lineage.push(self.tree.get(parent)?);
         }
         Ok(lineage)
     }
@@ -117,7 +117,7 @@ impl<'a> Member<'a> {
 
     /// Whether some cluster inside it, at any depth, chooses nodes.
     pub(super) fn has_selective_descendant(self) -> bool {
-        let selective = self.family.all().filter(|other| !other.spec.node_selector.is_empty());
+        let selective = self.tree.all().filter(|other| !other.spec.node_selector.is_empty());
         let mut ancestors = selective.flat_map(|other| other.ancestors());
         ancestors.any(|ancestor| ancestor.name() == self.name())
     }
@@ -128,14 +128,14 @@ impl<'a> Member<'a> {
             return Vec::new();
         }
         let is_child = |other: &Self| other.spec.parent.as_deref() == Some(self.name());
-        self.family.all().filter(is_child).collect()
+        self.tree.all().filter(is_child).collect()
     }
 
     /// The others that ask for its namespace on its host, of which vcluster allows only one.
-    pub fn rivals(self) -> Vec<Self> {
+    pub fn namespace_conflicts(self) -> Vec<Self> {
         let place = |member: Self| (member.host(), member.host_namespace());
         let is_rival = |other: &Self| other.name() != self.name() && place(*other) == place(self);
-        self.family.all().filter(is_rival).collect()
+        self.tree.all().filter(is_rival).collect()
     }
 
     pub(super) fn is_older_than(self, other: Self) -> bool {

@@ -8,7 +8,7 @@ use super::{labels, template};
 const MOST: usize = 1024;
 
 /// The template under overrides that one cluster could match together.
-pub struct Blend {
+pub struct OverrideCombination {
     /// Their indices, in order.
     pub overrides: Vec<usize>,
     /// An Installation's spec, without `target`.
@@ -17,7 +17,7 @@ pub struct Blend {
 
 /// Each form that a component can take is in one of these at least. Overrides that share no
 /// component are not combined, since that would bring no new form.
-pub fn blends(set: &InstallationSetSpec) -> Result<Vec<Blend>, Fault> {
+pub fn override_combinations(set: &InstallationSetSpec) -> Result<Vec<OverrideCombination>, Fault> {
     let mut groups = vec![Vec::new()];
     for (index, next) in set.overrides.iter().enumerate() {
         let is_touched =
@@ -36,11 +36,11 @@ pub fn blends(set: &InstallationSetSpec) -> Result<Vec<Blend>, Fault> {
             )));
         }
     }
-    let blend = |overrides: Vec<usize>| {
+    let combination = |overrides: Vec<usize>| {
         let applying = overrides.iter().map(|&each| &set.overrides[each]);
-        Blend { spec: template::overridden(&set.template, applying), overrides }
+        OverrideCombination { spec: template::overridden(&set.template, applying), overrides }
     };
-    Ok(groups.into_iter().map(blend).collect())
+    Ok(groups.into_iter().map(combination).collect())
 }
 
 #[cfg(test)]
@@ -56,8 +56,8 @@ mod tests {
             "template": {"components": []},
             "overrides": Value::from_iter(overrides.into_iter().map(over)),
         });
-        let found = blends(&serde_json::from_value(set).unwrap())?;
-        Ok(found.into_iter().map(|blend| blend.overrides).collect())
+        let found = override_combinations(&serde_json::from_value(set).unwrap())?;
+        Ok(found.into_iter().map(|combination| combination.overrides).collect())
     }
 
     fn label(key: &str, value: &str) -> Value {
