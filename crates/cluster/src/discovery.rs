@@ -139,7 +139,9 @@ impl Cluster {
     }
 
     pub(crate) fn explain(&self, resource: &Resource, error: Error) -> Error {
-        let Error::Refused { code: 404, missing: None, .. } = error else { return error };
+        if error.code() != Some(404) || error.missing_resource().is_some() {
+            return error;
+        }
         let is_stale = |known: &Resource| {
             known.kind == resource.kind && known.api_version == resource.api_version
         };

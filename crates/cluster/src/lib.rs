@@ -28,7 +28,7 @@ pub mod watch;
 pub use apply::{HELD_TTL, MIGRATION_MANAGER};
 pub use connection::Cluster;
 pub use discovery::Resource;
-pub use error::Error;
+pub use error::{ApiStatus, Error};
 pub use fence::Fence;
 pub use kube::Config;
 pub use listing::Listing;

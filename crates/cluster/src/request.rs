@@ -11,12 +11,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use stanchion_model::Version;
 
-use crate::{Cluster, Error};
+use crate::{Cluster, Error, error::MAX_RESPONSE_BYTES};
 
 /// Just over the longest that an admission webhook may take.
 const DEADLINE: Duration = Duration::from_secs(35);
-/// Of one answer or watch event. A kubeconfig can name any server, and that one may never stop.
-pub(crate) const ANSWER_BYTES: usize = 8 << 20;
 const PING_DEADLINE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Request {
@@ -80,18 +78,16 @@ impl Cluster {
             let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
             builder = builder.header("Impersonate-User", user);
         }
-        let malformed = |error: http::Error| Error::Refused {
-            code: 400,
-            message: error.to_string(),
-            missing: None,
-        };
+        let malformed = |error: http::Error| Error::refused(400, error.to_string());
         let message = builder.body(Body::from(request.body)).map_err(malformed)?;
         let response = self.link.client.send(message).await;
         self.meter.count(&request.method, response.as_ref().ok().map(http::Response::status));
         let response = response.map_err(|error| Error::unreachable(&error))?;
         match response.status() {
             status if status.is_success() => Ok(response.into_body()),
-            status => Err(Error::refused(status.as_u16(), &read(response.into_body()).await?)),
+            status => {
+                Err(Error::from_response(status.as_u16(), &read(response.into_body()).await?))
+            }
         }
     }
 
@@ -134,7 +130,7 @@ impl Cluster {
 }
 
 async fn read(body: Body) -> Result<Bytes, Error> {
-    match Limited::new(body, ANSWER_BYTES).collect().await {
+    match Limited::new(body, MAX_RESPONSE_BYTES).collect().await {
         Ok(whole) => Ok(whole.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge),
         Err(error) => Err(Error::unreachable(&*error)),

@@ -13,9 +13,7 @@ use stanchion_model::{GroupKind, ObjectId};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Cluster, Error, Resource,
-    objects::METADATA,
-    request::{ANSWER_BYTES, Request},
+    Cluster, Error, Resource, error::MAX_RESPONSE_BYTES, objects::METADATA, request::Request,
 };
 
 /// The server ends each watch after about this long; one that outlasts it by `GRACE` is dead.
@@ -212,7 +210,7 @@ impl Watch {
             };
             for piece in data.split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);
-                if line.len() > ANSWER_BYTES {
+                if line.len() > MAX_RESPONSE_BYTES {
                     return Err(Error::TooLarge);
                 }
                 if piece.ends_with(b"\n") {
@@ -232,7 +230,7 @@ fn deliver<T: DeserializeOwned>(
     let line: Line = serde_json::from_slice(line).map_err(Error::garbled)?;
     let object = || serde_json::from_str(line.object.get()).map_err(Error::garbled);
     match line.r#type {
-        "ERROR" => return Err(Error::refused(410, line.object.get().as_bytes())),
+        "ERROR" => return Err(Error::from_response(410, line.object.get().as_bytes())),
         "BOOKMARK" => {}
         "DELETED" => report(WatchEvent::Removed(object()?)),
         _ => report(WatchEvent::Changed(object()?)),

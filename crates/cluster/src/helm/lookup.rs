@@ -70,11 +70,10 @@ impl Cluster {
             let body = self.open(Request::get(target).accept(accept)).await?;
             match Limited::new(body, ANSWER_BYTES).collect().await {
                 Ok(whole) => Ok(whole.to_bytes()),
-                Err(error) if error.is::<LengthLimitError>() => Err(Error::Refused {
-                    code: 400,
-                    message: format!("the answer is over {} MiB", ANSWER_BYTES >> 20),
-                    missing: None,
-                }),
+                Err(error) if error.is::<LengthLimitError>() => Err(Error::refused(
+                    400,
+                    format!("the answer is over {} MiB", ANSWER_BYTES >> 20),
+                )),
                 Err(error) => Err(Error::unreachable(&*error)),
             }
         };
