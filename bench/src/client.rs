@@ -17,9 +17,9 @@ use stanchion_e2e::{
 };
 use stanchion_model::Object;
 
-/// More gain nothing from an API server on two cores.
+/// More connections gain nothing from an API server on two cores.
 const CONNECTIONS: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(600);
+const WATCH_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The kubeconfig of the operator's ServiceAccount, so that peers are authorised and audited alike.
 pub fn operators_kubeconfig(t: &Test) -> String {
@@ -34,7 +34,7 @@ pub struct Apply {
 
 impl Apply {
     pub fn at(path: &str, manager: &str, body: &Value) -> Self {
-        // As Stanchion asks for it, which is the cheapest way.
+        // The options that Stanchion sends, which are the cheapest for the API server.
         let path = format!("{path}?fieldManager={manager}&force=true&fieldValidation=Ignore");
         Self { path, body: body.to_string() }
     }
@@ -43,7 +43,7 @@ impl Apply {
         Self { path: format!("{}&dryRun=All", self.path), body: self.body.clone() }
     }
 
-    /// Of a kind that is served already.
+    /// The apply of an object whose kind is served already.
     pub fn of(object: &Object) -> Self {
         Self::at(&path_of(object).expect("a served kind"), "bench", object.json())
     }
@@ -80,7 +80,7 @@ impl Client {
             let answer = answer.collect().await.expect("a whole answer").to_bytes();
             match head.status {
                 status if status.is_success() => return,
-                // Its CRD is not served yet.
+                // The object's CRD is not served yet.
                 StatusCode::NOT_FOUND if began.elapsed() < Duration::from_secs(30) => {
                     tokio::time::sleep(Duration::from_millis(50)).await
                 }
@@ -127,7 +127,7 @@ pub struct Watch(Receiver<(Instant, Vec<u8>)>);
 impl Watch {
     /// When the first new state of an object arrived for which `holds` is true.
     pub fn until(&self, what: &str, mut holds: impl FnMut(&Value) -> bool) -> Instant {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WATCH_TIMEOUT;
         let mut last = Value::Null;
         loop {
             let event = self.0.recv_timeout(deadline.saturating_duration_since(Instant::now()));

@@ -47,7 +47,7 @@ impl Samples {
     /// `None` if the trial was not run.
     ///
     /// # Panics
-    /// If it was, and gave no such figure.
+    /// If the trial was run and has no such figure.
     pub fn values(&self, trial: &str, figure: &str) -> Option<&[f64]> {
         let mut of_trial = self.0.iter().filter(|each| each.trial == trial).peekable();
         of_trial.peek()?;
@@ -72,7 +72,7 @@ pub fn quantile(values: &[f64], at: f64) -> f64 {
     sorted[((at * sorted.len() as f64).ceil() as usize).saturating_sub(1)]
 }
 
-/// With about three significant digits.
+/// Formats `value` with about three significant digits.
 pub fn show(value: f64) -> String {
     let decimals = match value.abs() {
         _ if value.fract() == 0.0 => 0,

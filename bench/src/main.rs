@@ -1,7 +1,7 @@
 //! The benchmarks, which `cargo xtask bench` builds and starts. docs/performance.md has the method.
 //!
-//! Every trial of every run gets a fresh cluster. The harness knows one cluster a process, so this
-//! program starts itself again inside each, and reads the figures from its output.
+//! Every trial of every run gets a fresh cluster. The harness supports one cluster per process,
+//! so this program starts itself again inside each, and reads the figures from its output.
 
 mod client;
 mod figures;
@@ -53,13 +53,13 @@ fn main() -> Result<(), String> {
     // Peers take turns, so that a slow spell of the machine falls on them all.
     for run in 1..=runs {
         for trial in &alone {
-            samples.add(trial.name, conduct(trial, run)?);
+            samples.add(trial.name, run_in_new_cluster(trial, run)?);
         }
     }
     for trial in together {
         let results: Vec<_> = thread::scope(|scope| {
             let all: Vec<_> =
-                (1..=runs).map(|run| scope.spawn(move || conduct(trial, run))).collect();
+                (1..=runs).map(|run| scope.spawn(move || run_in_new_cluster(trial, run))).collect();
             all.into_iter().map(|run| run.join().expect("a finished run")).collect()
         });
         for figures in results {
@@ -70,7 +70,7 @@ fn main() -> Result<(), String> {
     Ok(())
 }
 
-fn conduct(trial: &Trial, run: u8) -> Result<Figures, String> {
+fn run_in_new_cluster(trial: &Trial, run: u8) -> Result<Figures, String> {
     eprintln!("{}, run {run}", trial.name);
     let cluster = Cluster::without_node();
     let mut inside = cluster.command(env::current_exe().expect("this program's path"));

@@ -72,8 +72,8 @@ pub fn peak_with_children(operator: &Operator, work: impl FnOnce()) -> f64 {
         let sampler = scope.spawn(|| {
             let mut peak = 0.0_f64;
             while !done.load(Ordering::Relaxed) {
-                let family = all().filter(|each| each.pid == pid || each.parent == pid);
-                peak = peak.max(family.map(|each| memory(each.pid, "VmRSS:")).sum());
+                let processes = all().filter(|each| each.pid == pid || each.parent == pid);
+                peak = peak.max(processes.map(|each| memory(each.pid, "VmRSS:")).sum());
                 thread::sleep(SAMPLE_EVERY);
             }
             peak

@@ -23,6 +23,7 @@ fn rows(samples: &Samples) -> Vec<Row> {
         figures.into_iter().map(|figure| worst("rest", figure)).sum()
     };
     let restarted = |trial| median(trial, "memory after a restart, MiB");
+    let added_after_restart = || Some(restarted("secrets")? - restarted("rest")?);
     let repair_limit = median(large, "direct apply, ms").map(|time| (time * 10.0).max(250.0));
     let pod_limit = Some(pod_memory_limit().min(512.0));
     vec![
@@ -51,17 +52,13 @@ fn rows(samples: &Samples) -> Vec<Row> {
         ),
         ("Memory at rest, platform workload, MiB", median("rest", memory), Some(40.0)),
         ("Memory at rest, 10,000 objects, MiB", median(large, memory), Some(150.0)),
-        // The allocator alone moves it by a MiB or so.
+        // The allocator alone moves this figure by a MiB or so.
         (
             "Memory added by 5,000 Secrets of 100 KiB, MiB",
             median("secrets", "memory added, MiB"),
             Some(2.0),
         ),
-        (
-            "The same after a restart, MiB",
-            restarted("secrets").zip(restarted("rest")).map(|(with, without)| with - without),
-            Some(2.0),
-        ),
+        ("The same after a restart, MiB", added_after_restart(), Some(2.0)),
         (
             "Peak memory with Helm, platform workload, MiB",
             worst("rest", "peak memory with Helm, MiB"),
@@ -95,14 +92,14 @@ fn rows(samples: &Samples) -> Vec<Row> {
 pub fn table(samples: &Samples) -> String {
     let mut table = "| Measure | Result | At most | |\n|---|---|---|---|\n".to_owned();
     for (measure, value, limit) in rows(samples) {
-        let Some((value, limit)) = value.zip(limit) else { continue };
+        let (Some(value), Some(limit)) = (value, limit) else { continue };
         let verdict = if value <= limit { "met" } else { "**missed**" };
         writeln!(table, "| {measure} | {} | {} | {verdict} |", show(value), show(limit)).ok();
     }
     table
 }
 
-/// In MiB, as install.yaml has it.
+/// The operator pod's memory limit in install.yaml, in MiB.
 fn pod_memory_limit() -> f64 {
     let text = std::fs::read_to_string(lab::checkout().join("install.yaml")).expect("install.yaml");
     let limit = crate::workload::parse(&text).iter().find_map(|object| {

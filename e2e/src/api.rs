@@ -14,7 +14,7 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("
 
 static CLIENT: LazyLock<kube::Client> = LazyLock::new(|| client(None));
 
-/// For the lab's API server, or for the one at another port.
+/// A client of the lab's API server, or of the spoke at `port`.
 pub fn client(port: Option<u16>) -> kube::Client {
     // An error means that a provider is installed already, which is as good.
     crypto().install_default().ok();
@@ -95,10 +95,11 @@ pub fn collection(kind: &str, namespace: &str) -> Option<String> {
         known().extend(found);
     }
     let Resource { root, plural, namespaced } = known().get(kind).cloned()?;
-    Some(match namespaced {
-        true => format!("{root}/namespaces/{namespace}/{plural}"),
-        false => format!("{root}/{plural}"),
-    })
+    if namespaced {
+        Some(format!("{root}/namespaces/{namespace}/{plural}"))
+    } else {
+        Some(format!("{root}/{plural}"))
+    }
 }
 
 fn discover() -> HashMap<String, Resource> {

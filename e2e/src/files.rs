@@ -1,9 +1,9 @@
 //! A web server for sources. Pods reach it too, so a Job can report to it or wait on it.
 
 use std::collections::HashMap;
+use std::future;
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::{fs, future};
 
 use axum::body::Body;
 use bytes::Bytes;
@@ -11,7 +11,6 @@ use http::Response;
 use sha2::{Digest, Sha256};
 
 use crate::server::{Server, Switch};
-use crate::{Test, lab};
 
 pub struct Files {
     server: Server,
@@ -31,7 +30,7 @@ impl Files {
         Self::start("http")
     }
 
-    /// Its certificate is signed by [`lab::authority`].
+    /// The server's certificate is signed by [`lab::authority`](crate::lab::authority).
     pub fn https() -> Self {
         Self::start("https")
     }
@@ -50,7 +49,7 @@ impl Files {
         self.state.lock().expect("an unpoisoned lock")
     }
 
-    /// Its root, with no slash at the end.
+    /// The server's root, with no slash at the end.
     pub fn url(&self) -> String {
         format!("{}://{}", self.scheme, self.server.address)
     }
@@ -92,31 +91,6 @@ impl State {
             (None, None) => (404, Body::empty()),
         };
         Ok(Response::builder().status(status).body(body)?)
-    }
-}
-
-impl Test {
-    /// Packages a chart with the real helm and adds it to the repository at `$FILES/charts`.
-    /// `files` are paths and contents; `Chart.yaml` has a default. Returns the archive's digest.
-    pub fn chart(&self, name: &str, version: &str, files: &[(&str, &str)]) -> String {
-        let folder = format!("chart-sources/{name}-{version}");
-        let about = format!("{{apiVersion: v2, name: {name}, version: {version}}}");
-        let source = self.write(&format!("{folder}/Chart.yaml"), &about).with_file_name("");
-        for (path, content) in files {
-            self.write(&format!("{folder}/{path}"), content);
-        }
-        let index = self.write("charts/index.yaml", "");
-        let repository = index.with_file_name("");
-        let (from, to) = (source.display(), repository.display());
-        for arguments in
-            [format!("package {from} -d {to}"), format!("repo index {to} --url $FILES/charts")]
-        {
-            lab::run(&mut self.command("helm", &arguments), "").expect("helm to succeed");
-        }
-        let archive = format!("{name}-{version}.tgz");
-        self.files.put("charts/index.yaml", fs::read(index).expect("an index"));
-        let content = fs::read(repository.join(&archive)).expect("an archive");
-        self.files.put(&format!("charts/{archive}"), content)
     }
 }
 

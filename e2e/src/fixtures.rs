@@ -2,24 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::{Installation, Object, Test};
+use crate::{Installation, Object, Test, With};
 
 /// The one image that the lab's node has for workloads.
 pub const BUSYBOX: &str = "lab.test/busybox:1";
-
-pub trait With {
-    /// Adds or replaces top-level fields.
-    fn with(self, fields: Value) -> Value;
-}
-
-impl With for Value {
-    fn with(mut self, fields: Value) -> Value {
-        for (key, value) in fields.as_object().expect("an object of fields") {
-            self[key] = value.clone();
-        }
-        self
-    }
-}
 
 /// A component that comes from the Bundle of its name.
 pub fn bundled(name: &str, version: &str) -> Value {
@@ -206,11 +192,12 @@ pub fn are_established(printed: &str) -> bool {
     let all = found["items"].as_array().map_or(std::slice::from_ref(&found), Vec::as_slice);
     all.iter().all(|crd| {
         let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-        conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+        conditions
+            .any(|condition| condition["type"] == "Established" && condition["status"] == "True")
     })
 }
 
-/// The least that passes for the operator: its Deployment, ServiceAccount and binding. `container`
+/// A minimal release of the operator: its Deployment, ServiceAccount and binding. `container`
 /// and `spec` are added to the Deployment, whose pods have the label `app: selector`.
 pub fn operator_release(container: Value, selector: &str, spec: Value) -> [String; 3] {
     let labels = json!({"app": selector});

@@ -8,7 +8,7 @@ use crate::api::{items, text};
 use crate::wait::until;
 use crate::{Object, Test, With};
 
-/// An Installation. It is an [`Object`] too. Waits ignore a status that predates the spec.
+/// An Installation, which derefs to [`Object`]. Waits ignore a status of an older generation.
 pub struct Installation<'t>(Object<'t>);
 
 impl Test {
@@ -169,14 +169,14 @@ impl Installation<'_> {
         })
     }
 
-    /// Its Events so far, as reasons and messages.
+    /// The Installation's Events so far, as reasons and messages.
     pub fn events(&self) -> Vec<(String, String)> {
         let events = self.test.list(&self.namespace, "Event");
         let own = events.iter().filter(|event| event["involvedObject"]["name"] == *self.name);
         own.map(|event| (text(&event["reason"]).into(), text(&event["message"]).into())).collect()
     }
 
-    /// All that the operator has said, for a search for secrets: its status, Events and log.
+    /// The status, the Events and the operator's log, to search for leaked secrets.
     pub fn all_reports(&self) -> String {
         format!("{}\n{:?}\n{}", self.get()["status"], self.events(), self.test.operator.log())
     }

@@ -16,6 +16,10 @@
 //! settings.await_field("/data/value", "blue");
 //! ```
 //!
+//! Mark each test with what it needs: `#[ignore = "needs a cluster"]`, or `"needs a node"` and a
+//! call of [`lab::require_node`] if a pod must run. `cargo xtask test` runs the tests whose needs
+//! are met, and counts the others as skipped.
+//!
 //! These words are replaced in all YAML, JSON, names and arguments that pass through a [`Test`]:
 //!
 //! | Word | Becomes |
@@ -29,6 +33,7 @@
 
 pub mod api;
 mod audit;
+mod chart;
 mod cluster;
 mod files;
 mod fixtures;
@@ -45,6 +50,7 @@ mod spoke;
 mod test;
 mod wait;
 mod webhook;
+mod with;
 
 pub use audit::{Audit, Request, Requests};
 pub use cluster::Cluster;
@@ -60,3 +66,4 @@ pub use spoke::{Spoke, kubeconfig};
 pub use test::Test;
 pub use wait::{assert_contains, eventually, eventually_within, stays};
 pub use webhook::Webhook;
+pub use with::With;

@@ -69,7 +69,7 @@ impl Object<'_> {
         self.try_get().is_some()
     }
 
-    /// Whether it exists and nobody has asked to delete it.
+    /// Whether the object exists and has no `deletionTimestamp`.
     pub fn is_intact(&self) -> bool {
         self.try_get().is_some_and(|object| object["metadata"]["deletionTimestamp"].is_null())
     }
@@ -111,14 +111,14 @@ impl Object<'_> {
         values
     }
 
-    /// Changes it by a merge patch, as a person with `kubectl edit` would.
+    /// Changes the object by a merge patch, as a person with `kubectl edit` would.
     #[track_caller]
     pub fn edit(&self, patch: Value) {
         self.patch_as("kubectl-edit", patch);
     }
 
-    /// Changes it as the field manager `manager`: by a JSON patch if `patch` is an array, else by a
-    /// merge patch.
+    /// Changes the object as the field manager `manager`: by a JSON patch if `patch` is an array,
+    /// else by a merge patch.
     #[track_caller]
     pub fn patch_as(&self, manager: &str, patch: Value) {
         self.patch(&format!("?fieldManager={manager}"), &patch);
@@ -140,14 +140,15 @@ impl Object<'_> {
 
     #[track_caller]
     fn patch(&self, suffix: &str, patch: &Value) {
-        let media = match patch.is_array() {
-            true => "application/json-patch+json",
-            false => "application/merge-patch+json",
+        let media = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
         };
         assert!(self.send("PATCH", suffix, media, Some(patch)).is_some(), "{self} does not exist");
     }
 
-    /// Asks for its deletion, and does not wait.
+    /// Deletes the object, and does not wait.
     #[track_caller]
     pub fn delete(&self) {
         let deleted = self.send("DELETE", "?propagationPolicy=Background", api::JSON, None);
@@ -188,7 +189,10 @@ impl Object<'_> {
     pub fn await_gone(&self) {
         until(&format!("{self} is gone"), || {
             self.test.operator.assert_not_crashed();
-            self.try_get().map_or(Ok(()), |object| Err(object["metadata"].to_string()))
+            match self.try_get() {
+                Some(object) => Err(object["metadata"].to_string()),
+                None => Ok(()),
+            }
         });
     }
 }

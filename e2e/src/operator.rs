@@ -32,7 +32,7 @@ impl Operator {
         operator
     }
 
-    /// Puts a script before the real program, which notes each run and hands over to it.
+    /// Puts a wrapper script on the operator's `PATH`, which logs each run of `program`.
     fn count_runs_of(&self, program: &str) {
         let real =
             env::split_paths(&path()).map(|dir| dir.join(program)).find(|file| file.exists());
@@ -109,7 +109,7 @@ impl Operator {
         });
     }
 
-    /// Ends the process with SIGKILL, so that it cannot tidy up.
+    /// Ends the process with SIGKILL, so that it cannot clean up.
     pub fn kill(&self) {
         if let Some(mut process) = self.process().take() {
             // Either call fails only if the process has ended already.
@@ -138,7 +138,7 @@ impl Operator {
         assert!(exit.is_none(), "the operator ended by itself: {exit:?}");
     }
 
-    /// All that its processes have logged.
+    /// All that this operator's processes have logged.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.join("log")).unwrap_or_default()).into()
     }
@@ -147,12 +147,8 @@ impl Operator {
     pub fn get(&self, path: &str) -> (u16, String) {
         let mut answer = String::new();
         eventually("the operator answers", || {
-            let log = self.log();
-            let line = log.lines().rfind(|line| line.contains("serving probes and metrics"));
-            let port = line.and_then(|line| line.split_once("127.0.0.1:")).map(|(_, rest)| rest);
-            let port = port.and_then(|rest| rest.split(['"', ' ']).next()?.parse::<u16>().ok());
-            let stream = port.and_then(|port| TcpStream::connect(("127.0.0.1", port)).ok());
-            stream.is_some_and(|mut stream| {
+            let Some(port) = self.metrics_port() else { return false };
+            TcpStream::connect(("127.0.0.1", port)).is_ok_and(|mut stream| {
                 write!(stream, "GET {path} HTTP/1.0\r\n\r\n").is_ok()
                     && stream.read_to_string(&mut answer).is_ok()
             })
@@ -160,6 +156,14 @@ impl Operator {
         let (head, body) = answer.split_once("\r\n\r\n").expect("an HTTP answer");
         let status = head.split(' ').nth(1).and_then(|status| status.parse().ok());
         (status.expect("a status"), body.into())
+    }
+
+    /// The port that the latest process logged, once it listens.
+    fn metrics_port(&self) -> Option<u16> {
+        let log = self.log();
+        let line = log.lines().rfind(|line| line.contains("serving probes and metrics"))?;
+        let (_, rest) = line.split_once("127.0.0.1:")?;
+        rest.split(['"', ' ']).next()?.parse().ok()
     }
 
     /// The command line of each run of helm or kustomize so far.

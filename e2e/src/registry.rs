@@ -13,7 +13,7 @@ const USER: &str = "me";
 /// The user and the bcrypt hash of [`Registry::PASSWORD`].
 const HTPASSWD: &str = "me:$2b$04$KHbkDxyGHwLtr5/wg69rkOjI4dN8WYPMVtsNXxLo1wF4/QOcIRJeC";
 
-/// Its certificate is signed by [`lab::authority`].
+/// A registry whose certificate is signed by [`lab::authority`].
 pub struct Registry<'t> {
     test: &'t Test,
     process: Child,

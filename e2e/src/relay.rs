@@ -34,29 +34,29 @@ struct Shared {
 #[derive(Default)]
 struct State {
     writes: usize,
-    /// The value of `writes` at which the next write takes the relay away.
+    /// The value of `writes` at which the next write shuts the relay off.
     write_limit: Option<usize>,
     /// The method and path of each write that has passed, by its [`fingerprint`].
     seen: HashMap<String, String>,
-    trap: Trap,
+    trigger: WriteTrigger,
     /// A watch is stalled once this differs from what it was when the watch began.
     stalls: usize,
-    /// How the paths end that get no answer.
-    broken: Option<String>,
+    /// Requests whose path has this suffix get no response.
+    broken_suffix: Option<String>,
 }
 
 /// The state of [`Relay::go_away_after_a_new_write`].
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Trap {
+enum WriteTrigger {
     #[default]
     Off,
-    Set,
+    Armed,
     /// The new write is on its way, and no other may follow it.
-    Sprung,
+    Triggered,
 }
 
 impl Relay {
-    /// A relay of its own, such as for the path to another cluster.
+    /// Starts a relay apart from that of `Test::relayed`, such as for the path to another cluster.
     pub fn start() -> Self {
         let switch = Switch::new(true);
         let connector = connector().expect("the lab's authority");
@@ -67,7 +67,7 @@ impl Relay {
         Self { server, shared }
     }
 
-    /// Its address and port.
+    /// The relay's address and port.
     pub fn address(&self) -> String {
         self.server.address.to_string()
     }
@@ -80,13 +80,13 @@ impl Relay {
     /// Passes requests again, with no limit on writes.
     pub fn come_back(&self) {
         let mut state = self.shared.state();
-        (state.write_limit, state.trap, state.broken) = (None, Trap::Off, None);
+        (state.write_limit, state.trigger, state.broken_suffix) = (None, WriteTrigger::Off, None);
         self.server.set_up(true);
     }
 
     /// Drops each request whose path ends like this, until [`Relay::come_back`].
     pub fn break_path(&self, end: &str) {
-        self.shared.state().broken = Some(end.into());
+        self.shared.state().broken_suffix = Some(end.into());
     }
 
     pub fn is_away(&self) -> bool {
@@ -107,7 +107,7 @@ impl Relay {
     /// Goes away once the API server has answered a write that has not passed before, and keeps
     /// that answer back. Repeats pass, as a new process may need them to get to where the last was.
     pub fn go_away_after_a_new_write(&self) {
-        self.shared.state().trap = Trap::Set;
+        self.shared.state().trigger = WriteTrigger::Armed;
     }
 
     /// `METHOD PATH` of each write that has passed, repeats aside, in no order.
@@ -129,14 +129,14 @@ impl Shared {
     async fn pass(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
-        if self.state().broken.as_ref().is_some_and(|end| head.uri.path().ends_with(end)) {
+        if self.state().broken_suffix.as_ref().is_some_and(|end| head.uri.path().ends_with(end)) {
             bail!("the path is broken");
         }
         let query = head.uri.query().unwrap_or_default();
         let is_watch = query.split('&').any(|pair| pair == "watch=true" || pair == "watch=1");
         let is_lease = is_for_election(&head, &body);
         let is_write = head.method != Method::GET && !query.contains("dryRun=") && !is_lease;
-        let is_last = is_write && self.admit_write(&head, &body)? == Trap::Sprung;
+        let is_last = is_write && self.admit_write(&head, &body)? == WriteTrigger::Triggered;
         let stalls = self.state().stalls;
         // In a task of its own, a write that was counted arrives even if the relay then goes away.
         let (shared, request) = (self.clone(), Request::from_parts(head, body.into()));
@@ -166,10 +166,10 @@ impl Shared {
         }))
     }
 
-    fn admit_write(&self, head: &Parts, body: &[u8]) -> Result<Trap> {
+    fn admit_write(&self, head: &Parts, body: &[u8]) -> Result<WriteTrigger> {
         let fingerprint = fingerprint(head, body);
         let mut state = self.state();
-        if state.trap == Trap::Sprung {
+        if state.trigger == WriteTrigger::Triggered {
             bail!("the last write has passed");
         }
         if state.write_limit == Some(state.writes) {
@@ -178,10 +178,10 @@ impl Shared {
         }
         state.writes += 1;
         let line = format!("{} {}", head.method, head.uri.path());
-        if state.seen.insert(fingerprint, line).is_none() && state.trap == Trap::Set {
-            state.trap = Trap::Sprung;
+        if state.seen.insert(fingerprint, line).is_none() && state.trigger == WriteTrigger::Armed {
+            state.trigger = WriteTrigger::Triggered;
         }
-        Ok(state.trap)
+        Ok(state.trigger)
     }
 }
 
@@ -192,19 +192,25 @@ fn is_for_election(head: &Parts, body: &[u8]) -> bool {
 
 /// Equal for two writes that ask for the same, whenever they are made.
 fn fingerprint(head: &Parts, body: &[u8]) -> String {
-    fn drop_times(value: &mut Value) {
+    fn drop_volatile_fields(value: &mut Value) {
         match value {
             Value::Object(fields) => {
                 fields.remove("resourceVersion");
                 fields.remove("lastTransitionTime");
-                fields.values_mut().for_each(drop_times);
+                for field in fields.values_mut() {
+                    drop_volatile_fields(field);
+                }
             }
-            Value::Array(items) => items.iter_mut().for_each(drop_times),
+            Value::Array(items) => {
+                for item in items {
+                    drop_volatile_fields(item);
+                }
+            }
             _ => {}
         }
     }
     let mut body = serde_json::from_slice(body).unwrap_or_else(|_| Value::from(digest(body)));
-    drop_times(&mut body);
+    drop_volatile_fields(&mut body);
     digest(format!("{} {} {body}", head.method, head.uri))
 }
 

@@ -30,7 +30,7 @@ impl Test {
         kubeconfig.to_string()
     }
 
-    /// Gives its token.
+    /// Creates a ServiceAccount that is bound to `cluster-admin`, and returns its token.
     pub(crate) fn new_administrator(&self, name: &str) -> String {
         self.create("$SYSTEM", &json!({"kind": "ServiceAccount", "metadata": {"name": name}}));
         let binding = json!({

@@ -1,4 +1,4 @@
-//! What a failed test prints. It runs during a panic, so nothing here may panic.
+//! What a failed test prints. The report is made during a panic, so nothing here may panic.
 
 use crate::Test;
 use crate::api::{self, items, text};

@@ -30,7 +30,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// With `tls`, it shows the API server's certificate. If `answer` fails, the connection ends.
+    /// With `tls`, serves the API server's certificate. If `answer` fails, the connection ends.
     pub fn start<A, F>(tls: bool, switch: Switch, answer: A) -> Self
     where
         A: Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,

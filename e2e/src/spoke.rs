@@ -12,33 +12,35 @@ use crate::wait::until;
 use crate::{Test, Webhook, api, lab};
 
 /// Runs a program, sends it the signal named by each line of input, and kills it at the end of
-/// input. So it ends with the tests, however they end.
-const KEEPER: &str =
+/// input. The API server thus ends with the tests, even if they are killed.
+const SUPERVISOR: &str =
     r#""$@" </dev/null & while read -r signal; do kill -"$signal" $!; done; kill -KILL $!; wait"#;
 
-/// A real kube-apiserver with no controllers and no node. It keeps its data apart in the lab's
-/// etcd, and has the lab's certificate and administrator.
+/// A real kube-apiserver with no controllers and no node. A spoke has its own prefix in the lab's
+/// etcd, and shares the lab's certificate and administrator.
 pub struct Spoke {
     port: u16,
-    keeper: Child,
+    supervisor: Child,
     client: kube::Client,
 }
 
 impl Spoke {
-    /// One of the test's own, to freeze or replace.
+    /// A spoke for one test alone, to freeze or replace.
     pub fn start() -> Self {
         let spoke = Self::launch(free_port());
         spoke.await_up();
         spoke
     }
 
-    /// Two that tests share, each test in its own namespaces. They end with their last user.
+    /// Two spokes that tests share, each in its own namespaces. Both stop with their last user.
     pub fn shared() -> Arc<[Self; 2]> {
         static SHARED: Mutex<Weak<[Spoke; 2]>> = Mutex::new(Weak::new());
         let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         shared.upgrade().unwrap_or_else(|| {
             let spokes = Arc::new([(); 2].map(|()| Self::launch(free_port())));
-            spokes.iter().for_each(Self::await_up);
+            for spoke in spokes.iter() {
+                spoke.await_up();
+            }
             *shared = Arc::downgrade(&spokes);
             spokes
         })
@@ -64,15 +66,15 @@ impl Spoke {
             format!("--service-account-issuer=https://spoke-{data:x}.test"),
         ];
         let log = std::fs::File::create(file(&format!("spoke-{port}.log"))).expect("a log");
-        let keeper = Command::new("sh")
-            .args(["-c", KEEPER, "keeper", "kube-apiserver"])
+        let supervisor = Command::new("sh")
+            .args(["-c", SUPERVISOR, "supervisor", "kube-apiserver"])
             .args(flags)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(log)
             .spawn()
             .expect("kube-apiserver");
-        Self { port, keeper, client: api::client(Some(port)) }
+        Self { port, supervisor, client: api::client(Some(port)) }
     }
 
     fn await_up(&self) {
@@ -84,7 +86,7 @@ impl Spoke {
         }
     }
 
-    /// Puts an empty cluster in its place, at the same address and with the same credentials.
+    /// Replaces the spoke with an empty cluster, at the same address and with the same credentials.
     pub fn replace(&mut self) {
         self.stop();
         *self = Self::launch(self.port);
@@ -93,10 +95,10 @@ impl Spoke {
 
     pub fn stop(&mut self) {
         // Waiting closes standard input first.
-        self.keeper.wait().ok();
+        self.supervisor.wait().ok();
     }
 
-    /// The kernel goes on accepting its connections, and nothing answers until [`Spoke::thaw`].
+    /// Suspends the API server: connections are accepted but not answered, until [`Spoke::thaw`].
     pub fn freeze(&self) {
         self.signal("STOP");
     }
@@ -106,10 +108,11 @@ impl Spoke {
     }
 
     fn signal(&self, name: &str) {
-        writeln!(self.keeper.stdin.as_ref().expect("a running spoke"), "{name}").expect("a pipe");
+        writeln!(self.supervisor.stdin.as_ref().expect("a running spoke"), "{name}")
+            .expect("a pipe");
     }
 
-    /// Its address and port.
+    /// The spoke's address and port.
     pub fn address(&self) -> String {
         format!("{}:{}", lab::ip(), self.port)
     }
@@ -125,7 +128,7 @@ impl Spoke {
         answer.unwrap_or_else(|error| panic!("{error}")).unwrap_or_default()
     }
 
-    /// Creates an object in the collection at an API path, and gives the answer.
+    /// Creates an object in the collection at an API path, and returns the response.
     pub fn post(&self, path: &str, object: &Value) -> Value {
         let answer = api::send_to(&self.client, "POST", path, api::JSON, Some(object));
         answer.unwrap_or_else(|error| panic!("{error}")).expect("a served path")
@@ -144,7 +147,7 @@ impl Spoke {
         });
     }
 
-    /// Runs the real kubectl against it, with `input`.
+    /// Runs the real kubectl against the spoke, with `input`.
     #[track_caller]
     pub fn kubectl(&self, t: &Test, arguments: &str, input: &str) -> String {
         let arguments = format!("--server=https://{} {arguments}", self.address());

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::api::{self, items, text};
 use crate::{Files, Operator, Relay, eventually, lab};
 
-/// Namespaces, an operator and a file server. Dropping it reports on a failure, and cleans up.
+/// Namespaces, an operator and a file server. On drop, reports a failure and cleans up.
 pub struct Test {
     pub id: String,
     pub operator: Operator,
@@ -131,7 +131,7 @@ impl Test {
         path
     }
 
-    /// Applies YAML or JSON on the server's side. The default namespace is `$SYSTEM`.
+    /// Applies YAML or JSON with server-side apply. The default namespace is `$SYSTEM`.
     #[track_caller]
     pub fn apply(&self, manifests: &str) {
         if let Err(error) = self.try_apply(manifests) {
@@ -193,16 +193,17 @@ impl Test {
 
     /// Frees the node for other tests. Errors are ignored: the cluster is thrown away in the end.
     fn clean_up(&self) {
-        let release = json!({"metadata": {"finalizers": null}});
-        let held = |(namespace, _): (String, String)| {
+        let no_finalizers = json!({"metadata": {"finalizers": null}});
+        let collections = |(namespace, _): (String, String)| {
             ["installationsets", "virtualclusters", "installations"]
                 .map(|kind| format!("/apis/stanchion.dev/v1alpha1/namespaces/{namespace}/{kind}"))
         };
-        for path in self.owned("Namespace").into_iter().flat_map(held) {
+        for path in self.owned("Namespace").into_iter().flat_map(collections) {
             let list = api::send("GET", &path, api::METADATA_LIST, None).ok().flatten();
             for item in items(&list.unwrap_or_default()["items"]) {
                 let path = format!("{path}/{}", text(&item["metadata"]["name"]));
-                api::send("PATCH", &path, "application/merge-patch+json", Some(&release)).ok();
+                api::send("PATCH", &path, "application/merge-patch+json", Some(&no_finalizers))
+                    .ok();
             }
         }
         for kind in [

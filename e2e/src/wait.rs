@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(150);
 
-/// Generous, as only a failing test waits this long. `E2E_PATIENCE` shortens it for debugging.
-fn patience() -> u64 {
+/// The default is long, as only a failing test waits it out. `E2E_PATIENCE` overrides it.
+fn timeout_seconds() -> u64 {
     std::env::var("E2E_PATIENCE").ok().and_then(|seconds| seconds.parse().ok()).unwrap_or(120)
 }
 
 /// Waits until `holds` is true.
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
-    eventually_within(patience(), what, holds);
+    eventually_within(timeout_seconds(), what, holds);
 }
 
-/// Like [`eventually`], where the time that it takes is the point.
+/// Like [`eventually`], for a test that asserts how soon `holds` becomes true.
 #[track_caller]
 pub fn eventually_within(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
     poll(seconds, what, || if holds() { Ok(()) } else { Err("not so") });
@@ -25,15 +25,15 @@ pub fn eventually_within(seconds: u64, what: &str, mut holds: impl FnMut() -> bo
 
 /// Waits for a value. An error says what was seen instead, and the last one is shown on failure.
 #[track_caller]
-pub(crate) fn until<T, E: Display>(what: &str, look: impl FnMut() -> Result<T, E>) -> T {
-    poll(patience(), what, look)
+pub(crate) fn until<T, E: Display>(what: &str, check: impl FnMut() -> Result<T, E>) -> T {
+    poll(timeout_seconds(), what, check)
 }
 
 #[track_caller]
-fn poll<T, E: Display>(seconds: u64, what: &str, mut look: impl FnMut() -> Result<T, E>) -> T {
+fn poll<T, E: Display>(seconds: u64, what: &str, mut check: impl FnMut() -> Result<T, E>) -> T {
     let start = Instant::now();
     loop {
-        match look() {
+        match check() {
             Ok(value) => return value,
             Err(seen) if start.elapsed().as_secs() >= seconds => {
                 panic!("waited {seconds} s for this: {what}\nlast seen: {seen}")

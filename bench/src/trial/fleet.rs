@@ -5,7 +5,7 @@ use std::thread;
 
 use stanchion_e2e::{Spoke, Test, Value, api, json, kubeconfig};
 
-use super::{begin, declare};
+use super::steps::{apply_until_ready, start_operator};
 use crate::{
     figures::Figures,
     process::{resident, resident_at_rest},
@@ -16,19 +16,22 @@ const HEALTHY: usize = 90;
 const HANGING: usize = 10;
 const OBJECTS_EACH: usize = 20;
 
-/// The control has the ninety alone.
+/// Without `with_hanging`, this is the control run, with the healthy targets alone.
 pub fn run(with_hanging: bool) -> Figures {
-    let t = begin();
+    let t = start_operator();
     let [spokes @ .., frozen] = &thread::scope(|scope| {
         [(); 4].map(|()| scope.spawn(Spoke::start)).map(|spoke| spoke.join().expect("a spoke"))
     });
-    // They come first, so that whatever queue they could block has the others behind them.
-    let hanging =
-        (0..HANGING).filter(|_| with_hanging).map(|index| (format!("hanging-{index}"), frozen));
-    let healthy =
-        (0..HEALTHY).map(|index| (format!("healthy-{index}"), &spokes[index % spokes.len()]));
-    let names: Vec<_> =
-        hanging.chain(healthy).map(|(name, spoke)| enrol(&t, spoke, name)).collect();
+    let mut names = Vec::new();
+    // The hanging targets come first, so that the others are behind them in any queue they block.
+    if with_hanging {
+        for index in 0..HANGING {
+            names.push(register_target(&t, frozen, format!("hanging-{index}")));
+        }
+    }
+    for index in 0..HEALTHY {
+        names.push(register_target(&t, &spokes[index % spokes.len()], format!("healthy-{index}")));
+    }
     let digest = bulk::publish(&t, OBJECTS_EACH);
     let all = |colour| -> Vec<(String, Value)> {
         let spec = |name| {
@@ -42,13 +45,13 @@ pub fn run(with_hanging: bool) -> Figures {
     let mut figures = Figures::default();
     let empty = resident(&t.operator);
     frozen.freeze();
-    figures.note("install, s", declare(&t, &all("blue"), is_healthy));
+    figures.note("install, s", apply_until_ready(&t, &all("blue"), is_healthy));
     frozen.thaw();
-    declare(&t, &all("green"), |_| true);
+    apply_until_ready(&t, &all("green"), |_| true);
 
-    // Now they hang with their components installed and their watches open.
+    // Now the targets hang with their components installed and their watches open.
     frozen.freeze();
-    figures.note("change, s", declare(&t, &all("red"), is_healthy));
+    figures.note("change, s", apply_until_ready(&t, &all("red"), is_healthy));
     if with_hanging {
         let memory = resident_at_rest(&t.operator);
         figures.note("memory at rest, MiB", memory);
@@ -58,7 +61,7 @@ pub fn run(with_hanging: bool) -> Figures {
 }
 
 /// Makes an administrator on a spoke, and stores its kubeconfig in a Secret of the same name.
-fn enrol(t: &Test, spoke: &Spoke, name: String) -> String {
+fn register_target(t: &Test, spoke: &Spoke, name: String) -> String {
     let metadata = json!({"name": name});
     let accounts = "/api/v1/namespaces/default/serviceaccounts";
     spoke.post(accounts, &json!({"metadata": metadata}));

@@ -9,7 +9,7 @@ use std::{
 use stanchion_e2e::{Requests, Test, Value, api, eventually, json, lab};
 use stanchion_model::{Object, crd};
 
-use super::{begin, declare_platform};
+use super::steps::{apply_platform_until_ready, start_operator};
 use crate::{
     client::{Apply, Client, operators_kubeconfig, path_of},
     figures::Figures,
@@ -17,10 +17,10 @@ use crate::{
     workload::platform::{Chart, Platform},
 };
 
-/// For the control plane to finish with what came before, such as publishing new CRDs' schemas.
+/// Lets the control plane finish earlier work, such as publishing new CRDs' schemas.
 const PAUSE: Duration = Duration::from_secs(3);
 
-/// Runs `work`, which gives its own time, and notes what it cost.
+/// Runs `work`, which returns its own time, and notes what it cost.
 fn measure(t: &Test, figures: &mut Figures, stage: &str, work: impl FnOnce() -> f64) -> Requests {
     thread::sleep(PAUSE);
     let (audit, usage) = (t.audit(), Usage::now());
@@ -37,10 +37,10 @@ fn seconds(work: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// The floor: objects that are rendered already are applied, with no check and no record. Beside
-/// that it measures, one by one, what an installer must add to keep Stanchion's promises.
+/// The baseline: applies objects that are rendered already, with no check and no record. Also
+/// measures, one by one, what an installer must add to keep Stanchion's promises.
 pub fn raw() -> Figures {
-    let t = begin();
+    let t = start_operator();
     t.operator.kill();
     let platform = Platform::prepare(&t);
     let (mut figures, usage) = (Figures::default(), Usage::now());
@@ -64,7 +64,11 @@ pub fn raw() -> Figures {
     let applied = seconds(|| client.apply(applies));
     usage.note_since(&mut figures, "install");
     let usage = Usage::now();
-    let served = seconds(|| crds.iter().for_each(|definition| await_served(definition)));
+    let served = seconds(|| {
+        for definition in &crds {
+            await_served(definition);
+        }
+    });
     usage.note_since(&mut figures, "then serving the CRDs");
     figures.note("install, s", applied);
     figures.note("install and serving the CRDs, s", applied + served);
@@ -96,7 +100,7 @@ fn await_served(definition: &Object) {
 }
 
 pub fn helmfile() -> Figures {
-    let t = begin();
+    let t = start_operator();
     t.operator.kill();
     let kubeconfig = t.write("operator.kubeconfig", &operators_kubeconfig(&t));
     install_and_change(&t, |platform| {
@@ -112,11 +116,11 @@ pub fn helmfile() -> Figures {
 }
 
 pub fn stanchion() -> Figures {
-    let t = begin();
-    install_and_change(&t, |platform| declare_platform(&t, platform.spec(&t)))
+    let t = start_operator();
+    install_and_change(&t, |platform| apply_platform_until_ready(&t, platform.spec(&t)))
 }
 
-/// `sync` brings the cluster to a platform, and gives the seconds that it took.
+/// `sync` brings the cluster to a platform, and returns the seconds that it took.
 fn install_and_change(t: &Test, sync: impl Fn(&Platform) -> f64) -> Figures {
     let mut platform = Platform::prepare(t);
     let objects = platform.render(t);

@@ -4,7 +4,7 @@ use std::{thread, time::Duration};
 
 use stanchion_e2e::{Test, eventually, json};
 
-use super::{begin, declare_platform};
+use super::steps::{apply_platform_until_ready, start_operator};
 use crate::{
     client::{Apply, Client},
     figures::Figures,
@@ -27,7 +27,7 @@ fn observe(t: &Test, figures: &mut Figures, stage: &str, work: impl FnOnce()) {
     figures.count(format!("{stage}: downloads"), t.files.requests("") - downloads);
 }
 
-/// Starts a new process, waits until it has read every object, and gives its memory at rest.
+/// Starts a new process, waits until it has read every object, and returns its memory at rest.
 fn restart(t: &Test, objects: usize) -> f64 {
     let audit = t.audit();
     t.operator.start();
@@ -40,12 +40,12 @@ fn restart(t: &Test, objects: usize) -> f64 {
 }
 
 pub fn five_minutes() -> Figures {
-    let t = begin();
+    let t = start_operator();
     let platform = Platform::prepare(&t);
     let objects = platform.render(&t).len();
     let mut figures = Figures::default();
     let peak = peak_with_children(&t.operator, || {
-        declare_platform(&t, platform.spec(&t));
+        apply_platform_until_ready(&t, platform.spec(&t));
     });
     figures.note("peak memory with Helm, MiB", peak);
     observe(&t, &mut figures, "rest", || thread::sleep(REST));
@@ -58,9 +58,9 @@ pub fn five_minutes() -> Figures {
 
 /// The Secrets are in the operator's own namespace, among its state.
 pub fn beside_secrets() -> Figures {
-    let t = begin();
+    let t = start_operator();
     let platform = Platform::prepare(&t);
-    declare_platform(&t, platform.spec(&t));
+    apply_platform_until_ready(&t, platform.spec(&t));
     let before = resident_at_rest(&t.operator);
 
     let data = json!({"blob": "A".repeat(SECRET_BYTES.div_ceil(3) * 4)});

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use stanchion_e2e::{Test, Value, json};
 
-use super::{begin, declare};
+use super::steps::{apply_until_ready, start_operator};
 use crate::{
     client::{Apply, Client},
     figures::{Figures, quantile},
@@ -12,11 +12,11 @@ use crate::{
     workload::bulk::{self, COLOUR},
 };
 
-/// Of an object each, in turn. Up to five of one object are not taken for a fight and slowed.
+/// Edits, spread over the objects. More than five of one object would start the drift backoff.
 const EDITS: usize = 600;
 
 pub fn run(installations: usize, objects_each: usize) -> Figures {
-    let t = begin();
+    let t = start_operator();
     let digest = bulk::publish(&t, objects_each);
     let names: Vec<_> = (0..installations).map(|index| format!("bulk-{index}")).collect();
     let spec = |name| json!({"components": [bulk::component(&digest, name, COLOUR)]});
@@ -24,7 +24,7 @@ pub fn run(installations: usize, objects_each: usize) -> Figures {
 
     let mut figures = Figures::default();
     let (audit, usage) = (t.audit(), Usage::now());
-    figures.note("install, s", declare(&t, &all, |_| true));
+    figures.note("install, s", apply_until_ready(&t, &all, |_| true));
     usage.note_since(&mut figures, "install");
     figures.count("install: requests", audit.requests().len());
     if installations * objects_each >= 10_000 {

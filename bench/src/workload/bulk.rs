@@ -5,14 +5,14 @@ use stanchion_e2e::{Test, Value, With, config_map, downloaded, json, manifest};
 /// The value that a component's first ConfigMap, `first`, holds unless it is changed.
 pub const COLOUR: &str = "blue";
 
-/// Publishes `size` objects as the source of [`component`], and gives its digest.
+/// Publishes `size` objects as the source of [`component`], and returns its digest.
 pub fn publish(t: &Test, size: usize) -> String {
     let mut objects = config_map("first", "${COLOUR}");
     objects.extend((1..size).map(|index| object("object", index)));
     t.files.put("bulk-1.0.0.yaml", objects)
 }
 
-/// Five kinds take turns.
+/// One small object. Its kind is one of five, chosen by `index`.
 pub fn object(stem: &str, index: usize) -> String {
     let (name, filler) = (format!("{stem}-small-{}", index / 5), "x".repeat(512));
     let rbac = "rbac.authorization.k8s.io/v1";

@@ -9,12 +9,12 @@ use super::bulk;
 struct Shape {
     /// The size of each CRD, in KiB.
     crds: &'static [usize],
-    /// Where the chart keeps them.
+    /// Where the chart keeps its CRDs.
     crd_folder: &'static str,
     deployments: usize,
     /// ConfigMaps of 14 KiB.
     dashboards: usize,
-    /// Of 3 KiB, and of the chart's first CRD.
+    /// Objects of 3 KiB, of the kind that the chart's first CRD defines.
     custom_resources: usize,
     small: usize,
 }
@@ -49,7 +49,7 @@ fn shape(chart: &str) -> Shape {
     }
 }
 
-/// Packages a chart, and gives its archive.
+/// Packages a chart, and returns its archive.
 pub fn chart(t: &Test, name: &str, version: &str) -> PathBuf {
     let shape = shape(name);
     let group = format!("{name}.example.com");
@@ -75,12 +75,14 @@ pub fn chart(t: &Test, name: &str, version: &str) -> PathBuf {
         ("values.yaml", "prometheus: {prometheusSpec: {retention: 10d}}"),
         ("templates/objects.yaml", &objects),
     ];
-    files.extend((!crds.is_empty()).then_some((&*crd_file, &*crds)));
+    if !crds.is_empty() {
+        files.push((&crd_file, &crds));
+    }
     t.chart(name, version, &files);
     t.path(&format!("charts/{name}-{version}.tgz"))
 }
 
-/// Like those generated from Go types: nested fields, each with a description.
+/// A CRD like those generated from Go types: nested fields, each with a description.
 fn definition(group: &str, index: usize, kibibytes: usize) -> String {
     let object = |properties: Value| json!({"type": "object", "properties": properties});
     let field = |seed| json!({"type": "string", "description": prose(seed, 200)});
@@ -97,7 +99,7 @@ fn definition(group: &str, index: usize, kibibytes: usize) -> String {
     manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, json!({"spec": spec}))
 }
 
-/// It repeats itself, as real schemas do. Otherwise Helm's release would not fit in a Secret.
+/// Text that compresses like real schemas. Otherwise Helm's release would not fit in a Secret.
 fn prose(seed: usize, bytes: usize) -> String {
     let words =
         (0..bytes / 8).map(|index| format!("w{:06} ", (seed % 16 * 31 + index * index) % 97));

@@ -75,7 +75,7 @@ impl Platform {
         values::merge(&mut self.0[5].values, change);
     }
 
-    /// Publishes the charts, and gives the spec of an Installation of them.
+    /// Publishes the charts, and returns the spec of an Installation of them.
     pub fn spec(&self, t: &Test) -> Value {
         let components = self.0.iter().map(|Chart { name, version, values, archive }| {
             let digest = t.files.put(&format!("{name}.tgz"), fs::read(archive).expect("a chart"));
