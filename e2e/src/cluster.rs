@@ -13,8 +13,8 @@ const HOLD: &str = r#"echo "$LAB_DIR"; read -r _"#;
 /// Set for a test that [`Cluster::enter_one_without_node`] has started again.
 const ENTERED: &str = "E2E_ENTERED";
 
-/// A control plane in a network of its own, which only [`Cluster::command`] reaches. Dropping it
-/// removes it.
+/// A control plane in a network of its own, which only [`Cluster::command`] reaches. The
+/// control plane is removed on drop.
 pub struct Cluster {
     folder: PathBuf,
     script: Child,
@@ -44,17 +44,18 @@ impl Cluster {
     }
 
     /// Runs `body`, which must be all that is left of the current test, on a fresh cluster with no
-    /// node. The harness knows one cluster a process, so the test is started again inside.
+    /// node. The harness supports one cluster per process, so the test is started again inside.
     pub fn enter_one_without_node(body: impl FnOnce()) {
         if env::var_os(ENTERED).is_some() {
             return body();
         }
         let cluster = Self::without_node();
         let mut test = cluster.command(env::current_exe().expect("the test's own path"));
-        test.args(["--exact", thread::current().name().expect("the test's name"), "--nocapture"]);
+        test.args(["--exact", thread::current().name().expect("the test's name")]);
+        test.args(["--include-ignored", "--nocapture"]);
         let output = lab::run(test.env(ENTERED, "1"), "").unwrap_or_else(|all| panic!("{all}"));
         assert!(output.contains(" 1 passed;"), "the test did not run inside: {output}");
-        lab::say(output.split("test result:").next().unwrap_or_default().trim());
+        lab::print_uncaptured(output.split("test result:").next().unwrap_or_default().trim());
     }
 }
 

@@ -5,14 +5,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+const NO_CLUSTER: &str = "this test needs a cluster: run `cargo xtask test`";
+
 /// The cluster's folder. Only its kubeconfig is ever used, so no test can reach a user's cluster.
 pub fn folder() -> PathBuf {
-    env::var_os("LAB_DIR").expect("no lab cluster: run `cargo xtask test`").into()
+    env::var_os("LAB_DIR").expect(NO_CLUSTER).into()
 }
 
 /// The address at which both processes and pods reach the servers of a test.
 pub fn ip() -> String {
-    env::var("LAB_IP").expect("no lab cluster: run `cargo xtask test`")
+    env::var("LAB_IP").expect(NO_CLUSTER)
 }
 
 /// The API server's address and port.
@@ -45,37 +47,44 @@ pub fn binary() -> PathBuf {
     })
 }
 
-/// Whether the cluster runs (`node`: with pods). If not, says that the test is skipped.
-pub fn offers(node: bool) -> bool {
-    let lack = if env::var_os("LAB_DIR").is_none() {
-        "a cluster, which `cargo xtask test` starts"
-    } else if node && env::var_os("LAB_NODE").is_none_or(|value| value.is_empty()) {
-        "a node, which needs root"
-    } else {
-        return true;
-    };
-    assert!(env::var("CI").as_deref() != Ok("true"), "CI may skip no test for want of {lack}");
-    skip(&format!("needs {lack}"));
-    false
+/// Fails at once if no pod can run. Otherwise the test would wait for one until its timeout.
+#[track_caller]
+pub fn require_node() {
+    let has_node = env::var_os("LAB_NODE").is_some_and(|value| !value.is_empty());
+    assert!(has_node, "this test needs a node: run `cargo xtask test` as root");
 }
 
-/// Says that the current test is skipped.
-pub fn skip(why: &str) {
-    say(&format!("skipped {}: {why}", std::thread::current().name().unwrap_or("a test")));
+/// The folder of chart archives that `STANCHION_CHARTS` names.
+#[track_caller]
+pub fn charts() -> PathBuf {
+    checkout().join(required_variable("STANCHION_CHARTS"))
 }
 
-/// Writes a line past the capture that hides a pass's output.
-pub fn say(line: &str) {
+/// The last release's binary, which `STANCHION_RELEASED_BIN` names.
+#[track_caller]
+pub fn released_binary() -> PathBuf {
+    checkout().join(required_variable("STANCHION_RELEASED_BIN"))
+}
+
+#[track_caller]
+fn required_variable(name: &str) -> String {
+    let value = env::var(name).unwrap_or_default();
+    assert!(!value.is_empty(), "this test needs {name}, which is not set");
+    value
+}
+
+/// Prints a line even if the test passes, when libtest hides what `eprintln!` wrote.
+pub fn print_uncaptured(line: &str) {
     std::io::stderr().write_all(format!("{line}\n").as_bytes()).expect("standard error");
 }
 
-/// A file of the optional folder `../shared/upstream`. If absent, says that the test is skipped.
-pub fn upstream(path: &str) -> Option<String> {
+/// A file of the optional folder `../shared/upstream`.
+pub fn upstream(path: &str) -> String {
     let content = std::fs::read_to_string(checkout().join("../shared/upstream").join(path));
-    content.inspect_err(|_| skip(&format!("needs ../shared/upstream/{path}"))).ok()
+    content.unwrap_or_else(|error| panic!("this test needs ../shared/upstream/{path}: {error}"))
 }
 
-/// Runs a command with `input`. Gives standard output, or on failure all that it printed.
+/// Runs a command with `input`. Returns standard output, or on failure all that it printed.
 pub fn run(command: &mut Command, input: &str) -> Result<String, String> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| format!("{command:?}: {error}"))?;
@@ -88,17 +97,4 @@ pub fn run(command: &mut Command, input: &str) -> Result<String, String> {
     if output.status.success() { Ok(out.into()) } else { Err(format!("{out}{err}")) }
 }
 
-/// Leaves the test unless there is a cluster: `needs!(cluster)`, or with pods, `needs!(node)`.
-#[macro_export]
-macro_rules! needs {
-    (cluster) => {
-        if !$crate::lab::offers(false) {
-            return;
-        }
-    };
-    (node) => {
-        if !$crate::lab::offers(true) {
-            return;
-        }
-    };
-}
+#[rustfmt::skip] #[macro_export] macro_rules! needs { (cluster) => { $crate::lab::folder() }; (node) => { $crate::lab::require_node() }; } // COMPAT

@@ -15,6 +15,6 @@ pub fn run(filter: Option<&str>, runs: u8) -> Result<()> {
     let packages = ["--locked", "--release", "--package=stanchion", "--package=stanchion-bench"];
     let operator = workspace::build("stanchion", &packages)?;
     let mut bench = lab.tools().command(workspace::build("stanchion-bench", &packages)?);
-    workspace::forget_package(&mut bench).env("STANCHION_BIN", operator);
+    workspace::remove_package_variables(&mut bench).env("STANCHION_BIN", operator);
     bench.arg(format!("--runs={runs}")).args(filter).run()
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::lab::{self, Cluster, Lab};
+use crate::lab::{self, Lab, LabCluster};
 use crate::process::Run;
 use crate::tools::Tools;
 use crate::workspace;
@@ -45,7 +45,7 @@ pub fn run(keep: bool) -> Result<()> {
 }
 
 struct Demo {
-    cluster: Cluster,
+    cluster: LabCluster,
     pods: bool,
 }
 
@@ -67,7 +67,7 @@ impl Demo {
         println!("No pod can run, so the operator runs as a process.");
         let log = File::create(self.cluster.folder.join("stanchion.log"))?;
         let mut command = self.cluster.command(operator);
-        // It ends with the cluster, whose PID namespace it is in.
+        // The operator ends with the cluster, whose PID namespace it is in.
         command
             .arg("operator")
             .stdin(Stdio::null())
@@ -132,7 +132,9 @@ impl Demo {
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
             let page = self.kubectl(&format!("get --raw {SHOP_PAGE}"));
-            if let Some(page) = page.as_ref().ok().filter(|page| page.contains(price)) {
+            if let Ok(page) = &page
+                && page.contains(price)
+            {
                 print!("The shop answers:\n{page}");
                 return Ok(());
             }
@@ -163,10 +165,8 @@ impl Demo {
 
     /// Runs kubectl as the reader would, showing the command and its output.
     fn show(&self, arguments: &str) -> Result<()> {
-        let quote = |word: &str| match word.contains('"') {
-            true => format!("'{word}'"),
-            false => word.to_owned(),
-        };
+        let quote =
+            |word: &str| if word.contains('"') { format!("'{word}'") } else { word.to_owned() };
         println!("$ kubectl {}", arguments.split(' ').map(quote).collect::<Vec<_>>().join(" "));
         self.cluster.command("kubectl").args(arguments.split(' ')).run()
     }

@@ -60,15 +60,16 @@ fn crd_files() -> Result<BTreeMap<PathBuf, String>> {
         index += &format!("  - {name}.yaml\n");
         files.insert(format!("crds/{name}.yaml").into(), yaml);
     }
-    // Kustomize knows this name too, and with no extension `kubectl apply -f crds` passes it over.
+    // Kustomize knows this name too, and with no extension `kubectl apply -f crds` skips the file.
     files.insert("crds/Kustomization".into(), index);
     Ok(files)
 }
 
 fn update(path: &Path, body: &str, check: bool) -> Result<()> {
-    let content = match path.extension().is_some_and(|extension| extension == "md") {
-        true => format!("<!-- {NOTICE} -->\n\n{body}"),
-        false => format!("# {NOTICE}\n{body}"),
+    let content = if path.extension().is_some_and(|extension| extension == "md") {
+        format!("<!-- {NOTICE} -->\n\n{body}")
+    } else {
+        format!("# {NOTICE}\n{body}")
     };
     if fs::read_to_string(path).is_ok_and(|current| current == content) {
         return Ok(());

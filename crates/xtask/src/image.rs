@@ -36,7 +36,7 @@ pub fn write_operator(tools: &mut Tools, binary: &Path, path: &Path) -> Result<(
     let stripped = scratch.path().join("stanchion");
     Command::new("strip").arg(binary).arg("-o").arg(&stripped).run()?;
 
-    let mut image = Image::new();
+    let mut image = ContainerImage::new();
     image.add_program("stanchion", &stripped);
     image.add_program("helm", &tools.find("helm")?);
     image.add_program("kustomize", &tools.find("kustomize")?);
@@ -49,10 +49,10 @@ pub fn write_operator(tools: &mut Tools, binary: &Path, path: &Path) -> Result<(
 /// Writes the images for the lab's sandboxes and workloads into `folder`.
 pub fn write_lab(tools: &Tools, folder: &Path) -> Result<[PathBuf; 2]> {
     let busybox = tools.find("busybox")?;
-    let mut image = Image::new();
+    let mut image = ContainerImage::new();
     image.add_program("busybox", &busybox);
     for applet in Command::new(&busybox).arg("--list").read()?.lines() {
-        image.entries.entry(format!("usr/bin/{applet}")).or_insert(Entry::Link("busybox"));
+        image.entries.entry(format!("usr/bin/{applet}")).or_insert(LayerEntry::Link("busybox"));
     }
     let [pause, shell] = ["pause.tar", "busybox.tar"].map(|name| folder.join(name));
     image.write(&pause, &["lab.test/pause:1"], json!({"Entrypoint": ["sleep", "2147483647"]}))?;
@@ -61,35 +61,35 @@ pub fn write_lab(tools: &Tools, folder: &Path) -> Result<[PathBuf; 2]> {
     Ok([pause, shell])
 }
 
-enum Entry {
+enum LayerEntry {
     Folder { mode: u32 },
     File { source: PathBuf, mode: u32 },
     Link(&'static str),
 }
 
 /// An image of one layer. Entries are sorted and have no times, so equal files give equal bytes.
-struct Image {
-    entries: BTreeMap<String, Entry>,
+struct ContainerImage {
+    entries: BTreeMap<String, LayerEntry>,
 }
 
-impl Image {
+impl ContainerImage {
     fn new() -> Self {
         // Distributions disagree on where the loader and libraries live; here every path works.
         let entries = [
-            ("bin", Entry::Link("usr/bin")),
-            ("lib", Entry::Link("usr/lib")),
-            ("lib64", Entry::Link("usr/lib")),
-            ("usr/lib64", Entry::Link("lib")),
-            ("tmp", Entry::Folder { mode: 0o1777 }),
+            ("bin", LayerEntry::Link("usr/bin")),
+            ("lib", LayerEntry::Link("usr/lib")),
+            ("lib64", LayerEntry::Link("usr/lib")),
+            ("usr/lib64", LayerEntry::Link("lib")),
+            ("tmp", LayerEntry::Folder { mode: 0o1777 }),
         ];
         Self { entries: entries.into_iter().map(|(path, entry)| (path.into(), entry)).collect() }
     }
 
     fn add(&mut self, path: &str, source: &Path, mode: u32) {
         for (end, _) in path.match_indices('/') {
-            self.entries.insert(path[..end].into(), Entry::Folder { mode: 0o755 });
+            self.entries.insert(path[..end].into(), LayerEntry::Folder { mode: 0o755 });
         }
-        self.entries.insert(path.into(), Entry::File { source: source.into(), mode });
+        self.entries.insert(path.into(), LayerEntry::File { source: source.into(), mode });
     }
 
     fn add_file(&mut self, path: &str, source: &Path) {
@@ -113,7 +113,7 @@ impl Image {
         config["Env"] = json!(["PATH=/usr/bin"]);
         let digest = format!("sha256:{}", hex::encode(Sha256::digest(&layer)));
         let config = json!({
-            "architecture": tools::architecture(),
+            "architecture": pins::architecture(),
             "os": "linux",
             "config": config,
             "rootfs": {"type": "layers", "diff_ids": [digest]},
@@ -132,17 +132,17 @@ impl Image {
         let mut layer = Builder::new(Vec::new());
         for (path, entry) in &self.entries {
             match entry {
-                Entry::Folder { mode } => {
+                LayerEntry::Folder { mode } => {
                     layer.append_data(
                         &mut header(EntryType::Directory, *mode, 0),
                         path,
                         &[][..],
                     )?;
                 }
-                Entry::Link(target) => {
+                LayerEntry::Link(target) => {
                     layer.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?;
                 }
-                Entry::File { source, mode } => {
+                LayerEntry::File { source, mode } => {
                     let content = fs::read(source)
                         .with_context(|| format!("cannot read {}", source.display()))?;
                     append(&mut layer, path, *mode, &content)?;

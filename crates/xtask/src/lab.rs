@@ -18,7 +18,7 @@ use crate::{image, workspace};
 /// pipe closes and takes the cluster along, unless a line was sent first.
 const HOLD: &str = r#"echo "$LAB_DIR"; if read -r _; then sleep infinity; fi"#;
 
-/// Whether this user can run pods, which takes root. CI may not do without.
+/// Whether this user can run pods, which takes root. In CI, not being root is an error.
 pub fn can_run_pods() -> Result<bool> {
     let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
     ensure!(is_root() || !in_ci, "CI=true allows no test to be left out, and a node needs root");
@@ -75,7 +75,7 @@ impl Lab {
         Ok(())
     }
 
-    pub fn start(&self) -> Result<Cluster> {
+    pub fn start(&self) -> Result<LabCluster> {
         let log = tempfile::NamedTempFile::new()?;
         let mut command = self.tools.command("e2e/lab/cluster");
         if !self.node {
@@ -84,7 +84,7 @@ impl Lab {
         for image in &self.images {
             command.arg("--image").arg(image);
         }
-        // A process group of its own spares it Ctrl-C, so that it lives to clean up.
+        // In its own process group, the script does not get Ctrl-C, and so can still clean up.
         let mut script = command
             .args(["--", "sh", "-c", HOLD])
             .process_group(0)
@@ -95,19 +95,19 @@ impl Lab {
             .context("cannot start e2e/lab/cluster")?;
         let mut line = String::new();
         BufReader::new(script.stdout.take().context("no pipe")?).read_line(&mut line)?;
-        let cluster = Cluster { folder: line.trim().into(), script: Some(script) };
+        let cluster = LabCluster { folder: line.trim().into(), script: Some(script) };
         ensure!(!line.is_empty(), "the cluster did not start:\n{}", fs::read_to_string(&log)?);
         Ok(cluster)
     }
 }
 
-/// A running cluster. Dropping it removes it.
-pub struct Cluster {
+/// A running cluster, which is removed on drop.
+pub struct LabCluster {
     pub folder: PathBuf,
     script: Option<Child>,
 }
 
-impl Cluster {
+impl LabCluster {
     /// A command that runs in the cluster's namespaces, with its `KUBECONFIG`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(self.folder.join("enter"));
@@ -129,7 +129,7 @@ impl Cluster {
     }
 }
 
-impl Drop for Cluster {
+impl Drop for LabCluster {
     fn drop(&mut self) {
         // Waiting closes standard input first.
         if let Some(Err(error)) = self.script.as_mut().map(Child::wait) {

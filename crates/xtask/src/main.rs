@@ -14,6 +14,7 @@ mod tools;
 mod workspace;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -24,7 +25,7 @@ use crate::tools::{Tools, pins};
 /// Development tasks for Stanchion. Each installs the tools that it needs.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
-enum Task {
+enum XtaskCommand {
     /// Install, upgrade and repair an example platform on a throw-away cluster
     Demo {
         /// Leave the cluster running afterwards
@@ -76,24 +77,25 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
-    let task = Task::parse();
+fn main() -> Result<ExitCode> {
+    let task = XtaskCommand::parse();
     // The paths given to `imports` are relative to where it was started.
-    if !matches!(task, Task::Imports { .. }) {
+    if !matches!(task, XtaskCommand::Imports { .. }) {
         std::env::set_current_dir(workspace::root())?;
     }
     match task {
-        Task::Demo { keep } => demo::run(keep),
-        Task::Test { filter } => test::run(filter.as_deref()),
-        Task::Bench { filter, runs } => bench::run(filter.as_deref(), runs),
-        Task::Image => image::release(),
-        Task::Generate { check } => generate::run(check),
-        Task::Package { no_verify: true } => package::quick(),
-        Task::Package { no_verify: false } => package::run(),
-        Task::Imports { directories } => imports::run(&directories),
-        Task::Workflows => lint_workflows(),
-        Task::Cluster { no_node, with_image } => lab::hold(no_node, with_image),
-    }
+        XtaskCommand::Demo { keep } => demo::run(keep),
+        XtaskCommand::Test { filter } => return test::run(filter.as_deref()),
+        XtaskCommand::Bench { filter, runs } => bench::run(filter.as_deref(), runs),
+        XtaskCommand::Image => image::release(),
+        XtaskCommand::Generate { check } => generate::run(check),
+        XtaskCommand::Package { no_verify: true } => package::quick(),
+        XtaskCommand::Package { no_verify: false } => package::run(),
+        XtaskCommand::Imports { directories } => return imports::run(&directories),
+        XtaskCommand::Workflows => lint_workflows(),
+        XtaskCommand::Cluster { no_node, with_image } => lab::hold(no_node, with_image),
+    }?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn lint_workflows() -> Result<()> {

@@ -4,12 +4,17 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::lab::Lab;
 use crate::process::Run;
+use crate::test::binary::TestBinary;
+use crate::test::needs::TestEnvironment;
+use crate::test::summary::TestSummary;
 use crate::tools::Tools;
-use crate::{test, workspace};
+use crate::workspace;
+
+const E2E: &str = "e2e/tests/e2e/main.rs";
 
 /// End-to-end tests that install, upgrade, migrate, repair and adopt, and read all that is embedded.
 const MAIN_JOB: &str = "commands::";
@@ -33,7 +38,7 @@ pub fn run() -> Result<()> {
     let target = std::env::current_dir()?.join("target/package-check");
     let cargo = |command: &str| {
         let mut cargo = Command::new(workspace::cargo());
-        workspace::forget_package(&mut cargo).env("CARGO_TARGET_DIR", &target);
+        workspace::remove_package_variables(&mut cargo).env("CARGO_TARGET_DIR", &target);
         cargo.args([command, "--locked"]);
         cargo
     };
@@ -51,19 +56,22 @@ pub fn run() -> Result<()> {
     install(&by_git).args(["--git", &format!("file://{}", clone.display()), "stanchion"]).run()?;
     fs::remove_dir_all(clone)?;
 
-    workspace::build("stanchion", &["--workspace", "--all-targets"])?;
+    let binaries = TestBinary::build_all()?;
+    let e2e = binaries.iter().find(|binary| binary.source == E2E).context("no end-to-end tests")?;
     let lab = Lab::prepare(Tools::new()?, false)?;
+    let environment = TestEnvironment::detect(true, false);
     let cluster = lab.start()?;
     for root in [by_path, by_git] {
-        let mut tests = test::cargo_test(cluster.command(workspace::cargo()), &["--test", "e2e"]);
+        let mut summary = TestSummary::default();
+        let names = e2e.select(Some(MAIN_JOB), &environment, &mut summary)?;
+        let mut tests = cluster.command(&e2e.executable);
         tests.env("STANCHION_BIN", root.join("bin/stanchion"));
-        let output = tests.arg(MAIN_JOB).output()?;
-        let report = String::from_utf8_lossy(&output.stdout);
+        e2e.run(tests, &names, &mut summary)?;
+        println!("{summary}");
         ensure!(
-            output.status.success() && !report.contains(" 0 passed"),
-            "{} does not do the main job:\n{report}{}",
-            root.display(),
-            String::from_utf8_lossy(&output.stderr)
+            summary.is_success() && summary.passed > 0,
+            "{} does not do the main job",
+            root.display()
         );
     }
     println!("The crates can be packaged, and both installed binaries work.");

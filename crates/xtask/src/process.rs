@@ -21,8 +21,8 @@ impl Run for Command {
     fn read(&mut self) -> Result<String> {
         let output = self.stdin(Stdio::null()).output();
         let output = output.with_context(|| format!("cannot start `{}`", line(self)))?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "`{}` failed: {}", line(self), complaint.trim());
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "`{}` failed: {}", line(self), stderr.trim());
         Ok(String::from_utf8(output.stdout)?)
     }
 }

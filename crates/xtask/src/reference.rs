@@ -47,11 +47,13 @@ fn fields(schema: &Value, prefix: &str, page: &mut String) {
 fn type_of(schema: &Value) -> String {
     let choices = items(&schema["enum"]).filter_map(Value::as_str);
     let choices: Vec<_> = choices.map(|choice| format!("`{choice}`")).collect();
-    match (schema["type"].as_str(), schema["additionalProperties"]["type"].as_str()) {
-        _ if !choices.is_empty() => choices.join(", "),
-        (_, Some(values)) => format!("map of {values}"),
-        (kind, None) => kind.unwrap_or("any").to_owned(),
+    if !choices.is_empty() {
+        return choices.join(", ");
     }
+    if let Some(values) = schema["additionalProperties"]["type"].as_str() {
+        return format!("map of {values}");
+    }
+    schema["type"].as_str().unwrap_or("any").to_owned()
 }
 
 fn rules(schema: &Value) -> impl Iterator<Item = String> {
@@ -63,7 +65,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// On one line, as a table needs it.
+/// A string on one line, as a table cell needs it.
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().replace('\n', " ")
 }

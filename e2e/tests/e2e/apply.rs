@@ -3,8 +3,8 @@
 use stanchion_e2e::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_key_dropped_from_string_data_goes() {
-    needs!(cluster);
     let t = Test::new();
     let secret = |keys| manifest("v1", "Secret", "login", json!({"stringData": keys}));
     let platform = t.install_app(&secret(json!({"kept": "a", "dropped": "b"})), json!({}));
@@ -14,8 +14,8 @@ fn a_key_dropped_from_string_data_goes() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn of_duplicate_env_names_and_ports_the_last_wins_with_a_warning() {
-    needs!(cluster);
     let t = Test::new();
     let container = json!({
         "env": [{"name": "MODE", "value": "first"}, {"name": "MODE", "value": "last"}],
@@ -30,8 +30,8 @@ fn of_duplicate_env_names_and_ports_the_last_wins_with_a_warning() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_null_in_a_typed_field_of_a_custom_resource_is_dropped() {
-    needs!(cluster);
     let t = Test::new();
     let list = json!({"type": "array", "items": {"type": "string"}});
     let properties =
@@ -44,8 +44,8 @@ fn a_null_in_a_typed_field_of_a_custom_resource_is_dropped() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_field_that_the_schema_lacks_is_refused_before_any_write() {
-    needs!(cluster);
     let t = Test::new();
     t.apply(&crd("Gadget", json!({"spec": {"type": "object"}})));
     t.await_established("crd/gadgets.$GROUP");
@@ -57,8 +57,8 @@ fn a_field_that_the_schema_lacks_is_refused_before_any_write() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_deployment_can_switch_to_the_recreate_strategy() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&paused_deployment("web", json!({}), json!({})), no_wait());
     let web = t.object("Deployment", "web");
@@ -70,8 +70,9 @@ fn a_deployment_can_switch_to_the_recreate_strategy() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_job_that_vanishes_as_it_ends_is_seen_to_succeed() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let spec = job_spec(&(report_run("brief") + &await_gate("brief")));
     let spec = spec.with(json!({"ttlSecondsAfterFinished": 0}));
@@ -93,8 +94,8 @@ fn a_job_that_vanishes_as_it_ends_is_seen_to_succeed() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_secret_that_the_api_server_quotes_in_an_error_is_redacted() {
-    needs!(cluster);
     let t = Test::new();
     let secret = manifest("v1", "Secret", "login", json!({"data": {"pin": 918_273_645}}));
     let answer = t.try_apply(&secret).expect_err("a number is no secret value");
@@ -108,8 +109,8 @@ fn a_secret_that_the_api_server_quotes_in_an_error_is_redacted() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_field_that_helm_once_set_goes_when_the_chart_drops_it() {
-    needs!(cluster);
     let t = Test::new();
     let chart = |version, data| {
         let settings = manifest("v1", "ConfigMap", "settings", json!({"data": data}));

@@ -23,8 +23,8 @@ fn refused<'t>(t: &'t Test, bad: &[Value], reason: &str, causes: &[&str]) -> Ins
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_wrong_digest_is_refused_until_it_is_corrected() {
-    needs!(cluster);
     let t = Test::new();
     let actual = t.files.put("app-1.0.0.yaml", config_map("settings", "blue"));
     let wrong = digest("other bytes");
@@ -38,8 +38,8 @@ fn a_wrong_digest_is_refused_until_it_is_corrected() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn plain_http_without_a_digest_is_refused() {
-    needs!(cluster);
     let t = Test::new();
     t.files.put("app.yaml", config_map("settings", "blue"));
     let bad = [inline("app", "1.0.0").with(json!({"source": {"url": "$FILES/app.yaml"}}))];
@@ -47,16 +47,16 @@ fn plain_http_without_a_digest_is_refused() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_version_that_the_repository_lacks_is_named() {
-    needs!(cluster);
     let t = Test::new();
     let digest = t.chart("app", "1.0.0", &[("templates/a.yaml", &config_map("settings", "blue"))]);
     refused(&t, &[charted("app", "9.9.9", &digest)], "VersionNotFound", &["9.9.9"]);
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_missing_bundle_is_named_and_used_once_it_exists() {
-    needs!(cluster);
     let t = Test::new();
     let bad = [bundled("app", "1.0.0").with(json!({"bundle": "late"}))];
     let platform = refused(&t, &bad, "BundleNotFound", &["late"]);
@@ -67,8 +67,8 @@ fn a_missing_bundle_is_named_and_used_once_it_exists() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_dependency_cycle_is_spelled_out() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &config_map("app", "blue"));
     t.source("peer", "1.0.0", &config_map("peer", "blue"));
@@ -79,24 +79,24 @@ fn a_dependency_cycle_is_spelled_out() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_dependency_that_is_not_listed_is_named() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &config_map("app", "blue"));
     refused(&t, &[inline("app", "1.0.0").with(after("ghost"))], "DependencyNotFound", &["ghost"]);
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn broken_yaml_installs_not_even_the_documents_before_it() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &(config_map("settings", "blue") + "---\nkind: [unclosed\n"));
     refused(&t, &[inline("app", "1.0.0")], "RenderFailed", &["line"]);
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_dead_source_is_named_and_tried_again() {
-    needs!(cluster);
     let t = Test::new();
     let digest = t.files.put("app-1.0.0.yaml", config_map("settings", "blue"));
     t.files.go_away();
@@ -109,8 +109,8 @@ fn a_dead_source_is_named_and_tried_again() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_that_someone_else_made_is_left_alone() {
-    needs!(cluster);
     let t = Test::new();
     t.kubectl("-n $APP create configmap taken --from-literal=value=theirs");
     t.source("app", "1.0.0", &(config_map("free", "ours") + &config_map("taken", "ours")));
@@ -122,8 +122,8 @@ fn an_object_that_someone_else_made_is_left_alone() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_of_a_live_component_cannot_be_adopted() {
-    needs!(cluster);
     let t = Test::new();
     t.install_app(&config_map("settings", "first"), json!({}));
     t.source("rival", "1.0.0", &config_map("settings", "second"));
@@ -135,8 +135,8 @@ fn an_object_of_a_live_component_cannot_be_adopted() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_source_that_turns_unparsable_or_empty_prunes_nothing() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let audit = t.audit_from_rest();
@@ -158,8 +158,8 @@ fn a_source_that_turns_unparsable_or_empty_prunes_nothing() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn other_bytes_under_an_installed_version_are_refused() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
 
@@ -170,8 +170,8 @@ fn other_bytes_under_an_installed_version_are_refused() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_schema_refuses_what_it_can() {
-    needs!(cluster);
     let t = Test::new();
     let app = || inline("app", "1.0.0");
     let two_sources = json!({"url": "https://example.com/a.yaml", "configMapRef": {"name": "a"}});

@@ -5,8 +5,8 @@ use stanchion_e2e::*;
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 
 #[test]
+#[ignore = "needs a cluster"]
 fn changed_removed_and_deleted_are_repaired_one_object_at_a_time() {
-    needs!(cluster);
     let t = Test::new();
     let manifests = config_map("settings", "blue") + &config_map("bystander", "blue");
     let platform = t.install_app(&manifests, json!({}));
@@ -26,8 +26,8 @@ fn changed_removed_and_deleted_are_repaired_one_object_at_a_time() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn hand_edits_that_a_plain_apply_cannot_undo_are_repaired() {
-    needs!(cluster);
     let t = Test::new();
     let env = json!([{"name": "MODE", "value": "live"}]);
     let ports = json!({"spec": {"ports": [{"name": "http", "port": 80}]}});
@@ -53,8 +53,9 @@ fn hand_edits_that_a_plain_apply_cannot_undo_are_repaired() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn added_metadata_added_keys_and_a_restart_are_kept() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let manifests = deployment("web", json!({}), json!({})) + &config_map("settings", "blue");
     t.install_app(&manifests, json!({}));
@@ -81,8 +82,8 @@ fn added_metadata_added_keys_and_a_restart_are_kept() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn removing_the_label_is_not_taken_for_a_deletion() {
-    needs!(cluster);
     let t = Test::new();
     t.install_app(&config_map("settings", "blue"), json!({}));
     let settings = t.object("ConfigMap", "settings");
@@ -94,8 +95,8 @@ fn removing_the_label_is_not_taken_for_a_deletion() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_secret_in_the_last_applied_annotation_reaches_no_report() {
-    needs!(cluster);
     let t = Test::new();
     t.operator.start_with(|command| {
         command.env("RUST_LOG", "info,stanchion=trace");
@@ -114,8 +115,9 @@ fn a_secret_in_the_last_applied_annotation_reaches_no_report() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_job_is_never_repaired() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let job = manifest("batch/v1", "Job", "once", json!({"spec": job_spec(&report_run("once"))}));
     let platform = t.install_app(&job, json!({}));
@@ -127,8 +129,8 @@ fn a_job_is_never_repaired() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn at_rest_there_is_no_write_render_or_download() {
-    needs!(cluster);
     let t = Test::new();
     // Each apply of an empty `ingress` bumps the generation, though nothing changes.
     let policy = json!({"spec": {"podSelector": {}, "ingress": []}});

@@ -3,8 +3,8 @@
 use stanchion_e2e::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn report_names_drift_and_leaves_it() {
-    needs!(cluster);
     let t = Test::new();
     let platform =
         t.install_app(&config_map("settings", "blue"), json!({"drift": {"mode": "Report"}}));
@@ -19,8 +19,8 @@ fn report_names_drift_and_leaves_it() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn disabled_neither_repairs_nor_reports() {
-    needs!(cluster);
     let t = Test::new();
     let disabled = json!({"drift": {"mode": "Disabled"}});
     let platform = t.install_app(&config_map("settings", "blue"), disabled);
@@ -32,8 +32,8 @@ fn disabled_neither_repairs_nor_reports() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_ignored_field_outlasts_repairs_and_upgrades() {
-    needs!(cluster);
     let t = Test::new();
     let manifests = |value| {
         let tuned =
@@ -55,8 +55,8 @@ fn an_ignored_field_outlasts_repairs_and_upgrades() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_suspended_component_is_left_alone_while_others_are_not() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &config_map("app", "blue"));
     t.source("other", "1.0.0", &config_map("other", "blue"));
@@ -76,8 +76,8 @@ fn a_suspended_component_is_left_alone_while_others_are_not() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_suspended_installation_is_neither_repaired_nor_upgraded() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     platform.set_spec(json!({"suspend": true}));

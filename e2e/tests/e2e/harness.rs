@@ -4,8 +4,8 @@
 use stanchion_e2e::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_relay_counts_writes_goes_away_and_stalls_watches() {
-    needs!(cluster);
     let (t, relay) = (Test::bare(), Relay::start());
     let via = format!("-n $APP --server=https://{}", relay.address());
     let create = |name: &str| t.try_kubectl(&format!("{via} create configmap {name}"), "");
@@ -34,8 +34,8 @@ fn the_relay_counts_writes_goes_away_and_stalls_watches() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_audit_and_the_history_see_every_write() {
-    needs!(cluster);
     let t = Test::bare();
     t.tenant();
     let as_tenant = format!("-n $TENANT --token={}", t.token("$TENANT", "deployer"));
@@ -53,8 +53,8 @@ fn the_audit_and_the_history_see_every_write() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_widget_is_unhealthy_until_it_is_reported_ready() {
-    needs!(cluster);
     let t = Test::bare();
     t.define_widgets();
     t.try_kubectl("-n $APP create -f -", &widget("main", 1)).unwrap();
@@ -66,8 +66,9 @@ fn a_widget_is_unhealthy_until_it_is_reported_ready() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn the_api_server_reaches_the_webhook_and_a_pod_reaches_the_files() {
-    needs!(node);
+    lab::require_node();
     let (t, webhook) = (Test::bare(), Webhook::silent());
     t.apply(&webhook_configuration("$ID-guard", webhook.client_config()));
     let metadata = json!({"metadata": {"name": "guarded", "labels": {"guarded": "true"}}});

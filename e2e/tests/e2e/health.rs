@@ -10,8 +10,9 @@ fn gated(kind: &str, name: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn workloads_and_jobs_count_once_their_pods_do() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let job = manifest("batch/v1", "Job", "batch", json!({"spec": job_spec(&await_gate("batch"))}));
     let cases = [
@@ -37,8 +38,9 @@ fn workloads_and_jobs_count_once_their_pods_do() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_failed_job_fails_the_install_without_waiting_for_the_timeout() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     t.source(
         "app",
@@ -52,8 +54,8 @@ fn a_failed_job_fails_the_install_without_waiting_for_the_timeout() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_claim_counts_once_it_is_bound() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &claim("data"));
     let platform = t.install([inline("app", "1.0.0")]);
@@ -70,8 +72,8 @@ fn a_claim_counts_once_it_is_bound() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn health_is_watched_and_not_polled() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &(widget_crd() + &widget("main", 1)));
     let platform = t.install([inline("app", "1.0.0")]);
@@ -87,8 +89,8 @@ fn health_is_watched_and_not_polled() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_installed_component_that_falls_ill_is_degraded_until_it_recovers() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &(widget_crd() + &widget("main", 1)));
     let platform = t.install([inline("app", "1.0.0")]);
@@ -106,8 +108,8 @@ fn an_installed_component_that_falls_ill_is_degraded_until_it_recovers() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_first_install_that_times_out_holds_and_carries_on_once_healthy() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("app", "1.0.0", &widget("main", 1));
@@ -120,8 +122,9 @@ fn a_first_install_that_times_out_holds_and_carries_on_once_healthy() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_bad_image_is_named_and_correcting_it_does_not_wait_for_the_timeout() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let web = |container| deployment("web", container, json!({}));
     let platform = t.install_app(&web(json!({})), json!({"timeout": "30m"}));

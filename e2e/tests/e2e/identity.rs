@@ -12,8 +12,8 @@ fn install_as<'t>(t: &'t Test, account: Option<&str>, component: Value) -> Insta
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn install_migration_repair_and_uninstall_are_all_impersonated() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.kubectl("-n $TENANT create secret generic variables --from-literal=COLOUR=blue");
@@ -55,8 +55,8 @@ fn install_migration_repair_and_uninstall_are_all_impersonated() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_tenant_cannot_install_what_its_account_may_not() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     let role = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "$ID-wide", json!({}));
@@ -69,8 +69,8 @@ fn a_tenant_cannot_install_what_its_account_may_not() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn without_a_named_account_a_tenant_is_the_powerless_default() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.source_in("$TENANT", "app", "1.0.0", &config_map("settings", "blue"));
@@ -81,8 +81,8 @@ fn without_a_named_account_a_tenant_is_the_powerless_default() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_tenants_chart_looks_up_only_what_the_tenant_may_read() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.kubectl("-n $TENANT create configmap note --from-literal=value=own");
@@ -110,8 +110,8 @@ data:
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn repair_ends_with_the_tenants_rights() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.source_in("$TENANT", "app", "1.0.0", &config_map("settings", "blue"));

@@ -31,8 +31,8 @@ fn writers(audit: &Audit) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_upgrade_goes_on_under_one_writer_when_the_leader_is_cut_off_killed_or_stopped() {
-    needs!(cluster);
     let t = Test::relayed();
     t.operator.kill();
     let audit = t.audit();
@@ -81,8 +81,8 @@ fn an_upgrade_goes_on_under_one_writer_when_the_leader_is_cut_off_killed_or_stop
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_leader_that_loses_the_hub_stops_writing_to_a_spoke_that_it_still_reaches() {
-    needs!(cluster);
     let t = Test::relayed();
     t.operator.start_with(short_lease);
     // The spoke is the same API server, by a way that does not go through the relay.

@@ -7,8 +7,8 @@ fn release(container: Value, selector: &str) -> [String; 3] {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn no_release_migration_or_consent_takes_away_what_the_operator_runs_on() {
-    needs!(cluster);
     let t = Test::new();
     let probed = || json!({"readinessProbe": {"tcpSocket": {"port": 8080}}});
     let [deployment, account, binding] = release(probed(), "first");

@@ -16,8 +16,9 @@ fn job(script: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn an_upgrade_goes_before_apply_health_after_prune() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     t.define_widgets();
     t.kubectl("-n $APP create configmap journal");
@@ -61,8 +62,8 @@ fn an_upgrade_goes_before_apply_health_after_prune() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn only_due_migrations_run_and_each_only_once() {
-    needs!(cluster);
     let t = Test::new();
     t.kubectl("-n $APP create configmap journal");
     let migration =
@@ -91,8 +92,9 @@ fn only_due_migrations_run_and_each_only_once() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_failed_job_holds_the_old_version_and_a_retry_skips_the_finished_steps() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     t.kubectl("-n $APP create configmap journal");
     t.source("app", "1.0.0", &config_map("settings", "old"));
@@ -119,8 +121,8 @@ fn a_failed_job_holds_the_old_version_and_a_retry_skips_the_finished_steps() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_delete_step_makes_way_for_an_immutable_change() {
-    needs!(cluster);
     let t = Test::new();
     let frozen = |value| {
         manifest("v1", "ConfigMap", "frozen", json!({"immutable": true, "data": {"value": value}}))

@@ -45,8 +45,8 @@ fn assert_in_step_with_its_users(page: &str) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn metrics_follow_components_through_upgrades_failures_drift_and_removal() {
-    needs!(cluster);
     let t = Test::relayed();
     let operator = &t.operator;
     operator.start_with(|command| _ = command.args(["--listen=127.0.0.1:0", "--log-format=json"]));

@@ -3,8 +3,8 @@
 use stanchion_e2e::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn dependents_wait_while_independent_components_move_together() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("left", "1.0.0", &widget("left", 1));
@@ -30,8 +30,8 @@ fn dependents_wait_while_independent_components_move_together() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_dependency_may_be_in_another_installation() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("base", "1.0.0", &widget("base", 1));
@@ -47,8 +47,8 @@ fn a_dependency_may_be_in_another_installation() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn when_both_are_bumped_the_old_dependencys_readiness_does_not_count() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     let both = |version: &str, size| {
@@ -71,8 +71,9 @@ fn when_both_are_bumped_the_old_dependencys_readiness_does_not_count() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_webhook_that_does_not_answer_yet_is_waited_for() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let webhook = Webhook::silent();
     let configuration = webhook_configuration("$ID-guard", webhook.client_config());
@@ -96,8 +97,8 @@ fn a_webhook_that_does_not_answer_yet_is_waited_for() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn crds_and_namespaces_come_before_what_needs_them() {
-    needs!(cluster);
     let t = Test::new();
     let inside = json!({"metadata": {"name": "inside", "namespace": "$APP-own"}});
     let worst_order = [

@@ -6,8 +6,9 @@ use std::time::Duration;
 use stanchion_e2e::*;
 
 #[test]
+#[ignore = "needs a node"]
 fn an_operator_that_is_killed_in_an_upgrade_carries_on() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     t.define_widgets();
     t.source("app", "1.0.0", &(widget("main", 1) + &config_map("dropped", "old")));
@@ -39,8 +40,8 @@ fn an_operator_that_is_killed_in_an_upgrade_carries_on() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_operator_that_is_cut_off_between_two_applies_leaves_no_stray() {
-    needs!(cluster);
     let t = Test::relayed();
     let platform = t.install_app(&config_map("settings", "old"), json!({}));
     t.audit_from_rest();
@@ -66,8 +67,8 @@ fn an_operator_that_is_cut_off_between_two_applies_leaves_no_stray() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn time_without_the_api_server_does_not_count_toward_the_timeout() {
-    needs!(cluster);
     let t = Test::relayed();
     t.define_widgets();
     t.source("app", "1.0.0", &widget("main", 1));
@@ -91,8 +92,8 @@ fn time_without_the_api_server_does_not_count_toward_the_timeout() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_restart_needs_no_source_to_stay_ready_and_repair() {
-    needs!(cluster);
     let t = Test::new();
     let digest = t.chart("app", "1.0.0", &[("templates/a.yaml", &config_map("settings", "blue"))]);
     let platform = t.install([charted("app", "1.0.0", &digest)]);
@@ -118,8 +119,8 @@ fn a_restart_needs_no_source_to_stay_ready_and_repair() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_watch_that_goes_silent_is_renewed() {
-    needs!(cluster);
     let t = Test::relayed();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let audit = t.audit_from_rest();

@@ -34,8 +34,8 @@ fn two_replicas(t: &Test) -> (Operator, Object<'_>) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_new_revision_is_ready_once_it_has_led_and_its_other_pods_at_once() {
-    needs!(cluster);
     let t = Test::new();
     let (standby, lease) = two_replicas(&t);
     t.install_app(&config_map("settings", "blue"), json!({}));
@@ -66,8 +66,8 @@ fn a_new_revision_is_ready_once_it_has_led_and_its_other_pods_at_once() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_new_revision_that_crashes_or_hangs_as_the_leader_never_turns_ready() {
-    needs!(cluster);
     let t = Test::new();
     let (_standby, lease) = two_replicas(&t);
     let await_old_leader = || {
@@ -96,8 +96,8 @@ fn a_new_revision_that_crashes_or_hangs_as_the_leader_never_turns_ready() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_new_revision_that_cannot_read_the_state_does_not_get_the_lease() {
-    needs!(cluster);
     let t = Test::new();
     t.install_app(&config_map("settings", "blue"), json!({}));
     t.kubectl("annotate secrets --all --overwrite stanchion.dev/format=999");

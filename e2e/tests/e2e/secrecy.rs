@@ -6,8 +6,8 @@ use stanchion_e2e::*;
 const MARKER: &str = "m4rk3r";
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_planted_marker_is_in_no_log_status_event_metric_or_process_argument() {
-    needs!(cluster);
     let t = Test::new();
     t.operator.start_with(|command| {
         command.env("RUST_LOG", "debug").arg("--listen=127.0.0.1:0");
@@ -67,8 +67,8 @@ fn a_planted_marker_is_in_no_log_status_event_metric_or_process_argument() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_password_is_hidden_however_it_is_quoted_escaped_split_or_cut() {
-    needs!(cluster);
     let t = Test::new();
     let password = "Qz7vKx'Wm4j\\Rt\"9pLs <é\u{200b}&Hd2n,Yb6cFg";
     let values = json!({"db": {"password": password, "pin": 73_914_628_501_u64}}).to_string();

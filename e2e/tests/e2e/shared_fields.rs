@@ -21,8 +21,8 @@ fn assert_never_changed(object: &Object, earlier: &Value, pointer: &str) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn scaling_by_hand_is_drift_but_an_autoscaler_wins_with_no_dip() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&web("/one", 1), no_wait());
     let live = t.object("Deployment", "web");
@@ -39,8 +39,8 @@ fn scaling_by_hand_is_drift_but_an_autoscaler_wins_with_no_dip() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn handing_replicas_to_an_autoscaler_that_has_not_written_yet_does_not_dip() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&web("/one", 2), no_wait());
     let live = t.object("Deployment", "web");
@@ -53,8 +53,8 @@ fn handing_replicas_to_an_autoscaler_that_has_not_written_yet_does_not_dip() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_injected_ca_bundle_outlasts_repairs_and_upgrades() {
-    needs!(cluster);
     let t = Test::new();
     let placeholders = [("newline", json!("Cg==")), ("empty", json!("")), ("null", Value::Null)];
     let manifests = |path: &str| {
@@ -87,8 +87,8 @@ fn an_injected_ca_bundle_outlasts_repairs_and_upgrades() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_aggregated_cluster_role_keeps_its_rules() {
-    needs!(cluster);
     let t = Test::new();
     let role = |name, fields| manifest("rbac.authorization.k8s.io/v1", "ClusterRole", name, fields);
     let rules = json!([{"apiGroups": ["$GROUP"], "resources": ["widgets"], "verbs": ["get"]}]);
@@ -112,8 +112,8 @@ fn an_aggregated_cluster_role_keeps_its_rules() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_role_that_only_the_aggregator_made_is_not_in_the_way() {
-    needs!(cluster);
     let t = Test::new();
     let create = |manager: &str| {
         let rule = "--verb=get --resource=pods";
@@ -137,8 +137,8 @@ fn a_role_that_only_the_aggregator_made_is_not_in_the_way() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_fight_over_a_field_is_throttled_and_the_rival_is_named() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let settings = t.object("ConfigMap", "settings");

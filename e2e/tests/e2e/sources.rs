@@ -13,8 +13,8 @@ data:
 "#;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn installs_from_a_url_an_archive_and_a_config_map() {
-    needs!(cluster);
     let t = Test::new();
     let plain = t.files.put("plain-1.0.0.yaml", config_map("plain", "from a URL"));
     let archive = tar_gz(&[
@@ -44,8 +44,8 @@ fn installs_from_a_url_an_archive_and_a_config_map() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn marks_its_objects_and_keeps_its_record_in_secrets() {
-    needs!(cluster);
     let t = Test::new();
     let audit = t.audit();
     let platform = t.install_app(&config_map("settings", "blue"), json!({"namespace": "$APP-new"}));
@@ -67,8 +67,8 @@ fn marks_its_objects_and_keeps_its_record_in_secrets() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_chart_follows_its_bundle_secret_and_config_map_with_no_edit_of_the_installation() {
-    needs!(cluster);
     let t = Test::new();
     let digest = t.chart("greeter", "1.0.0", &[("templates/greeting.yaml", GREETING)]);
     let bundle = |a: &str| {
@@ -106,8 +106,8 @@ fn a_chart_follows_its_bundle_secret_and_config_map_with_no_edit_of_the_installa
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn megabytes_of_crds_that_compress_badly_meet_no_size_limit() {
-    needs!(cluster);
     let t = Test::new();
     let publish = |version: &str| {
         let heavy = |index: u32| {

@@ -11,8 +11,8 @@ fn row(t: &Test) -> String {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn columns_conditions_and_events_follow_an_install_and_an_upgrade() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("quick", "1.0.0", &config_map("quick", "installed"));
@@ -50,8 +50,8 @@ fn columns_conditions_and_events_follow_an_install_and_an_upgrade() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_old_ready_does_not_satisfy_a_wait_for_a_new_spec() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     t.operator.kill();
@@ -66,8 +66,8 @@ fn an_old_ready_does_not_satisfy_a_wait_for_a_new_spec() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn nothing_is_decided_from_the_status() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let audit = t.audit_from_rest();
@@ -80,8 +80,8 @@ fn nothing_is_decided_from_the_status() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn health_is_about_what_runs_while_a_change_waits() {
-    needs!(cluster);
     let t = Test::new();
     t.operator.start_with(|command| _ = command.arg("--listen=127.0.0.1:0"));
     t.define_widgets();
@@ -116,8 +116,8 @@ fn health_is_about_what_runs_while_a_change_waits() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn annotating_a_healthy_deployment_changes_nothing_but_a_silent_controller_does() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     let web = deployment("web", json!({}), json!({"replicas": 0}));

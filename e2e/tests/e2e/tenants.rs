@@ -22,8 +22,8 @@ fn own_bundle(t: &Test, name: &str, spec: Value) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn migrations_health_rules_and_hooks_stop_at_the_tenants_rights() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.kubectl("-n $APP create configmap foreign --from-literal=value=untouched");
@@ -73,8 +73,8 @@ fn migrations_health_rules_and_hooks_stop_at_the_tenants_rights() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn references_stay_at_home_but_for_the_operators_bundles_whose_login_no_mirror_gets() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.kubectl(
@@ -122,8 +122,8 @@ fn references_stay_at_home_but_for_the_operators_bundles_whose_login_no_mirror_g
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_kubeconfig_gives_its_own_rights_and_no_command_or_file() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     let kubeconfig = |name: &str, user: Value| {
@@ -164,8 +164,8 @@ fn a_kubeconfig_gives_its_own_rights_and_no_command_or_file() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_tenants_component_called_stanchion_is_like_any_other() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.kubectl("-n $TENANT create configmap settings");
@@ -183,8 +183,8 @@ fn a_tenants_component_called_stanchion_is_like_any_other() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn view_and_edit_take_in_every_kind_but_no_status() {
-    needs!(cluster);
     let t = Test::new();
     let roles = fs::read_to_string(lab::checkout().join("manifests/roles.yaml")).unwrap();
     t.apply(&roles.replace("name: stanchion-", "name: $ID-"));

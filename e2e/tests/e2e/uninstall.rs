@@ -34,8 +34,8 @@ fn uninstall_by(t: &Test, policy: Value) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn by_default_uninstall_keeps_what_may_hold_data_and_says_so() {
-    needs!(cluster);
     let t = Test::new();
     uninstall_by(&t, Value::Null);
 
@@ -47,8 +47,8 @@ fn by_default_uninstall_keeps_what_may_hold_data_and_says_so() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn orphan_deletes_nothing() {
-    needs!(cluster);
     let t = Test::new();
     uninstall_by(&t, json!("Orphan"));
 
@@ -59,8 +59,8 @@ fn orphan_deletes_nothing() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn purge_deletes_everything() {
-    needs!(cluster);
     let t = Test::new();
     uninstall_by(&t, json!("Purge"));
 
@@ -71,8 +71,8 @@ fn purge_deletes_everything() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn components_are_uninstalled_in_reverse_order() {
-    needs!(cluster);
     let t = Test::new();
     for name in ["base", "middle", "top", "extra"] {
         t.source(name, "1.0.0", &config_map(name, "installed"));
@@ -102,8 +102,8 @@ fn components_are_uninstalled_in_reverse_order() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_custom_resource_goes_before_the_controller_that_must_release_it() {
-    needs!(cluster);
     let t = Test::new();
     let controller = paused_deployment("controller", json!({}), json!({}));
     let platform =
@@ -127,8 +127,8 @@ fn a_custom_resource_goes_before_the_controller_that_must_release_it() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_namespace_that_is_no_longer_listed_stays_with_the_users_claim() {
-    needs!(cluster);
     let t = Test::new();
     let namespace = manifest("v1", "Namespace", "$APP-own", json!({}));
     let platform = t.install_app(&(namespace + &config_map("settings", "old")), json!({}));
@@ -142,8 +142,8 @@ fn a_namespace_that_is_no_longer_listed_stays_with_the_users_claim() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn prune_spares_an_object_that_someone_else_has_made_anew() {
-    needs!(cluster);
     let t = Test::new();
     let manifests = config_map("settings", "old") + &config_map("dropped", "ours");
     let platform = t.install_app(&manifests, json!({"drift": {"mode": "Disabled"}}));
@@ -155,8 +155,8 @@ fn prune_spares_an_object_that_someone_else_has_made_anew() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_that_moves_between_components_is_handed_over() {
-    needs!(cluster);
     let t = Test::new();
     let platform =
         t.install_app(&(config_map("stays", "a") + &config_map("moves", "a")), json!({}));
@@ -178,8 +178,8 @@ fn hub_as_spoke(t: &Test) -> Value {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_spokes_operator_is_orphaned_even_under_purge() {
-    needs!(cluster);
     let t = Test::new();
     let components = ["stanchion", "app"].map(|name| {
         t.source(name, "1.0.0", &config_map(name, "installed"));
@@ -197,8 +197,8 @@ fn a_spokes_operator_is_orphaned_even_under_purge() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn purge_waits_for_an_installation_that_has_not_been_read() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &claim("data"));
     let target = hub_as_spoke(&t);
@@ -223,8 +223,8 @@ fn purge_waits_for_an_installation_that_has_not_been_read() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn nothing_is_made_while_the_finalizer_is_refused_and_the_status_says_why() {
-    needs!(cluster);
     let t = Test::new();
     let rule = json!({
         "apiGroups": ["stanchion.dev"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"],

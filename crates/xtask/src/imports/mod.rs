@@ -17,14 +17,15 @@ mod tokens;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use graph::{ImportCircle, ImportGraph};
 use modules::{ModuleId, ModuleTree};
 
 /// Checks the crates in `directories`, or else all those of the current directory's workspace.
-pub fn run(directories: &[PathBuf]) -> Result<()> {
+pub fn run(directories: &[PathBuf]) -> Result<ExitCode> {
     let selection = packages::select(directories)?;
     let mut circles = packages::circles(&selection)?;
     for package in &selection.checked {
@@ -36,9 +37,12 @@ pub fn run(directories: &[PathBuf]) -> Result<()> {
     for circle in &circles {
         println!("{}", circle.to_string().replace(&format!("  {current}"), "  "));
     }
-    ensure!(circles.is_empty(), "import circles found: {}", circles.len());
+    if !circles.is_empty() {
+        println!("Import circles: {}.", circles.len());
+        return Ok(ExitCode::FAILURE);
+    }
     println!("No import circles. Crates checked: {}.", selection.checked.len());
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The circles within the crate whose `lib.rs` or `main.rs` is `root`.

@@ -10,15 +10,15 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 
-use super::pins::Pin;
+use super::pins::{self, PinnedTool};
 use crate::process::Run;
 
-pub fn install(pin: &Pin, folder: &Path) -> Result<()> {
+pub fn install(pin: &PinnedTool, folder: &Path) -> Result<()> {
     for program in pin.programs {
         let expand = |template: &str| {
             template
                 .replace("{version}", pin.version)
-                .replace("{arch}", super::architecture())
+                .replace("{arch}", pins::architecture())
                 .replace("{program}", program)
         };
         let url = expand(pin.url);

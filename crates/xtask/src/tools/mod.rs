@@ -3,8 +3,9 @@
 mod apt;
 mod download;
 pub mod pins;
+mod search_path;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -12,42 +13,50 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::process::Run;
-use pins::Pin;
+use apt::AptPackage;
+pub use apt::{CA_ROOTS, CONTROL_PLANE_PACKAGES, MAKE, NODE_PACKAGES};
+use pins::PinnedTool;
+use search_path::SearchPath;
 
 pub struct Tools {
     cache: PathBuf,
-    path: OsString,
+    path: SearchPath,
 }
 
 impl Tools {
     pub fn new() -> Result<Self> {
-        let cache = env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .filter(|cache| cache.is_absolute())
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-            .context("neither XDG_CACHE_HOME nor HOME is set")?
-            .join("stanchion");
+        let cache = user_cache()?.join("stanchion");
         fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
-        let mut path = env::var_os("PATH").context("PATH is not set")?;
-        path.push(":/usr/sbin:/sbin");
-        Ok(Self { cache, path })
+        Ok(Self { cache, path: SearchPath::from_environment()? })
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command.env("PATH", &self.path);
-        command
+        self.path.command(program)
     }
 
     pub fn find(&self, program: &str) -> Result<PathBuf> {
-        env::split_paths(&self.path)
-            .map(|folder| folder.join(program))
-            .find(|candidate| candidate.is_file())
-            .with_context(|| format!("{program} is not on PATH"))
+        self.path.find(program)
+    }
+
+    pub fn require_system(&self, packages: &[AptPackage]) -> Result<()> {
+        apt::install_missing(&self.path, packages)
+    }
+
+    /// Unpacks an OCI registry into the cache. Installing its package would start it as a service.
+    pub fn require_registry(&mut self) -> Result<()> {
+        const NAME: &str = "docker-registry";
+        if self.find(NAME).is_ok() {
+            return Ok(());
+        }
+        self.add_cached(NAME, |tools, folder| {
+            let scratch = tempfile::tempdir_in(&tools.cache)?;
+            apt::unpack(&tools.path, NAME, scratch.path())?;
+            Ok(fs::rename(scratch.path().join("usr/bin").join(NAME), folder.join(NAME))?)
+        })
     }
 
     /// Puts each of `pins` on the path at exactly its version.
-    pub fn require(&mut self, pins: &[Pin]) -> Result<()> {
+    pub fn require(&mut self, pins: &[PinnedTool]) -> Result<()> {
         for pin in pins {
             if self.check(pin).is_ok() {
                 continue;
@@ -59,7 +68,7 @@ impl Tools {
         Ok(())
     }
 
-    fn check(&self, pin: &Pin) -> Result<()> {
+    fn check(&self, pin: &PinnedTool) -> Result<()> {
         for program in pin.programs {
             let report = self.command(program).args(pin.version_arguments).read()?;
             ensure!(mentions(&report, pin.version), "{program} is not {}: {report}", pin.version);
@@ -84,11 +93,10 @@ impl Tools {
                 renamed?;
             }
         }
-        self.path = env::join_paths([folder].into_iter().chain(env::split_paths(&self.path)))?;
-        Ok(())
+        self.path.prepend(folder)
     }
 
-    fn install(&self, pin: &Pin, folder: &Path) -> Result<()> {
+    fn install(&self, pin: &PinnedTool, folder: &Path) -> Result<()> {
         let conda = ["micromamba", "mamba", "conda"].iter().find_map(|name| self.find(name).ok());
         if let Some(conda) = conda {
             match self.install_with_conda(&conda, pin, folder) {
@@ -100,7 +108,7 @@ impl Tools {
         download::install(pin, folder)
     }
 
-    fn install_with_conda(&self, conda: &Path, pin: &Pin, folder: &Path) -> Result<()> {
+    fn install_with_conda(&self, conda: &Path, pin: &PinnedTool, folder: &Path) -> Result<()> {
         let scratch = tempfile::tempdir_in(&self.cache)?;
         let prefix = scratch.path().join("prefix");
         Command::new(conda)
@@ -118,15 +126,13 @@ impl Tools {
     }
 }
 
-pub use apt::{CA_ROOTS, CONTROL_PLANE_PACKAGES, MAKE, NODE_PACKAGES};
-
-/// The processor, as Go and container images name it.
-pub fn architecture() -> &'static str {
-    match env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
+fn user_cache() -> Result<PathBuf> {
+    if let Some(cache) = env::var_os("XDG_CACHE_HOME")
+        && Path::new(&cache).is_absolute()
+    {
+        return Ok(cache.into());
     }
+    Ok(env::home_dir().context("neither XDG_CACHE_HOME nor HOME is set")?.join(".cache"))
 }
 
 fn mentions(report: &str, version: &str) -> bool {

@@ -1,20 +1,29 @@
 //! The programs that tests and the image need, at the versions that they are tested with.
 
+/// The processor, as Go and container images name it.
+pub fn architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    }
+}
+
 /// One release of one project.
-pub struct Pin {
-    /// Its package on conda-forge.
+pub struct PinnedTool {
+    /// The project's package on conda-forge.
     pub package: &'static str,
     pub version: &'static str,
     pub programs: &'static [&'static str],
     /// Makes each of the programs print its version.
     pub version_arguments: &'static [&'static str],
-    /// Where its makers publish a program or a `.tar.gz` that holds it, and the checksum.
+    /// Where the project publishes a program or a `.tar.gz` that holds it, and the checksum.
     /// `{version}`, `{arch}` and `{program}` are replaced.
     pub url: &'static str,
     pub checksum_url: &'static str,
 }
 
-pub const KUBECTL: Pin = Pin {
+pub const KUBECTL: PinnedTool = PinnedTool {
     package: "kubernetes-client",
     version: "1.34.3",
     programs: &["kubectl"],
@@ -23,17 +32,20 @@ pub const KUBECTL: Pin = Pin {
     checksum_url: "https://dl.k8s.io/release/v{version}/bin/linux/{arch}/{program}.sha256",
 };
 
-pub const CONTROL_PLANE: Pin = Pin {
+pub const CONTROL_PLANE: PinnedTool = PinnedTool {
     package: "kubernetes-server",
     programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
     version_arguments: &["--version"],
     ..KUBECTL
 };
 
-pub const NODE: Pin =
-    Pin { package: "kubernetes-node", programs: &["kubelet", "kube-proxy"], ..CONTROL_PLANE };
+pub const NODE: PinnedTool = PinnedTool {
+    package: "kubernetes-node",
+    programs: &["kubelet", "kube-proxy"],
+    ..CONTROL_PLANE
+};
 
-pub const ETCD: Pin = Pin {
+pub const ETCD: PinnedTool = PinnedTool {
     package: "etcd",
     version: "3.4.16",
     programs: &["etcd"],
@@ -42,7 +54,7 @@ pub const ETCD: Pin = Pin {
     checksum_url: "https://github.com/etcd-io/etcd/releases/download/v{version}/SHA256SUMS",
 };
 
-pub const HELM: Pin = Pin {
+pub const HELM: PinnedTool = PinnedTool {
     package: "kubernetes-helm",
     version: "4.2.0",
     programs: &["helm"],
@@ -51,7 +63,7 @@ pub const HELM: Pin = Pin {
     checksum_url: "https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz.sha256sum",
 };
 
-pub const HELMFILE: Pin = Pin {
+pub const HELMFILE: PinnedTool = PinnedTool {
     package: "helmfile",
     version: "1.5.2",
     programs: &["helmfile"],
@@ -60,7 +72,7 @@ pub const HELMFILE: Pin = Pin {
     checksum_url: "https://github.com/helmfile/helmfile/releases/download/v{version}/helmfile_{version}_checksums.txt",
 };
 
-pub const KUSTOMIZE: Pin = Pin {
+pub const KUSTOMIZE: PinnedTool = PinnedTool {
     package: "kustomize",
     version: "5.8.1",
     programs: &["kustomize"],
@@ -69,7 +81,7 @@ pub const KUSTOMIZE: Pin = Pin {
     checksum_url: "https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv{version}/checksums.txt",
 };
 
-pub const COSIGN: Pin = Pin {
+pub const COSIGN: PinnedTool = PinnedTool {
     package: "cosign",
     version: "3.0.4",
     programs: &["cosign"],
@@ -78,7 +90,7 @@ pub const COSIGN: Pin = Pin {
     checksum_url: "https://github.com/sigstore/cosign/releases/download/v{version}/cosign_checksums.txt",
 };
 
-pub const ACTIONLINT: Pin = Pin {
+pub const ACTIONLINT: PinnedTool = PinnedTool {
     package: "actionlint",
     version: "1.7.12",
     programs: &["actionlint"],

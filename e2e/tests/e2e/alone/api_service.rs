@@ -3,8 +3,8 @@
 use stanchion_e2e::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_api_service_counts_once_available_and_holds_up_nobody_else() {
-    needs!(cluster);
     let t = Test::new();
     let service = |backend: Value| {
         let spec = json!({"group": "$GROUP", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 1});

@@ -6,8 +6,9 @@ const HOME: &str = "stanchion-system";
 const VERSIONS: [&str; 3] = ["1.0.0", "1.1.0", "1.2.0"];
 
 #[test]
+#[ignore = "needs a node"]
 fn an_upgrade_goes_on_when_the_leading_pod_is_cut_off_or_killed() {
-    needs!(node);
+    lab::require_node();
     let t = Test::bare();
     let audit = Audit::of(HOME);
     let install = std::fs::read_to_string(lab::checkout().join("install.yaml")).unwrap();

@@ -6,8 +6,8 @@ const SECRETS: usize = 2000;
 const BASE64_BYTES_EACH: usize = 64 << 10;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn thousands_of_large_unrelated_secrets_cost_little_memory() {
-    needs!(cluster);
     let t = Test::new();
     t.kubectl("create secret generic variables --from-literal=WORD=a");
     let login = manifest("v1", "Secret", "login", json!({"stringData": {"word": "${WORD}"}}));
@@ -34,8 +34,8 @@ fn thousands_of_large_unrelated_secrets_cost_little_memory() {
 
 /// On cores that other tests share, the time limit of a render can be reached before its size limit.
 #[test]
+#[ignore = "needs a cluster"]
 fn a_small_chart_that_renders_to_250_mib_is_refused_within_the_pods_memory() {
-    needs!(cluster);
     let t = Test::new();
     let mebibyte = "x".repeat(1 << 20);
     let template = format!(

@@ -6,8 +6,9 @@ const KUSTOMIZATION: &str = "configMapGenerator: [{name: built, literals: [value
 generatorOptions: {disableNameSuffixHash: true}";
 
 #[test]
+#[ignore = "needs a node"]
 fn one_manifest_gives_a_restricted_pod_that_renders_repairs_and_manages_itself() {
-    needs!(node);
+    lab::require_node();
     let t = Test::bare();
     t.kubectl("apply --warnings-as-errors --server-side -f install.yaml");
     t.kubectl("delete -f install.yaml");

@@ -38,13 +38,10 @@ const PROVIDERS: [(&str, &str, &str); 5] = [
 ];
 
 #[test]
+#[ignore = "needs a cluster, ../shared/upstream"]
 fn providers_install_in_order_and_upgrade_by_way_of_a_stop() {
-    needs!(cluster);
-    let Some((mirror, cert_manager)) =
-        mirror().zip(lab::upstream("cert-manager/v1.21.1/cert-manager.yaml"))
-    else {
-        return;
-    };
+    let cert_manager = lab::upstream("cert-manager/v1.21.1/cert-manager.yaml");
+    let mirror = mirror();
     let t = Test::new();
     t.operator.start_trusting(&lab::authority());
     for node in t.list("", "Node") {
@@ -101,17 +98,17 @@ fn providers_install_in_order_and_upgrade_by_way_of_a_stop() {
 }
 
 /// A server with the releases at the paths that GitHub has them at.
-fn mirror() -> Option<Files> {
+fn mirror() -> Files {
     let mirror = Files::https();
     for (owner, repository, version, roles) in RELEASES {
         let files = roles.iter().map(|role| format!("{role}-components.yaml"));
         for file in files.chain(["metadata.yaml".into()]) {
-            let content = lab::upstream(&format!("{repository}/v{version}/{file}"))?;
+            let content = lab::upstream(&format!("{repository}/v{version}/{file}"));
             mirror
                 .put(&format!("{owner}/{repository}/releases/download/v{version}/{file}"), content);
         }
     }
-    Some(mirror)
+    mirror
 }
 
 /// Neither their order here nor that of their names is the one to install them in.

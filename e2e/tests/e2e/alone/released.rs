@@ -3,8 +3,6 @@
 //! Two processes stand in for the pods, so that the test chooses when each one leads. A Widget in
 //! the operator's component holds the hop. The ClusterRoleBinding `stanchion` needs a cluster to itself.
 
-use std::{env, path::PathBuf};
-
 use stanchion_e2e::*;
 
 const FIRST: &str = "0.1.0";
@@ -29,11 +27,10 @@ fn shop(t: &Test) -> Value {
 }
 
 #[test]
+#[ignore = "needs a node, STANCHION_RELEASED_BIN"]
 fn the_last_release_and_this_one_carry_on_from_each_other_and_disturb_nothing() {
-    let Some(released) = env::var_os("STANCHION_RELEASED_BIN").map(PathBuf::from) else {
-        return lab::skip("needs STANCHION_RELEASED_BIN");
-    };
-    needs!(node);
+    lab::require_node();
+    let released = lab::released_binary();
     let t = Test::new();
     let (old, new) = (&t.operator, t.replica("new"));
     old.start_binary(&released, |_| {});

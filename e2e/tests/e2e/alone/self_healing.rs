@@ -6,8 +6,9 @@ use stanchion_e2e::*;
 const EXAMPLE: &str = "examples/self-healing-spoke";
 
 #[test]
+#[ignore = "needs a node"]
 fn a_spoke_that_was_given_its_own_operator_heals_itself_with_the_hub_gone() {
-    needs!(node);
+    lab::require_node();
     let (t, mut hub) = (Test::bare(), Spoke::start());
     let spoke = kubeconfig(&lab::api_server(), json!({"token": lab::admin_token()}));
     let version = env!("CARGO_PKG_VERSION");

@@ -5,20 +5,15 @@ use stanchion_e2e::*;
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
 #[test]
+#[ignore = "needs a cluster, ../shared/upstream"]
 fn cert_manager_and_ingress_nginx_upgrade_and_come_to_rest() {
-    needs!(cluster);
     let releases = |name: &str, file: &str, versions: &[&str]| {
-        let read = |version: &&str| lab::upstream(&format!("{name}/v{version}/{file}"));
-        versions.iter().map(|v| Some((v.to_string(), read(v)?))).collect::<Option<Vec<_>>>()
+        let read = |version: &str| lab::upstream(&format!("{name}/v{version}/{file}"));
+        versions.iter().map(|version| (version.to_string(), read(version))).collect::<Vec<_>>()
     };
-    let Some(cert_manager) =
-        releases("cert-manager", "cert-manager.yaml", &["1.19.1", "1.20.3", "1.21.1"])
-    else {
-        return;
-    };
-    let Some(ingress) = releases("ingress-nginx", "deploy.yaml", &["1.14.5", "1.15.1"]) else {
-        return;
-    };
+    let cert_manager =
+        releases("cert-manager", "cert-manager.yaml", &["1.19.1", "1.20.3", "1.21.1"]);
+    let ingress = releases("ingress-nginx", "deploy.yaml", &["1.14.5", "1.15.1"]);
     let t = Test::new();
     for (name, releases) in [("cert-manager", cert_manager), ("ingress-nginx", ingress)] {
         let publish = |(version, content): &(String, String)| json!({"version": version, "digest": t.files.put(&format!("{name}-{version}.yaml"), content)});

@@ -71,8 +71,9 @@ fn installers_and_controllers_fields(t: &Test) -> Value {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_helm_release_is_adopted_as_an_upgrade_with_no_restart_and_helm_can_no_longer_remove_it() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let publish = |version: &str, spec: Value| {
         let template = workload(spec)
@@ -109,8 +110,8 @@ fn a_helm_release_is_adopted_as_an_upgrade_with_no_restart_and_helm_can_no_longe
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_route_and_the_migrations_start_from_the_helm_releases_version_and_values() {
-    needs!(cluster);
     let t = Test::new();
     let template = templated("settings", "{{ .Chart.Version }} {{ .Values.colour }}");
     let releases = ["1.0.0", "1.1.0", "1.2.0", "1.3.0"].map(|version| {
@@ -151,8 +152,9 @@ fn the_route_and_the_migrations_start_from_the_helm_releases_version_and_values(
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn what_kubectl_applied_is_adopted_at_the_version_that_the_user_names() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let first = workload(json!({"minReadySeconds": 1})) + &fixed_login();
     t.try_kubectl("-n $APP apply -f -", &first).unwrap();
@@ -215,8 +217,9 @@ fn install_as_clusterctl(t: &Test, manifests: &str) {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_provider_is_adopted_at_the_version_in_clusterctls_inventory_and_stops_only_for_an_upgrade() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let components =
         |version: &str| workload(json!({})) + &fixed_login() + &templated("api", version);
@@ -259,8 +262,9 @@ fn a_provider_is_adopted_at_the_version_in_clusterctls_inventory_and_stops_only_
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn after_orphan_helm_takes_over_with_no_restart() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let template = workload(json!({})) + LOGIN + &hook("farewell", "pre-delete", 0, "");
     let platform = t.install([chart(&t, "shop", "1.0.0", &template)]);

@@ -5,8 +5,8 @@ use stanchion_e2e::*;
 use super::{LOGIN, chart, hook, secret, templated};
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_random_password_outlasts_restarts_and_repairs_and_a_looked_up_one_upgrades_too() {
-    needs!(cluster);
     let t = Test::new();
     let template = LOGIN.to_owned()
         + &templated("random", "{{ randAlphaNum 24 }}")
@@ -35,8 +35,8 @@ fn a_random_password_outlasts_restarts_and_repairs_and_a_looked_up_one_upgrades_
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_template_that_asks_for_a_dependencys_api_is_rendered_once_that_is_there() {
-    needs!(cluster);
     let t = Test::new();
     let seen = r#"{{ .Capabilities.APIVersions.Has "$GROUP/v1/Widget" }} {{ .Capabilities.KubeVersion.Version }}"#;
     let app = chart(&t, "app", "1.0.0", &templated("seen", seen)).with(after("base"));
@@ -51,8 +51,8 @@ fn a_template_that_asks_for_a_dependencys_api_is_rendered_once_that_is_there() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_charts_own_crds_are_among_its_capabilities_and_are_upgraded_but_never_deleted() {
-    needs!(cluster);
     let t = Test::new();
     let publish = |version: &str, spec: Value| {
         let fields = spec.as_object().unwrap().keys();
@@ -92,8 +92,8 @@ fn a_charts_own_crds_are_among_its_capabilities_and_are_upgraded_but_never_delet
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn helm_gets_a_null_and_the_string_yes_exactly_and_a_null_that_kubectl_drops_is_warned_of() {
-    needs!(cluster);
     let t = Test::new();
     let defaults = "limits: {cpu: 1, memory: 2, disk: 3, pids: 4}";
     let template = templated("values", "{{ toJson .Values }}");
@@ -124,8 +124,8 @@ fn helm_gets_a_null_and_the_string_yes_exactly_and_a_null_that_kubectl_drops_is_
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_chart_that_emits_a_label_and_an_env_name_twice_installs_with_warnings() {
-    needs!(cluster);
     let t = Test::new();
     let template = "
 apiVersion: apps/v1
@@ -157,8 +157,8 @@ spec:
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn missing_or_invalid_values_are_named_and_change_nothing_and_no_secret_is_quoted() {
-    needs!(cluster);
     let t = Test::new();
     let password = json!({"type": "string", "pattern": "^[a-z]+$"});
     let schema = json!({"properties": {
@@ -190,8 +190,8 @@ fn missing_or_invalid_values_are_named_and_change_nothing_and_no_secret_is_quote
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_that_a_chart_marks_to_keep_outlasts_a_prune_and_is_taken_back() {
-    needs!(cluster);
     let t = Test::new();
     let metadata = json!({"name": "kept", "annotations": {"helm.sh/resource-policy": "keep"}});
     let optional = manifest("v1", "ConfigMap", "kept", json!({"metadata": metadata}))
@@ -237,8 +237,8 @@ const UNLESS_ANOTHERS: &str = r#"
 "#;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_that_a_chart_knows_by_helms_marks_is_updated_and_pruned_as_under_helm() {
-    needs!(cluster);
     let t = Test::new();
     let app = chart(&t, "app", "1.0.0", &(templated("always", "here") + UNLESS_ANOTHERS));
     let app = app.with(json!({"releaseName": "live"}));

@@ -10,8 +10,9 @@ fn job_hook(name: &str, events: &str, weight: i32, policy: &str, spec: Value) ->
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn hooks_keep_phase_weight_and_policy_and_a_pre_upgrade_one_finds_the_installs_secret() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     t.define_widgets();
     let mut migrate = job_spec(&format!("test -n \"$PASSWORD\"\n{}", report_run("migrate")));
@@ -70,8 +71,9 @@ fn hooks_keep_phase_weight_and_policy_and_a_pre_upgrade_one_finds_the_installs_s
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_failed_hook_stops_the_upgrade_and_is_not_run_again() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let script = report_run("check") + "exit 1";
     let template = templated("settings", "{{ .Chart.Version }}")
@@ -94,8 +96,9 @@ fn a_failed_hook_stops_the_upgrade_and_is_not_run_again() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn an_uninstall_waits_for_its_pre_delete_hook_across_a_restart_and_leaves_no_hook_behind() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let drain = job_spec(&(report_run("drain") + &await_gate("drain")));
     let template = templated("settings", "blue")
@@ -130,8 +133,8 @@ fn an_uninstall_waits_for_its_pre_delete_hook_across_a_restart_and_leaves_no_hoo
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_hook_that_is_rendered_only_once_stays_until_the_uninstall() {
-    needs!(cluster);
     let t = Test::new();
     let password = |name: &str, condition: &str| {
         let metadata = hook_metadata(name, "pre-install,pre-upgrade", 0, "");

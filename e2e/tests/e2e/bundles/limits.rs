@@ -28,8 +28,8 @@ fn alias_bomb() -> String {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn each_limit_gets_a_clear_refusal_in_bounded_memory() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let audit = t.audit();
@@ -63,8 +63,8 @@ fn each_limit_gets_a_clear_refusal_in_bounded_memory() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn large_archives_that_arrive_together_are_not_in_memory_together() {
-    needs!(cluster);
     let t = Test::new();
     let padding = "#".repeat(MIB / 10);
     let names = Vec::from_iter((0..1500).map(|n| format!("docs/{n}.txt")));
@@ -83,8 +83,8 @@ fn large_archives_that_arrive_together_are_not_in_memory_together() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn what_would_pass_the_memory_limit_is_refused_by_name_and_small_things_go_on() {
-    needs!(cluster);
     let t = Test::new();
     t.operator.start_with(|command| {
         command.env("STANCHION_MEMORY_LIMIT", "200Mi");
@@ -107,8 +107,8 @@ fn what_would_pass_the_memory_limit_is_refused_by_name_and_small_things_go_on() 
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_schema_refuses_too_many_components_and_too_long_an_expression() {
-    needs!(cluster);
     let t = Test::new();
     let refusal = |kind: &str, spec: Value| {
         let resource = manifest("stanchion.dev/v1alpha1", kind, "bad", json!({"spec": spec}));
@@ -124,8 +124,8 @@ fn the_schema_refuses_too_many_components_and_too_long_an_expression() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_chart_that_loops_for_ever_is_stopped_once_and_holds_up_no_other() {
-    needs!(cluster);
     let t = Test::new();
     let endless = "{{ $n := until 9999 }}{{ range $n }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}{{ end }}";
     let (endless, sound) = (

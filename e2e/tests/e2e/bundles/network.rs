@@ -12,8 +12,8 @@ fn trust(t: &Test, authority: &Path) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_chart_in_a_registry_is_installed_only_with_the_right_login_and_signature() {
-    needs!(cluster);
     let t = Test::new();
     let registry = Registry::start(&t);
     t.chart("app", "1.0.0", &[("templates/a.yaml", &templated("settings", "signed"))]);
@@ -49,8 +49,8 @@ fn a_chart_in_a_registry_is_installed_only_with_the_right_login_and_signature() 
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn sources_go_through_the_proxy_and_api_traffic_does_not() {
-    needs!(cluster);
     // A file server answers a proxy's requests as any others, and counts a tunnel as it refuses it.
     let (t, proxy) = (Test::new(), Files::http());
     t.operator.start_with(|command| {
@@ -72,8 +72,8 @@ fn sources_go_through_the_proxy_and_api_traffic_does_not() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_private_ca_adds_to_the_systems_roots() {
-    needs!(cluster);
     let (t, server) = (Test::new(), Files::https());
     let unrelated = t.path("unrelated.crt");
     let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=unrelated";

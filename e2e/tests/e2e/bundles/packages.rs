@@ -7,8 +7,8 @@ use stanchion_e2e::*;
 use super::{chart, secret, templated};
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_overlay_in_an_archive_is_built_and_patches_reach_it_and_a_chart() {
-    needs!(cluster);
     let t = Test::new();
     let overlay = "resources: [../../base]\nnamePrefix: prod-\n\
                    configMapGenerator: [{name: made, literals: [value=generated]}]\n\
@@ -41,8 +41,8 @@ fn an_overlay_in_an_archive_is_built_and_patches_reach_it_and_a_chart() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_dashboards_placeholder_is_left_alone() {
-    needs!(cluster);
     let t = Test::new();
     let variables = || json!({"variables": {"TITLE": "Orders"}});
     t.source("plain", "1.0.0", &config_map("plain", "${datasource} $$5"));
@@ -60,8 +60,8 @@ fn a_dashboards_placeholder_is_left_alone() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn mirrors_take_the_place_of_a_source_and_of_its_images() {
-    needs!(cluster);
     let (t, origin) = (Test::new(), Files::http());
     let image = json!({"image": "registry.example.com/team/busybox:1"});
     let web = paused_deployment("web", image, json!({}));
@@ -82,8 +82,8 @@ fn mirrors_take_the_place_of_a_source_and_of_its_images() {
 
 /// The charts are stand-ins that show their version and values: the entries' rules are under test.
 #[test]
+#[ignore = "needs a cluster"]
 fn a_catalog_entry_keeps_its_values_route_and_digests_through_a_mirror() {
-    needs!(cluster);
     let (t, mirror) = (Test::new(), Files::https());
     let template = templated("seen", "{{ .Chart.Version }} crds={{ .Values.crds.enabled }}");
     for version in ["1.19.6", "1.20.3", "1.21.1"] {

@@ -25,8 +25,8 @@ fn usage_errors_exit_with_1_and_a_closed_pipe_is_no_panic() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn kubectl_runs_it_as_a_plugin_and_its_flags_choose_the_cluster() {
-    needs!(cluster);
     let t = Test::bare();
     symlink(lab::binary(), t.path("kubectl-stanchion")).unwrap();
     let path = format!("{}:{}", t.path("").display(), env::var("PATH").unwrap());

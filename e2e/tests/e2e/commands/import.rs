@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_imported_release_is_adopted_by_following_the_files_own_comments() {
-    needs!(cluster);
     let t = Test::new();
     let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}, \
                     data: {value: '{{ .Values.password }}'}}";
@@ -67,8 +67,8 @@ pub fn providers_are_matched_with_the_catalog(t: &Test) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_import_never_takes_the_name_of_an_installation_that_exists() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let listed = platform.field("/spec/components");

@@ -26,8 +26,8 @@ fn the_printed_manifest_is_install_yaml_with_the_given_image() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_empty_cluster_gets_one_operator_and_is_told_what_is_not_ready() {
-    needs!(cluster);
     Cluster::enter_one_without_node(|| {
         let t = Test::bare();
         assert_refused(&t, "status", &["not installed"]);

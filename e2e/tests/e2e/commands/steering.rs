@@ -17,8 +17,8 @@ fn follow(t: &Test, command: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_commands_that_status_suggests_get_a_stuck_upgrade_through() {
-    needs!(cluster);
     let t = Test::new();
     t.source("base", "1.0.0", &config_map("base", "blue"));
     for version in ["1.0.0", "2.0.0"] {
@@ -74,8 +74,8 @@ fn the_commands_that_status_suggests_get_a_stuck_upgrade_through() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn virtual_clusters_are_shown_under_their_parents_and_with_their_parts() {
-    needs!(cluster);
     let t = Test::new();
     for (name, place) in [
         ("outer", json!({"namespace": "$APP"})),
@@ -116,8 +116,8 @@ impl Drop for Watcher {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_watch_shows_a_suspension_and_the_repair_that_follows_resume() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let spec = platform.field("/spec");

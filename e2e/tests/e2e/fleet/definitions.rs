@@ -74,8 +74,8 @@ fn publish_shop(t: &Test) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_spoke_converts_on_the_hub_never_runs_ahead_and_holds_back_the_drop_of_what_it_stores() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let (spoke, converter) = (&spokes[1], Converter::start(&t));
     publish_shop(&t);
@@ -141,8 +141,8 @@ fn a_spoke_converts_on_the_hub_never_runs_ahead_and_holds_back_the_drop_of_what_
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_set_whose_waves_and_hub_wait_for_each_other_says_so_and_its_advice_works() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let converter = Converter::start(&t);
     publish_shop(&t);

@@ -40,8 +40,8 @@ fn records(t: &Test) -> usize {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_mistyped_selector_is_held_until_it_is_corrected_or_approved_and_a_lone_cluster_leaves() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let (set, [one, two]) = fleet(&t, &spokes);
 
@@ -78,8 +78,8 @@ fn a_mistyped_selector_is_held_until_it_is_corrected_or_approved_and_a_lone_clus
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_set_and_its_installations_carry_on_when_restored_as_they_were_saved() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let (set, [one, two]) = fleet(&t, &spokes);
     t.operator.kill();
@@ -101,8 +101,8 @@ fn a_set_and_its_installations_carry_on_when_restored_as_they_were_saved() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_deleted_set_leaves_its_installations_if_marked_to_keep_and_else_releases_suspended_ones_too() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let (set, [one, two]) = fleet(&t, &spokes);
     let (spec, uid) = (set.field("/spec"), one.uid());

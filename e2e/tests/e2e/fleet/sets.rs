@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_set_rolls_out_in_waves_and_stops_at_a_failure() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let [canary, north] = &*spokes;
     // The lab's own API server is the third cluster.

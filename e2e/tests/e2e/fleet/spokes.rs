@@ -32,8 +32,8 @@ fn chart(t: &Test, version: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_spoke_is_installed_repaired_and_uninstalled_while_its_kubeconfig_rotates() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let spoke = &spokes[0];
     let edge = install_on(&t, "edge", "edge", chart(&t, "1.0.0"));
@@ -70,8 +70,8 @@ fn a_spoke_is_installed_repaired_and_uninstalled_while_its_kubeconfig_rotates() 
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_new_token_does_not_retry_a_failed_hop() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let spoke = &spokes[0];
     let publish =
@@ -99,8 +99,8 @@ fn a_new_token_does_not_retry_a_failed_hop() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_silent_spoke_slows_nobody_and_orphan_releases_its_installation() {
-    needs!(cluster);
     let (t, spoke) = (Test::new(), Spoke::start());
     register(&t, "$SYSTEM", "edge", &spoke.kubeconfig(), json!({}));
     t.source("app", "1.0.0", &config_map("app", "1.0.0"));
@@ -137,8 +137,8 @@ fn a_silent_spoke_slows_nobody_and_orphan_releases_its_installation() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_recreated_spoke_is_installed_afresh_and_a_restored_one_carries_on() {
-    needs!(cluster);
     let (t, mut spoke) = (Test::new(), Spoke::start());
     register(&t, "$SYSTEM", "edge", &spoke.kubeconfig(), json!({}));
     t.source("app", "1.0.0", &(config_map("app", "1.0.0") + &config_map("other", "kept")));
@@ -179,8 +179,8 @@ fn a_recreated_spoke_is_installed_afresh_and_a_restored_one_carries_on() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_components_of_a_spoke_that_is_out_of_reach_are_unknown() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     t.source("app", "1.0.0", &config_map("app", ""));
     register(&t, "$SYSTEM", "edge", &spokes[0].kubeconfig(), json!({}));

@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_tenants_set_has_only_the_rights_of_its_service_account() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     t.tenant();
     register(&t, "$TENANT", "one", &spokes[0].kubeconfig(), ring("one"));
@@ -48,8 +48,8 @@ fn a_tenants_set_has_only_the_rights_of_its_service_account() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_documented_rights_are_enough_for_a_set_and_without_them_it_tells_and_deletes_nothing() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     t.tenant();
     register(&t, "$TENANT", "hidden", &spokes[0].kubeconfig(), ring("one"));

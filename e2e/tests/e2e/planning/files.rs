@@ -185,8 +185,8 @@ fn validate_names_the_file_the_line_the_cause_and_the_mend() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn every_example_is_valid() {
-    needs!(cluster);
     let examples = lab::checkout().join("examples");
     for example in fs::read_dir(&examples).unwrap().map(|entry| entry.unwrap().path()) {
         let files = match example.join("kustomization.yaml").exists() {

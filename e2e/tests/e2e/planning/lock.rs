@@ -26,8 +26,8 @@ spec:
 ";
 
 #[test]
+#[ignore = "needs a cluster"]
 fn lock_adds_digests_and_keeps_every_other_byte() {
-    needs!(cluster);
     let (t, server) = (Test::bare(), Files::https());
     let [one, two] = ["1.0.0", "2.0.0"]
         .map(|version| server.put(&format!("app-{version}.yaml"), config_map("app", version)));
@@ -96,8 +96,8 @@ spec: {source: {url: 'URL/app-{version}.yaml'}}
 ";
 
 #[test]
+#[ignore = "needs a cluster"]
 fn lock_pins_a_sets_overrides_and_a_virtual_clusters_chart() {
-    needs!(cluster);
     let (t, server) = (Test::bare(), Files::https());
     let (mut bare, mut locked) =
         (MAKERS.replace("URL", &server.url()), MAKERS.replace("URL", &server.url()));

@@ -17,8 +17,8 @@ fn serve(server: &Files, root: &Path, folder: &Path) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_operator_upgrades_from_a_mirror_with_the_sources_gone() {
-    needs!(cluster);
     let (t, mirror) = (Test::new(), Files::https());
     let release = |version: &str| {
         let image = json!({"image": format!("lab.test/shop:{version}")});
@@ -79,8 +79,8 @@ fn the_operator_upgrades_from_a_mirror_with_the_sources_gone() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_mirror_has_what_overrides_ask_for_and_serves_a_virtual_cluster() {
-    needs!(cluster);
     let (t, mirror) = (Test::new(), Files::https());
     t.operator.start_trusting(&lab::authority());
     let image = json!({"image": "lab.test/{{ .Values.image }}:{{ .Chart.Version }}"});

@@ -18,8 +18,8 @@ fn outline(steps: &Value) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_steps_and_hash_that_plan_prints_are_the_ones_that_the_operator_carries_out() {
-    needs!(cluster);
     let t = Test::new();
     let shop = |version: &str, label: &str| {
         let spec = json!({"selector": {"matchLabels": {"app": label}}, "template": {
@@ -142,8 +142,8 @@ fn the_steps_and_hash_that_plan_prints_are_the_ones_that_the_operator_carries_ou
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn plan_shows_hooks_and_a_random_password_and_no_secret() {
-    needs!(cluster);
     let t = Test::new();
     let template = r#"
 apiVersion: v1

@@ -21,8 +21,8 @@ fn plan_and_approve(t: &Test, namespace: &str, spec: Value, told: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn plan_compares_an_adoption_with_what_helm_installed() {
-    needs!(cluster);
     let t = Test::new();
     let chart = |version: &str, extra: &str| {
         let manifests = config_map("app", version) + &config_map(extra, "");
@@ -52,8 +52,8 @@ fn plan_compares_an_adoption_with_what_helm_installed() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn plan_has_a_tenants_rights() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     let digest = t.chart("app", "1.0.0", &[("templates/a.yaml", &config_map("app", "blue"))]);
@@ -68,8 +68,8 @@ fn plan_has_a_tenants_rights() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn plan_looks_at_the_spoke() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     t.apply(&secret("edge", "value", &spokes[0].kubeconfig()));
     // On the hub, this would be in the way.
@@ -85,8 +85,8 @@ fn plan_looks_at_the_spoke() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn plan_shows_a_charts_crds_and_says_that_it_is_rendered_again() {
-    needs!(cluster);
     let t = Test::new();
     let files = [("crds/widget.yaml", &*widget_crd()), ("templates/a.yaml", &*widget("first", 1))];
     let component = charted("app", "1.0.0", &t.chart("app", "1.0.0", &files)).with(no_wait());
@@ -101,8 +101,8 @@ fn plan_shows_a_charts_crds_and_says_that_it_is_rendered_again() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_changed_set_or_virtual_cluster_is_a_warning_and_a_change() {
-    needs!(cluster);
     let t = Test::new();
     let set: fn(&str) -> Value = |version| {
         let template = json!({"components": [bundled("app", version)]});

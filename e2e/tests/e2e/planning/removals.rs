@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_purge_beside_a_tenant_is_planned_as_it_happens() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     t.source_in("$TENANT", "theirs", "1.0.0", &config_map("theirs", ""));
@@ -29,8 +29,8 @@ fn a_purge_beside_a_tenant_is_planned_as_it_happens() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_purge_goes_on_once_another_namespaces_installation_can_be_read() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     let platform = t.install_app(&config_map("app", ""), json!({}));
@@ -62,8 +62,8 @@ fn a_purge_goes_on_once_another_namespaces_installation_can_be_read() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_rename_is_planned_as_an_upgrade_with_the_hash_that_the_operator_asks_for() {
-    needs!(cluster);
     let t = Test::new();
     t.source("app", "1.0.0", &(config_map("app", "1") + &config_map("dropped", "")));
     t.source("app", "2.0.0", &config_map("app", "2"));

@@ -90,8 +90,8 @@ fn a_route_heeds_depends_on_but_needs_no_installation_that_the_files_lack() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_clusters_other_installations_count_for_a_route() {
-    needs!(cluster);
     let t = Test::new();
     let back = json!({"suspend": true, "components": [bundled("db", "1.0.0")]});
     t.apply(&[shop(), db(&["1.0.0", "2.0.0"]), resource("Installation", "back", back)].concat());

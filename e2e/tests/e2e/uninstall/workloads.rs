@@ -57,14 +57,16 @@ fn assert_rights_outlast_the_pod(t: &Test, workload: &str) {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_deployments_rights_outlast_its_pod_across_a_restart() {
-    needs!(node);
+    lab::require_node();
     assert_rights_outlast_the_pod(&Test::new(), &slow_to_stop("Deployment", json!({})));
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_stateful_sets_rights_outlast_its_pod_and_the_claim_that_it_owns_stays() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let volume = json!({
         "accessModes": ["ReadWriteOnce"], "storageClassName": "$ID", "capacity": {"storage": "1Mi"},
@@ -79,8 +81,8 @@ fn a_stateful_sets_rights_outlast_its_pod_and_the_claim_that_it_owns_stays() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_uninstall_ends_on_a_control_plane_with_no_garbage_collector() {
-    needs!(cluster);
     let (t, spokes) = (Test::new(), Spoke::shared());
     let spoke = &spokes[0];
     let data = json!({"stringData": {"value": spoke.kubeconfig()}});

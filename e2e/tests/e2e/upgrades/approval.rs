@@ -23,8 +23,8 @@ fn stepwise(t: &Test, migration: Value) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn one_string_moves_the_listed_components_to_another_stack() {
-    needs!(cluster);
     let t = Test::new();
     for name in ["web", "postgres", "pinned"] {
         publish(&t, name, &["1.0.0", "2.0.0"]);
@@ -56,8 +56,8 @@ fn one_string_moves_the_listed_components_to_another_stack() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn one_approval_covers_a_whole_plan_and_no_other() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     stepwise(&t, noting("convert", "1.2.0"));
@@ -103,8 +103,8 @@ fn one_approval_covers_a_whole_plan_and_no_other() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_migration_that_needs_approval_stops_an_automatic_route_just_before_it() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     stepwise(&t, noting("convert", "1.2.0").with(json!({"needsApproval": true})));
@@ -124,8 +124,8 @@ fn a_migration_that_needs_approval_stops_an_automatic_route_just_before_it() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_upgrade_waits_for_its_window_but_an_install_and_a_repair_do_not() {
-    needs!(cluster);
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();

@@ -15,8 +15,8 @@ fn secrets() -> Value {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn kubectl_restores_what_a_migration_saved_and_deleted() {
-    needs!(cluster);
     let t = Test::new();
     let crd = order_crd(&[served("v1", &["item"])], None);
     for version in ["1.0.0", "2.0.0", "3.0.0"] {
@@ -62,8 +62,8 @@ fn kubectl_restores_what_a_migration_saved_and_deleted() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_backup_over_the_limit_fails_before_any_change() {
-    needs!(cluster);
     let t = Test::new();
     let mut state = 1_u64;
     let mut noise = || {

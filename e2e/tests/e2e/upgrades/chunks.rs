@@ -28,8 +28,8 @@ fn damage(t: &Test, chunk: &Value) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_installed_render_is_rewritten_from_memory() {
-    needs!(cluster);
     let t = Test::relayed();
     let noise = |name: &str| {
         let digests = (0..13_000).map(|index| digest(format!("{name}{index}")));
@@ -59,8 +59,8 @@ fn the_installed_render_is_rewritten_from_memory() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_lost_backup_or_older_render_is_reported_also_if_no_operator_ran_at_the_time() {
-    needs!(cluster);
     let t = Test::new();
     users_map(&t, "prices", json!({"euros": "5"}));
     publish(&t, "app", &["1.0.0", "2.0.0"]);
@@ -91,8 +91,8 @@ fn a_lost_backup_or_older_render_is_reported_also_if_no_operator_ran_at_the_time
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_damaged_chunk_does_not_pass_for_the_render_that_is_being_saved() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     let chunk = chunks(&t).remove(0);
@@ -106,8 +106,8 @@ fn a_damaged_chunk_does_not_pass_for_the_render_that_is_being_saved() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn its_own_writes_and_sweeps_make_the_operator_read_no_chunk() {
-    needs!(cluster);
     let t = Test::new();
     let audit = t.audit();
     let platform = t.install_app(&config_map("settings", "0"), json!({}));
@@ -132,8 +132,8 @@ fn its_own_writes_and_sweeps_make_the_operator_read_no_chunk() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn no_chunk_returns_after_all_of_a_components_state_is_deleted() {
-    needs!(cluster);
     let t = Test::relayed();
     let platform = t.install_app(&config_map("settings", "blue"), json!({}));
     t.relay().go_away();

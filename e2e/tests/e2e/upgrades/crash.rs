@@ -131,8 +131,9 @@ fn assert_no_step_was_repeated(t: &Test, audit: &Audit) {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn an_upgrade_that_is_cut_off_after_every_write_ends_like_an_undisturbed_one() {
-    needs!(node);
+    lab::require_node();
     let (expected, positions) = {
         let t = Test::relayed();
         let (platform, audit) = (set_out(&t), t.audit());
@@ -162,8 +163,8 @@ fn an_upgrade_that_is_cut_off_after_every_write_ends_like_an_undisturbed_one() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_relay_passes_repeats_and_goes_away_after_a_new_write_that_it_leaves_unanswered() {
-    needs!(cluster);
     let (t, relay) = (Test::bare(), Relay::start());
     users_map(&t, "note", json!({}));
     let write = |value: &str| {

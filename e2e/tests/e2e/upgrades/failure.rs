@@ -17,8 +17,8 @@ fn assert_still(t: &Test) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_version_that_never_turns_healthy_is_rolled_back_once_until_a_retry() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     let switch = users_map(&t, "switch", json!({"state": "on"}));
@@ -79,8 +79,8 @@ fn a_version_that_never_turns_healthy_is_rolled_back_once_until_a_retry() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_version_that_cannot_be_applied_is_rolled_back_once_and_the_next_goes_forward() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     // Preflight cannot try an object whose CRD comes with it.
@@ -111,8 +111,8 @@ fn a_version_that_cannot_be_applied_is_rolled_back_once_and_the_next_goes_forwar
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn with_no_way_back_a_hop_is_held_until_it_heals_or_is_fixed_forward() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     let journal = users_map(&t, "journal", json!({}));
@@ -160,8 +160,8 @@ fn with_no_way_back_a_hop_is_held_until_it_heals_or_is_fixed_forward() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_retry_finishes_the_stop_that_failed_before_it_goes_on() {
-    needs!(cluster);
     let t = Test::new();
     let switch = users_map(&t, "switch", json!({"state": "off"}));
     users_map(&t, "journal", json!({}));

@@ -26,8 +26,8 @@ fn newest_format(t: &Test) -> u32 {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn format_1_is_carried_on_from_and_a_newer_one_is_never_overwritten() {
-    needs!(cluster);
     let t = Test::named(ID);
     t.operator.kill();
     let objects: Vec<Value> = serde_json::from_slice(&fs::read(fixture(1)).unwrap()).unwrap();

@@ -21,8 +21,9 @@ fn the_guide_shows_the_examples_bundle_as_it_is() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn the_example_is_stopped_by_its_assert_and_then_migrates() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let apply = |file| t.apply(&localised(&read(&format!("examples/writing-bundles/{file}"))));
     t.apply(&localised(&t.kubectl("kustomize examples/writing-bundles")));

@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_rename_with_a_typo_deletes_nothing() {
-    needs!(cluster);
     let t = Test::new();
     let platform = t.install_app(&config_map("data", "precious"), json!({}));
     let uid = t.object("ConfigMap", "data").field("/metadata/uid");
@@ -21,8 +21,8 @@ fn a_rename_with_a_typo_deletes_nothing() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_prune_is_put_off_while_the_receiver_cannot_be_rendered() {
-    needs!(cluster);
     let t = Test::new();
     let map = |name| config_map(name, "1");
     t.source("giver", "1.0.0", &(map("own") + &map("moving") + &map("dropped")));
@@ -45,8 +45,8 @@ fn a_prune_is_put_off_while_the_receiver_cannot_be_rendered() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_rollback_lets_go_of_what_it_adopted() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     let platform = t.install_app(&config_map("own", "1"), json!({}));
@@ -61,8 +61,8 @@ fn a_rollback_lets_go_of_what_it_adopted() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_stays_until_a_receiver_with_a_failed_stop_has_taken_it() {
-    needs!(cluster);
     let t = Test::new();
     let (map, switch) = (|name| config_map(name, "1"), users_map(&t, "switch", json!({})));
     t.source("giver", "1.0.0", &(map("own") + &map("moving") + &map("dropped")));
@@ -91,8 +91,8 @@ fn an_object_stays_until_a_receiver_with_a_failed_stop_has_taken_it() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_typo_holds_up_deletions_in_its_own_namespace_only() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     let broken =

@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_hop_waits_for_its_probe_and_for_every_object_of_its_check() {
-    needs!(cluster);
     let (t, webhook) = (Test::new(), Webhook::silent());
     t.apply(&webhook_configuration("$ID-guard", webhook.client_config()));
     let metadata = json!({"name": "trial", "labels": {"guarded": "true"}});

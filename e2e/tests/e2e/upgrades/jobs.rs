@@ -3,8 +3,9 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a node"]
 fn a_deleted_migration_job_has_failed_and_may_have_had_its_effect() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     let job = json!({"job": {"spec": job_spec(&(report_run("convert") + &await_gate("never")))}});
@@ -25,8 +26,8 @@ fn a_deleted_migration_job_has_failed_and_may_have_had_its_effect() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_migration_that_runs_again_after_a_rollback_keeps_its_first_backup() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("app", "1.0.0", &config_map("app", "1"));

@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_immutable_change_is_named_and_recreate_replaces_all_but_the_claims() {
-    needs!(cluster);
     let t = Test::new();
     for (version, word, mode) in
         [("1.0.0", "old", "ReadWriteOnce"), ("2.0.0", "new", "ReadWriteMany")]
@@ -59,8 +59,8 @@ fn an_immutable_change_is_named_and_recreate_replaces_all_but_the_claims() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_invalid_object_an_api_that_is_not_served_and_a_mass_prune_are_refused() {
-    needs!(cluster);
     let t = Test::new();
     let maps = |count, value| -> String {
         (0..count).map(|index| config_map(&format!("map-{index}"), value)).collect()
@@ -88,8 +88,8 @@ fn an_invalid_object_an_api_that_is_not_served_and_a_mass_prune_are_refused() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_old_object_whose_kind_is_no_longer_served_counts_as_pruned() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     let platform = t.install_app(&(config_map("app", "old") + &widget("main", 1)), no_wait());
@@ -102,8 +102,8 @@ fn an_old_object_whose_kind_is_no_longer_served_counts_as_pruned() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_crd_change_that_harms_live_objects_lists_them_until_they_are_mended_or_given_up() {
-    needs!(cluster);
     let t = Test::new();
     let demanding = |fields| {
         let mut version = served("v1", fields);
@@ -152,8 +152,8 @@ fn a_crd_change_that_harms_live_objects_lists_them_until_they_are_mended_or_give
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_check_that_was_put_off_for_a_migration_still_guards_a_charts_crds() {
-    needs!(cluster);
     let t = Test::new();
     let release = |version, fields| {
         let (crd, map) = (order_crd(&[served("v1", fields)], None), config_map("app", version));
@@ -180,8 +180,8 @@ fn a_check_that_was_put_off_for_a_migration_still_guards_a_charts_crds() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_invalid_resource_of_a_charts_new_crd_is_rolled_back() {
-    needs!(cluster);
     let t = Test::new();
     let first = t.chart("app", "1.0.0", &[("templates/a.yaml", &config_map("app", "1.0.0"))]);
     let definition = order_crd(&[served("v1", &["buyer"])], None);
@@ -197,8 +197,8 @@ fn an_invalid_resource_of_a_charts_new_crd_is_rolled_back() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_preflight_that_never_passes_stalls_at_the_timeout_and_goes_on_once_it_can() {
-    needs!(cluster);
     let (t, webhook) = (Test::new(), Webhook::silent());
     t.apply(&webhook_configuration("$ID", webhook.client_config()));
     let metadata = json!({"name": "guarded", "labels": {"guarded": "true"}});
@@ -223,8 +223,8 @@ fn a_preflight_that_never_passes_stalls_at_the_timeout_and_goes_on_once_it_can()
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_api_version_stays_served_while_another_component_holds_an_object_at_it() {
-    needs!(cluster);
     let t = Test::new();
     let (beta, stable) = (served("v1beta1", &["item"]), served("v1", &["item"]));
     t.source("app", "1.0.0", &order_crd(&[beta.clone(), stable.clone()], None));
@@ -246,8 +246,8 @@ fn an_api_version_stays_served_while_another_component_holds_an_object_at_it() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_manual_storage_migration_is_left_to_a_person_or_to_the_bundles_own_step() {
-    needs!(cluster);
     let t = Test::new();
     let (beta, stable) = (served("v1beta1", &["item"]), served("v1", &["item"]));
     t.source("app", "1.0.0", &order_crd(std::slice::from_ref(&beta), None));

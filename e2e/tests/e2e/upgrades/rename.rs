@@ -5,8 +5,8 @@ use super::*;
 const OWNER: &str = "/metadata/annotations/stanchion.dev~1owner";
 
 #[test]
+#[ignore = "needs a cluster"]
 fn two_typos_in_a_row_delete_nothing_and_a_mere_rename_restarts_nothing() {
-    needs!(cluster);
     let t = Test::new();
     let manifests =
         config_map("data", "precious") + &paused_deployment("web", json!({}), json!({}));
@@ -37,8 +37,8 @@ fn two_typos_in_a_row_delete_nothing_and_a_mere_rename_restarts_nothing() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_purge_spares_the_namespace_while_the_new_name_waits() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("app", "1.0.0", &(config_map("app", "") + &claim("data")));
@@ -65,8 +65,8 @@ fn a_purge_spares_the_namespace_while_the_new_name_waits() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_route_the_approval_the_ledger_and_the_backups_follow_the_objects() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     users_map(&t, "prices", json!({"euros": "5"}));
@@ -111,8 +111,8 @@ fn the_route_the_approval_the_ledger_and_the_backups_follow_the_objects() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_default_that_follows_the_name_is_asked_about_before_it_replaces_anything() {
-    needs!(cluster);
     let t = Test::new();
     let chart = app_chart(&t, "1.0.0", &config_map("{{ .Release.Name }}-data", "precious"));
     let platform = t.install([chart.clone()]);
@@ -136,8 +136,8 @@ fn a_default_that_follows_the_name_is_asked_about_before_it_replaces_anything() 
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn neither_a_swap_of_names_nor_a_split_takes_over_the_wrong_version() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     for name in ["left", "right"] {

@@ -12,8 +12,8 @@ fn installed<'t>(t: &'t Test, releases: &[String]) -> Installation<'t> {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn what_cannot_be_put_back_is_named_and_never_recreated() {
-    needs!(cluster);
     let t = Test::new();
     let once =
         json!({"rule": "!has(oldSelf.zone) || has(self.zone)", "message": "zone is immutable"});
@@ -57,8 +57,8 @@ fn what_cannot_be_put_back_is_named_and_never_recreated() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn rolled_back_waits_for_the_old_version_to_be_healthy() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     t.source("app", "1.0.0", &widget("main", 1));
@@ -76,8 +76,9 @@ fn rolled_back_waits_for_the_old_version_to_be_healthy() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn the_stuck_pod_of_a_stateful_set_is_replaced() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let set = |image: &str, label: &str| {
         let container =
@@ -100,8 +101,8 @@ fn the_stuck_pod_of_a_stateful_set_is_replaced() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_release_that_breaks_its_own_webhook_is_rolled_back_or_fixed_forward() {
-    needs!(cluster);
     let t = Test::new();
     let (alive, dead) = (Webhook::silent(), Webhook::silent());
     alive.answer();
@@ -136,8 +137,8 @@ fn a_release_that_breaks_its_own_webhook_is_rolled_back_or_fixed_forward() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_chart_that_fails_its_second_render_is_rolled_back() {
-    needs!(cluster);
     let t = Test::new();
     let web = paused_deployment("web", json!({}), json!({}));
     let fails = r#"{{ if .Capabilities.APIVersions.Has "$GROUP/v1" }}{{ fail "no" }}{{ end }}"#;
@@ -166,8 +167,8 @@ fn a_chart_that_fails_its_second_render_is_rolled_back() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_rollback_is_dry_run_first_and_runs_the_old_charts_rollback_hooks() {
-    needs!(cluster);
     let t = Test::new();
     t.define_widgets();
     let hook = |name: &str, event: &str| {
@@ -195,8 +196,8 @@ fn a_rollback_is_dry_run_first_and_runs_the_old_charts_rollback_hooks() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_bundle_can_forbid_rollbacks() {
-    needs!(cluster);
     let t = Test::new();
     t.bundle("app", json!({"upgrade": {"rollback": "Never"}}));
     t.define_widgets();

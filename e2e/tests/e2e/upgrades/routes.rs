@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn hops_of_two_components_interleave_so_that_every_requirement_holds() {
-    needs!(cluster);
     let t = Test::new();
     publish(&t, "base", &["1.0.0", "1.1.0", "1.1.1", "1.1.2", "1.2.0", "1.3.0"]);
     publish(&t, "top", &["1.0.0", "2.0.0", "3.0.0"]);
@@ -37,8 +37,8 @@ fn hops_of_two_components_interleave_so_that_every_requirement_holds() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn with_no_route_nothing_is_written_and_the_rule_in_the_way_is_named() {
-    needs!(cluster);
     let t = Test::new();
     publish(&t, "base", &["1.0.0", "2.0.0"]);
     publish(&t, "app", &["1.0.0", "1.0.1", "1.0.5", "1.1.0", "1.1.1", "1.1.2", "1.5.0"]);
@@ -77,8 +77,8 @@ fn with_no_route_nothing_is_written_and_the_rule_in_the_way_is_named() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_downgrade_needs_consent_and_never_crosses_an_irreversible_migration() {
-    needs!(cluster);
     let t = Test::new();
     let journal = users_map(&t, "journal", json!({}));
     publish(&t, "app", &["1.0.0", "2.0.0", "3.0.0"]);

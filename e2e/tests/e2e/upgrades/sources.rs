@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_stale_digest_at_the_end_of_a_route_is_refused_before_the_first_hop() {
-    needs!(cluster);
     let t = Test::new();
     let publish =
         |version: &str| t.files.put(&format!("app-{version}.yaml"), config_map("app", version));
@@ -23,8 +23,8 @@ fn a_stale_digest_at_the_end_of_a_route_is_refused_before_the_first_hop() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_approval_is_void_if_bytes_with_no_digest_have_changed() {
-    needs!(cluster);
     let (t, server) = (Test::new(), Files::https());
     t.operator.start_trusting(&lab::authority());
     server.put("app.yaml", config_map("app", "reviewed"));
@@ -51,8 +51,8 @@ fn an_approval_is_void_if_bytes_with_no_digest_have_changed() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_edit_of_the_image_mirrors_renders_only_the_components_whose_images_change() {
-    needs!(cluster);
     let t = Test::new();
     let chart = |name: &str, image: &str| {
         let web = paused_deployment(name, json!({"image": image}), json!({}));

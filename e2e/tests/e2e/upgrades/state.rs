@@ -45,8 +45,8 @@ fn migrated(t: &Test) -> (Installation<'_>, Object<'_>) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_restored_backup_causes_no_reinstall_prune_or_second_migration() {
-    needs!(cluster);
     let t = Test::new();
     let (platform, journal) = migrated(&t);
     t.operator.kill();
@@ -75,8 +75,8 @@ fn a_restored_backup_causes_no_reinstall_prune_or_second_migration() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn without_its_record_nothing_is_written_until_that_returns_or_the_objects_are_adopted() {
-    needs!(cluster);
     let t = Test::new();
     let (platform, journal) = migrated(&t);
     let uid = t.object("ConfigMap", "app").uid();
@@ -105,8 +105,8 @@ fn without_its_record_nothing_is_written_until_that_returns_or_the_objects_are_a
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_record_of_a_newer_format_is_refused_and_not_overwritten() {
-    needs!(cluster);
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     let platform = t.install([inline("app", "1.0.0")]);
@@ -122,8 +122,8 @@ fn a_record_of_a_newer_format_is_refused_and_not_overwritten() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn objects_keep_their_uids_when_components_swap_them_or_are_renamed() {
-    needs!(cluster);
     let t = Test::new();
     let maps = |names: [&str; 2], value| names.map(|name| config_map(name, value)).concat();
     t.source("base", "1.0.0", &maps(["base", "rises"], "base"));
@@ -179,8 +179,8 @@ fn held(t: &Test) -> Installation<'_> {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_later_releases_reason_is_shown_and_its_task_holds_the_component() {
-    needs!(cluster);
     let t = Test::new();
     let platform = held(&t);
     edit_record(&t, "$SYSTEM", |record| record["failure"]["reason"] = "WritersRemain".into());
@@ -195,8 +195,8 @@ fn a_later_releases_reason_is_shown_and_its_task_holds_the_component() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_panic_of_the_planner_stops_one_namespace_only() {
-    needs!(cluster);
     let t = Test::new();
     let platform = held(&t);
     // No release writes this cursor. Counting on from it overflows, which a debug build catches.

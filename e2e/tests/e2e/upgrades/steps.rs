@@ -14,8 +14,8 @@ fn install(t: &Test) -> Installation<'_> {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn assert_stops_an_upgrade_and_patch_changes_only_what_matches() {
-    needs!(cluster);
     let t = Test::new();
     t.create_namespace("$APP-other");
     let labelled = |namespace, name| {
@@ -54,8 +54,8 @@ fn assert_stops_an_upgrade_and_patch_changes_only_what_matches() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_patch_of_a_field_that_the_schema_lacks_fails() {
-    needs!(cluster);
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     let patch = json!({"target": map_target("app"), "merge": {"dtaa": {"new": "yes"}}});
@@ -68,8 +68,8 @@ fn a_patch_of_a_field_that_the_schema_lacks_fails() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn scale_delete_and_wait_each_hold_the_hop_until_they_are_done() {
-    needs!(cluster);
     let t = Test::new();
     // No node has this label, so its pods exist but cost nothing.
     let pod = json!({"nodeSelector": {"$ID": "none"}, "containers": [{"name": "main", "image": BUSYBOX}]});
@@ -109,8 +109,8 @@ fn scale_delete_and_wait_each_hold_the_hop_until_they_are_done() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn scaling_to_zero_is_not_done_while_the_pods_cannot_be_read() {
-    needs!(cluster);
     let t = Test::relayed();
     let web = paused_deployment("web", json!({}), json!({}));
     for version in ["1.0.0", "2.0.0"] {
@@ -129,8 +129,8 @@ fn scaling_to_zero_is_not_done_while_the_pods_cannot_be_read() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_step_fails_at_its_migrations_own_timeout() {
-    needs!(cluster);
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     let wait = json!({"wait": {"target": map_target("never"), "cel": "true"}});
@@ -144,8 +144,9 @@ fn a_step_fails_at_its_migrations_own_timeout() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_failed_jobs_exit_code_and_last_lines_outlast_its_pod() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     let script =
@@ -166,8 +167,9 @@ fn a_failed_jobs_exit_code_and_last_lines_outlast_its_pod() {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_spec_change_lets_a_running_job_finish_and_does_not_run_it_again() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     publish(&t, "app", &["1.0.0", "2.0.0", "2.0.1"]);
     let script = report_run("start") + &await_gate("convert") + &report_run("end");

@@ -70,8 +70,9 @@ fn converter(t: &Test) -> (String, Value) {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn objects_are_rewritten_page_by_page_while_conversion_still_works() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let (webhook, client_config) = converter(&t);
     let own = |version, spec| order(version, "own", spec);
@@ -115,8 +116,8 @@ fn objects_are_rewritten_page_by_page_while_conversion_still_works() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_migrate_storage_step_rewrites_the_objects_while_both_versions_are_served() {
-    needs!(cluster);
     let t = Test::new();
     let same = |version| served(version, &["item"]);
     t.source("app", "1.0.0", &order_crd(&[same("v1alpha1")], None));
@@ -138,8 +139,8 @@ fn a_migrate_storage_step_rewrites_the_objects_while_both_versions_are_served() 
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_crd_gives_up_its_conversion_webhook_though_an_injected_ca_bundle_remains() {
-    needs!(cluster);
     let (t, webhook) = (Test::new(), Webhook::silent());
     // With one version, nothing is ever converted.
     let conversion = by_webhook(json!({"url": webhook.client_config()["url"]}));

@@ -11,8 +11,8 @@ data:
 ";
 
 #[test]
+#[ignore = "needs a cluster"]
 fn stops_get_the_old_values_rewritten_and_an_immutable_value_bars_the_whole_route() {
-    needs!(cluster);
     let t = Test::new();
     let release = |version| {
         let digest = t.chart("app", version, &[("templates/echo.yaml", ECHO)]);

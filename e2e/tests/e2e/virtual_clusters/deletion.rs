@@ -9,8 +9,8 @@ fn records(t: &Test) -> String {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_control_plane_that_is_deleted_by_hand_costs_nothing_and_still_goes_with_its_cluster() {
-    needs!(cluster);
     let t = Test::new();
     shelve(&t, &["0.1.0"]);
     let spec = json!({"namespace": "$APP", "values": borrowing_the_hub(&lab::admin_token())});
@@ -48,8 +48,8 @@ fn a_control_plane_that_is_deleted_by_hand_costs_nothing_and_still_goes_with_its
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_failed_probe_does_not_orphan_the_components() {
-    needs!(cluster);
     let t = Test::new();
     shelve(&t, &["0.1.0"]);
     t.source("app", "1.0.0", &config_map("settings", "blue"));
@@ -69,8 +69,8 @@ fn a_failed_probe_does_not_orphan_the_components() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_parent_is_not_purged_until_its_child_allows_that() {
-    needs!(cluster);
     let t = Test::new();
     let parent =
         declare(&t, "$SYSTEM", "hen", json!({"bundle": "none", "deletionPolicy": "Purge"}));
@@ -91,8 +91,8 @@ fn a_parent_is_not_purged_until_its_child_allows_that() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_cluster_on_a_target_is_left_running_when_the_namespace_that_declares_it_goes() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     shelve(&t, &["0.1.0"]);

@@ -3,8 +3,9 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a node"]
 fn a_tenants_cluster_is_filled_upgraded_guarded_and_deleted_with_its_data_kept_until_purged() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     t.tenant();
     shelve(&t, &["0.1.0", "0.2.0", "0.3.0"]);

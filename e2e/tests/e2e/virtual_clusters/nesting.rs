@@ -6,8 +6,9 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a node"]
 fn three_levels_are_installed_each_in_its_parent_and_deleted_from_the_inside_out() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     shelve(&t, &["0.1.0"]);
     t.source("app", "1.0.0", &config_map("settings", "blue"));

@@ -3,8 +3,8 @@
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn cycles_contradictions_and_names_that_are_taken_are_refused_and_can_be_deleted() {
-    needs!(cluster);
     let t = Test::new();
     // No such Bundle exists, so whatever is declared stays a declaration.
     let declare =

@@ -20,8 +20,8 @@ fn narrow_tenant(t: &Test) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_tenants_cluster_is_read_and_written_as_its_account_and_its_kubeconfig_is_vetted() {
-    needs!(cluster);
     let t = Test::new();
     narrow_tenant(&t);
     shelve(&t, &["0.1.0"]);
@@ -65,8 +65,8 @@ fn a_tenants_cluster_is_read_and_written_as_its_account_and_its_kubeconfig_is_ve
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_tenant_gets_nothing_of_a_cluster_in_another_namespace() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     shelve(&t, &["0.1.0"]);
@@ -92,8 +92,8 @@ fn a_tenant_gets_nothing_of_a_cluster_in_another_namespace() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_cluster_whose_account_has_no_rights_can_be_deleted_and_so_can_a_tenants_namespace() {
-    needs!(cluster);
     let t = Test::new();
     t.tenant();
     let powerless = declare(&t, "$TENANT", "powerless", json!({}));

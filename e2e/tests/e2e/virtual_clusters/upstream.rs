@@ -1,18 +1,13 @@
 //! The example and the generated values, against the real chart. No node has their labels, so no
 //! pod starts.
 
-use std::path::Path;
-
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster, vcluster 0.36.1 in STANCHION_CHARTS"]
 fn the_real_chart_takes_the_values_of_each_level_of_the_example() {
-    needs!(cluster);
-    let archive = env::var_os("STANCHION_CHARTS")
-        .and_then(|folder| fs::read(Path::new(&folder).join("vcluster-0.36.1.tgz")).ok());
-    let Some(archive) = archive else {
-        return lab::skip("needs vcluster-0.36.1.tgz in STANCHION_CHARTS");
-    };
+    let archive = fs::read(lab::charts().join("vcluster-0.36.1.tgz"))
+        .expect("this test needs vcluster 0.36.1 in STANCHION_CHARTS");
     let t = Test::new();
     let release = json!({"version": "0.36.1", "digest": t.files.put("vcluster.tgz", archive)});
     let mirrored = json!({"source": {"url": "$FILES/vcluster.tgz"}, "releases": [release]});

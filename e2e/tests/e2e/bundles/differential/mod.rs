@@ -17,9 +17,9 @@ use self::shelf::{Chart, Release};
 type Objects = BTreeMap<String, Value>;
 
 #[test]
+#[ignore = "needs a cluster, STANCHION_CHARTS"]
 fn real_charts_leave_the_same_objects_as_under_helm() {
-    needs!(cluster);
-    let Some(folder) = shelf::folder() else { return };
+    let folder = lab::charts();
     Cluster::enter_one_without_node(|| drop(assert_alike(&shelf::read(&folder))));
 }
 

@@ -1,9 +1,9 @@
 //! The folder of charts: `NAME-VERSION.tgz`, with an optional `NAME.values.yaml`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use stanchion_e2e::lab;
 
@@ -22,25 +22,17 @@ pub struct Release {
     pub values: String,
 }
 
-/// The folder that `STANCHION_CHARTS` names. If there is none, says that the test is skipped.
-pub fn folder() -> Option<PathBuf> {
-    let folder = env::var_os("STANCHION_CHARTS");
-    if folder.is_none() {
-        lab::skip("needs STANCHION_CHARTS, a folder of chart archives");
-    }
-    Some(lab::checkout().join(folder?))
-}
-
-/// A chart at exactly these versions. If one is missing, says that the test is skipped.
-pub fn find(name: &str, versions: &[&str]) -> Option<Chart> {
-    let chart = read(&folder()?).into_iter().find(|chart| chart.name == name);
+/// The chart `name` of `STANCHION_CHARTS`, at exactly these versions.
+pub fn find(name: &str, versions: &[&str]) -> Chart {
+    let chart = read(&lab::charts()).into_iter().find(|chart| chart.name == name);
     let mut releases = chart.map(|chart| chart.releases).unwrap_or_default();
     releases.retain(|release| versions.contains(&release.version.as_str()));
-    if releases.len() != versions.len() {
-        lab::skip(&format!("needs {name} {} in STANCHION_CHARTS", versions.join(", ")));
-        return None;
-    }
-    Some(Chart { name: name.into(), releases })
+    assert!(
+        releases.len() == versions.len(),
+        "this test needs {name} {} in STANCHION_CHARTS",
+        versions.join(" ")
+    );
+    Chart { name: name.into(), releases }
 }
 
 /// The charts in a folder, by name.

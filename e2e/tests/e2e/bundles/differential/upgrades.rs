@@ -17,10 +17,10 @@ fn publish(t: &Test, Chart { name, releases }: &Chart, rules: Value) {
 }
 
 #[test]
+#[ignore = "needs a cluster, strimzi-kafka-operator 0.51.0 1.2.0 in STANCHION_CHARTS"]
 fn strimzi_is_refused_while_an_object_has_a_field_that_v1_lacks() {
-    needs!(cluster);
     const NAME: &str = "strimzi-kafka-operator";
-    let Some(chart) = shelf::find(NAME, &["0.51.0", "1.2.0"]) else { return };
+    let chart = shelf::find(NAME, &["0.51.0", "1.2.0"]);
     Cluster::enter_one_without_node(|| {
         let t = Test::new();
         publish(&t, &chart, json!({}));
@@ -56,9 +56,9 @@ fn strimzi_is_refused_while_an_object_has_a_field_that_v1_lacks() {
 }
 
 #[test]
+#[ignore = "needs a cluster, gateway-helm 1.8.3 1.9.0 in STANCHION_CHARTS"]
 fn envoy_gateway_keeps_what_helm_keeps_through_an_upgrade_and_two_changes_of_values() {
-    needs!(cluster);
-    let Some(mut chart) = shelf::find("gateway-helm", &["1.8.3", "1.9.0"]) else { return };
+    let mut chart = shelf::find("gateway-helm", &["1.8.3", "1.9.0"]);
     for replicas in [2, 3] {
         let values = json!({"deployment": {"replicas": replicas}}).to_string();
         chart.releases.push(Release { values, ..chart.releases[1].clone() });
@@ -94,11 +94,11 @@ fn hold_deployments(t: &Test, version: &str) -> Webhook {
 }
 
 #[test]
+#[ignore = "needs a cluster, cert-manager 1.19.1 1.20.3 1.21.1 in STANCHION_CHARTS"]
 fn cert_manager_goes_up_two_minors_with_the_operator_killed_in_each_hop() {
-    needs!(cluster);
     const NAME: &str = "cert-manager";
     const VERSION: &str = "/metadata/labels/app.kubernetes.io~1version";
-    let Some(chart) = shelf::find(NAME, &["1.19.1", "1.20.3", "1.21.1"]) else { return };
+    let chart = shelf::find(NAME, &["1.19.1", "1.20.3", "1.21.1"]);
     Cluster::enter_one_without_node(|| {
         let t = Test::new();
         let holds = ["1.20.3", "1.21.1"].map(|version| (version, hold_deployments(&t, version)));

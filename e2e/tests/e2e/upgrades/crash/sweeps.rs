@@ -9,8 +9,9 @@ fn stop_at_rest(t: &Test, platform: &Installation) {
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn a_rollback_after_a_failed_hook_runs_each_hook_once() {
-    needs!(node);
+    lab::require_node();
     let t = Test::relayed();
     let undo = hook_job("undo", "pre-rollback", "hook-succeeded", &report_run("undo"));
     let old = config_map("app", "1") + &config_map("dropped", "1") + &undo;
@@ -31,8 +32,8 @@ fn a_rollback_after_a_failed_hook_runs_each_hook_once() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_rename_keeps_every_object_and_migrates_once() {
-    needs!(cluster);
     let t = Test::relayed();
     publish(&t, "app", &["1.0.0", "2.0.0"]);
     users_map(&t, "prices", json!({"euros": "5"}));
@@ -60,8 +61,8 @@ fn a_rename_keeps_every_object_and_migrates_once() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_purge_takes_all_that_is_its_own_and_nothing_that_another_uses() {
-    needs!(cluster);
     let t = Test::relayed();
     let crd = order_crd(&[served("v1", &["item"])], None);
     t.source("app", "1.0.0", &(crd + &config_map("app", "") + &claim("data")));

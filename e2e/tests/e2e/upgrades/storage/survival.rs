@@ -44,8 +44,8 @@ fn consent(platform: &Installation, version: &str) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_dropped_version_is_refused_while_its_successor_would_prune_or_refuse_an_object() {
-    needs!(cluster);
     let t = Test::new();
     let rules = json!([{"rule": "!has(self.item) || !self.item.startsWith('hush')"}]);
     let keywords = json!({"required": ["item"], "x-kubernetes-validations": rules});
@@ -77,8 +77,8 @@ fn a_dropped_version_is_refused_while_its_successor_would_prune_or_refuse_an_obj
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_new_storage_version_a_migrate_storage_step_and_the_drop_of_an_unserved_one_are_all_checked() {
-    needs!(cluster);
     let t = Test::new();
     let old = served("v1alpha1", &["item", "note"]);
     let unserved = old.clone().with(json!({"served": false}));
@@ -118,8 +118,8 @@ fn a_new_storage_version_a_migrate_storage_step_and_the_drop_of_an_unserved_one_
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_object_that_is_written_after_preflight_stops_the_migration_before_its_first_write() {
-    needs!(cluster);
     let (t, webhook) = (Test::new(), Webhook::silent());
     // While this webhook is silent, the migration cannot get past its dry runs.
     let guard = json!({
@@ -154,8 +154,9 @@ fn an_object_that_is_written_after_preflight_stops_the_migration_before_its_firs
 }
 
 #[test]
+#[ignore = "needs a node"]
 fn what_a_conversion_webhook_loses_is_found_before_any_object_is_rewritten() {
-    needs!(node);
+    lab::require_node();
     let t = Test::new();
     let (webhook, client_config) = converter(&t);
     let fields = json!({
