@@ -8,7 +8,7 @@ use crate::{Version, text::as_string};
 #[derive(Clone, PartialEq, Eq)]
 pub struct Constraint {
     text: String,
-    alternatives: Vec<Vec<Comparison>>,
+    alternatives: Vec<Vec<VersionBound>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -16,8 +16,8 @@ pub struct Constraint {
 pub struct InvalidConstraint(String);
 
 #[derive(Clone, PartialEq, Eq)]
-struct Comparison {
-    operator: Operator,
+struct VersionBound {
+    operator: BoundOperator,
     /// The version written, with zeros for the parts that were left out.
     bound: semver::Version,
     /// How many of major, minor and patch were written.
@@ -25,7 +25,7 @@ struct Comparison {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Operator {
+enum BoundOperator {
     Equal,
     NotEqual,
     Above,
@@ -36,18 +36,18 @@ enum Operator {
     Caret,
 }
 
-const OPERATORS: [(&str, Operator); 11] = [
-    (">=", Operator::AtLeast),
-    ("=>", Operator::AtLeast),
-    ("<=", Operator::AtMost),
-    ("=<", Operator::AtMost),
-    ("!=", Operator::NotEqual),
-    ("~>", Operator::Tilde),
-    (">", Operator::Above),
-    ("<", Operator::Below),
-    ("=", Operator::Equal),
-    ("~", Operator::Tilde),
-    ("^", Operator::Caret),
+const OPERATORS: [(&str, BoundOperator); 11] = [
+    (">=", BoundOperator::AtLeast),
+    ("=>", BoundOperator::AtLeast),
+    ("<=", BoundOperator::AtMost),
+    ("=<", BoundOperator::AtMost),
+    ("!=", BoundOperator::NotEqual),
+    ("~>", BoundOperator::Tilde),
+    (">", BoundOperator::Above),
+    ("<", BoundOperator::Below),
+    ("=", BoundOperator::Equal),
+    ("~", BoundOperator::Tilde),
+    ("^", BoundOperator::Caret),
 ];
 
 impl Constraint {
@@ -60,8 +60,8 @@ impl Constraint {
     }
 }
 
-impl Comparison {
-    fn parse(operator: Operator, text: &str) -> Option<Self> {
+impl VersionBound {
+    fn parse(operator: BoundOperator, text: &str) -> Option<Self> {
         let text = text.strip_prefix('v').unwrap_or(text);
         let (core, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
         let written: Vec<&str> = core.split('.').collect();
@@ -82,14 +82,14 @@ impl Comparison {
         let exact = version.cmp_precedence(&self.bound);
         let written = if self.parts == 3 { exact } else { leading(self.parts) };
         match self.operator {
-            Operator::Equal => written == Ordering::Equal,
-            Operator::NotEqual => written != Ordering::Equal,
-            Operator::Above => written == Ordering::Greater,
-            Operator::AtMost => written != Ordering::Greater,
-            Operator::AtLeast => exact.is_ge(),
-            Operator::Below => exact.is_lt(),
-            Operator::Tilde => exact.is_ge() && leading(self.parts.min(2)).is_eq(),
-            Operator::Caret => {
+            BoundOperator::Equal => written == Ordering::Equal,
+            BoundOperator::NotEqual => written != Ordering::Equal,
+            BoundOperator::Above => written == Ordering::Greater,
+            BoundOperator::AtMost => written != Ordering::Greater,
+            BoundOperator::AtLeast => exact.is_ge(),
+            BoundOperator::Below => exact.is_lt(),
+            BoundOperator::Tilde => exact.is_ge() && leading(self.parts.min(2)).is_eq(),
+            BoundOperator::Caret => {
                 let significant = ours.iter().position(|&n| n != 0).map_or(3, |index| index + 1);
                 exact.is_ge() && leading(self.parts.min(significant)).is_eq()
             }
@@ -97,20 +97,20 @@ impl Comparison {
     }
 }
 
-fn parse_alternative(text: &str) -> Option<Vec<Comparison>> {
+fn parse_alternative(text: &str) -> Option<Vec<VersionBound>> {
     let mut words = text.split([' ', '\t', ',']).filter(|word| !word.is_empty()).peekable();
     let mut all = Vec::new();
     while let Some(word) = words.next() {
         let prefixed =
             OPERATORS.iter().find_map(|(sign, op)| Some((*op, word.strip_prefix(sign)?)));
         match prefixed {
-            Some((operator, "")) => all.push(Comparison::parse(operator, words.next()?)?),
-            Some((operator, version)) => all.push(Comparison::parse(operator, version)?),
+            Some((operator, "")) => all.push(VersionBound::parse(operator, words.next()?)?),
+            Some((operator, version)) => all.push(VersionBound::parse(operator, version)?),
             None if words.next_if_eq(&"-").is_some() => {
-                all.push(Comparison::parse(Operator::AtLeast, word)?);
-                all.push(Comparison::parse(Operator::AtMost, words.next()?)?);
+                all.push(VersionBound::parse(BoundOperator::AtLeast, word)?);
+                all.push(VersionBound::parse(BoundOperator::AtMost, words.next()?)?);
             }
-            None => all.push(Comparison::parse(Operator::Equal, word)?),
+            None => all.push(VersionBound::parse(BoundOperator::Equal, word)?),
         }
     }
     (!all.is_empty()).then_some(all)

@@ -3,30 +3,24 @@
 //! The `cel` crate has no cost limit, recurses freely, can panic, and quotes values in its errors.
 //! None of that gets past this module.
 
+mod env;
+mod error;
 mod meter;
 
-use std::{
-    fmt,
-    sync::{Arc, LazyLock},
-    thread,
-};
+use std::{fmt, sync::Arc, thread};
 
-use cel::{Context, Env, ExecutionError, IdedExpr, objects::Map};
+use cel::{Context, ExecutionError, IdedExpr, objects::Map};
 use serde_json::Value;
 
-use self::meter::Meter;
+pub use self::error::{EvaluationError, InvalidExpression};
+use self::{
+    env::{ENV, MAX_LENGTH, MAX_NESTING},
+    meter::CostMeter,
+};
 use crate::abridge;
 
-const MAX_LENGTH: usize = 4096;
-const MAX_NESTING: u16 = 32;
 /// Room for the deepest expression that the limits admit, in an unoptimised build.
 const STACK_SIZE: usize = 32 << 20;
-
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    env.add_extension(cel::extensions::strings).expect("the extension adds only new names");
-    Arc::new(env)
-});
 
 /// Standard CEL without timestamps and durations, plus optional fields (`self.?a.orValue(1)`) and
 /// the string helpers of Kubernetes, less `format` and `quote`.
@@ -34,31 +28,6 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 pub struct Expression {
     source: Arc<str>,
     tree: Arc<IdedExpr>,
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum InvalidExpression {
-    #[error("the expression is longer than {MAX_LENGTH} bytes")]
-    TooLong,
-    #[error("the expression is nested too deeply")]
-    TooDeep,
-    #[error("the expression calls `{0}`, which is not available")]
-    Unavailable(String),
-    #[error("the expression is not valid CEL: {0}")]
-    Syntax(String),
-}
-
-/// Never holds a value of the object.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum EvaluationError {
-    #[error("the expression reads {0}, which the object lacks; test for it with has()")]
-    Missing(String),
-    #[error("the expression gives neither true nor false")]
-    NotBoolean,
-    #[error("the expression takes too much work on this object; simplify it")]
-    TooCostly,
-    #[error("the expression failed: {0}")]
-    Failed(String),
 }
 
 impl Expression {
@@ -78,7 +47,7 @@ impl Expression {
             meter::instrument(&mut tree)?;
             Ok(Self { source: source.into(), tree: Arc::new(tree) })
         };
-        contained(parse)
+        run_isolated(parse)
             .unwrap_or_else(|| Err(InvalidExpression::Syntax("the parser gave up".into())))
     }
 
@@ -86,7 +55,7 @@ impl Expression {
         let evaluate = || {
             let mut context = Context::with_env(ENV.clone());
             context.add_variable_from_value("self", to_cel(object));
-            let meter = Meter::attach(&mut context, self.source.len());
+            let meter = CostMeter::attach(&mut context, self.source.len());
             match context.resolve(&self.tree) {
                 // Checked first, since `||` and `exists` swallow errors.
                 _ if meter.is_spent() => Err(EvaluationError::TooCostly),
@@ -95,7 +64,7 @@ impl Expression {
                 Err(error) => Err(self.without_values(&error)),
             }
         };
-        contained(evaluate)
+        run_isolated(evaluate)
             .unwrap_or_else(|| Err(EvaluationError::Failed("the evaluator gave up".into())))
     }
 
@@ -125,7 +94,7 @@ impl fmt::Debug for Expression {
 }
 
 /// Runs `work` on a stack of known size. `None` if it panics.
-fn contained<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+fn run_isolated<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
     thread::scope(|scope| {
         thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok()?.join().ok()
     })

@@ -84,9 +84,10 @@ impl GroupKind {
 
 impl fmt::Display for GroupKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.is_custom() {
-            true => write!(f, "{}.{}", self.kind, self.group),
-            false => f.write_str(&self.kind),
+        if self.is_custom() {
+            write!(f, "{}.{}", self.kind, self.group)
+        } else {
+            f.write_str(&self.kind)
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. This API is internal to Stanchion and may change in any
 //! release.
 
+mod address;
 mod backoff;
 mod constraint;
 pub mod crd;
@@ -19,6 +20,7 @@ pub mod values;
 mod version;
 pub mod yaml;
 
+pub use address::{ReservedHost, reserved_host};
 pub use backoff::Backoff;
 pub use constraint::{Constraint, InvalidConstraint};
 pub use digest::{Digest, Hasher, InvalidDigest};

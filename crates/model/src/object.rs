@@ -166,9 +166,9 @@ impl fmt::Debug for Object {
 
 /// An [`Object`] packed as JSON text, which takes a fraction of the memory and is cheap to clone.
 #[derive(Clone)]
-pub struct Manifest(Arc<Packed>);
+pub struct Manifest(Arc<PackedManifest>);
 
-struct Packed {
+struct PackedManifest {
     id: ObjectId,
     api_version: String,
     json: Box<RawValue>,
@@ -196,7 +196,11 @@ impl From<&Object> for Manifest {
     fn from(object: &Object) -> Self {
         let json =
             serde_json::value::to_raw_value(&object.0).expect("a JSON value has a JSON form");
-        Self(Arc::new(Packed { id: object.id(), api_version: object.api_version().into(), json }))
+        Self(Arc::new(PackedManifest {
+            id: object.id(),
+            api_version: object.api_version().into(),
+            json,
+        }))
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Package {
     pub content: Content,
     /// The `metadata.yaml` beside a Cluster API provider's components.
     pub metadata: Option<Vec<u8>>,
-    /// Its share of the memory for packages. Other fetches may be waiting until it is dropped.
+    /// The package's share of the memory budget. Other fetches may wait until it is dropped.
     pub claim: Option<Box<dyn Send + Sync>>,
 }
 

@@ -42,7 +42,7 @@ pub fn remove(root: &mut Value, pointer: &str) -> Option<Value> {
     }
 }
 
-/// The place at `pointer`, with maps made on the way; `None` if something else is in the way.
+/// The value at `pointer`, with maps made on the way; `None` if something else is in the way.
 pub fn entry<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
     pointer.split('/').skip(1).try_fold(root, |node, token| {
         if node.is_null() {

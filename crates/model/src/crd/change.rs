@@ -1,25 +1,24 @@
-//! Whether a change of schema could harm any object, which says whether they are worth listing.
+//! Whether a change of schema could harm any object, and so whether objects must be listed.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::{
-    LIST_KEYS, LIST_TYPE, Schema,
-    harm::{Inspection, Patterns},
-    root,
+    harm::{HarmCheck, PatternCache},
+    schema::{LIST_KEYS, LIST_TYPE, SchemaNode, root_schema},
 };
 use crate::Object;
 
 /// A change from one schema of a CRD to another that could invalidate objects or drop their data.
 ///
-/// It covers required and pruned fields, types, enums, bounds, lengths, patterns and the uniqueness
-/// of list items. It does not cover `format`, `multipleOf`, CEL rules, or `allOf` and its kin.
+/// The check covers required and pruned fields, types, enums, bounds, lengths, patterns and the uniqueness
+/// of list items. Not covered are `format`, `multipleOf`, CEL rules, `allOf`, `anyOf`, `oneOf` and `not`.
 #[derive(Clone, Debug)]
 pub struct SchemaChange {
     old: Value,
     new: Value,
-    patterns: Patterns,
+    patterns: PatternCache,
 }
 
 impl SchemaChange {
@@ -30,18 +29,18 @@ impl SchemaChange {
 
     /// Like [`Self::between`], for objects that change their version with no conversion webhook.
     pub fn across(old: &Object, from: &str, new: &Object, to: &str) -> Option<Self> {
-        let (old, new) = (root(old, from)?, root(new, to)?);
-        tightens(Schema(&old), Schema(&new)).then(|| Self {
+        let (old, new) = (root_schema(old, from)?, root_schema(new, to)?);
+        tightens(SchemaNode(&old), SchemaNode(&new)).then(|| Self {
             old,
             new,
-            patterns: Patterns::default(),
+            patterns: PatternCache::default(),
         })
     }
 
     /// What the new schema would refuse or drop of `live`, where the old one did not. The phrases
     /// name fields and never their values.
     pub fn harm(&self, live: &Value) -> Vec<String> {
-        Inspection::run(&self.patterns, Schema(&self.old), Schema(&self.new), live)
+        HarmCheck::run(&self.patterns, SchemaNode(&self.old), SchemaNode(&self.new), live)
     }
 
     /// What the new schema would drop of the fields that `live`'s `managedFields` say were written
@@ -50,7 +49,13 @@ impl SchemaChange {
         let mut found = BTreeSet::new();
         for entry in live.list("/metadata/managedFields") {
             if entry["apiVersion"] == api_version {
-                pruned(Schema(&self.old), Schema(&self.new), &entry["fieldsV1"], "", &mut found);
+                pruned(
+                    SchemaNode(&self.old),
+                    SchemaNode(&self.new),
+                    &entry["fieldsV1"],
+                    "",
+                    &mut found,
+                );
             }
         }
         Vec::from_iter(found)
@@ -58,7 +63,13 @@ impl SchemaChange {
 }
 
 /// Adds the paths in a `fieldsV1` tree that `old` keeps and `new` prunes.
-fn pruned(old: Schema, new: Schema, fields: &Value, path: &str, found: &mut BTreeSet<String>) {
+fn pruned(
+    old: SchemaNode,
+    new: SchemaNode,
+    fields: &Value,
+    path: &str,
+    found: &mut BTreeSet<String>,
+) {
     for (key, inner) in fields.as_object().into_iter().flatten() {
         if key.starts_with("k:") {
             pruned(old.items(), new.items(), inner, &format!("{path}[]"), found);
@@ -73,11 +84,11 @@ fn pruned(old: Schema, new: Schema, fields: &Value, path: &str, found: &mut BTre
     }
 }
 
-fn tightens(old: Schema, new: Schema) -> bool {
+fn tightens(old: SchemaNode, new: SchemaNode) -> bool {
     if new.0.is_null() || old.0 == new.0 {
         return false;
     }
-    let field = |old: Option<Schema>, new: Option<Schema>| {
+    let field = |old: Option<SchemaNode>, new: Option<SchemaNode>| {
         old.is_some_and(|old| new.is_none_or(|new| tightens(old, new)))
     };
     let may_be = |kind| old.types().is_empty() || old.types().contains(&kind);
@@ -89,15 +100,17 @@ fn tightens(old: Schema, new: Schema) -> bool {
                 || names.any(|name| field(old.field(name), new.field(name))))
 }
 
-fn tightens_here(old: Schema, new: Schema) -> bool {
+fn tightens_here(old: SchemaNode, new: SchemaNode) -> bool {
     let differs = |keyword: &str| !new.0[keyword].is_null() && new.0[keyword] != old.0[keyword];
     let bound = |keyword: &str, sign: f64| {
-        let limit = |schema: Schema| schema.0[keyword].as_f64().map(|limit| sign * limit);
+        let limit = |schema: SchemaNode| schema.0[keyword].as_f64().map(|limit| sign * limit);
         limit(new).is_some_and(|new| limit(old).is_none_or(|old| new > old))
     };
     narrows(&old.types(), &new.types())
         || narrows(old.list("enum"), new.list("enum"))
-        || new.demanded().any(|name| old.demanded().all(|before| before != name))
+        || new
+            .required_without_default()
+            .any(|name| old.required_without_default().all(|before| before != name))
         || old.is("nullable") && !new.is("nullable")
         || ["minimum", "minLength", "minItems", "minProperties"].iter().any(|k| bound(k, 1.0))
         || ["maximum", "maxLength", "maxItems", "maxProperties"].iter().any(|k| bound(k, -1.0))

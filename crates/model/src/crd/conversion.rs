@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Schema, harm::is_data, root};
+use super::{
+    harm::is_data,
+    schema::{SchemaNode, root_schema},
+};
 use crate::{Duration, Object};
 
 /// Judges the conversion of objects from one version of a CRD. Its phrases name fields and never
@@ -12,7 +15,7 @@ pub struct Conversion {
 }
 
 /// A scalar or an empty collection that one object has, and another lacks at that path.
-struct Leaf<'a> {
+struct UnmatchedLeaf<'a> {
     path: String,
     value: &'a Value,
     is_data: bool,
@@ -22,20 +25,20 @@ struct Leaf<'a> {
 
 impl Conversion {
     pub fn from_version(crd: &Object, version: &str) -> Self {
-        Self { schema: root(crd, version).unwrap_or_default() }
+        Self { schema: root_schema(crd, version).unwrap_or_default() }
     }
 
     /// What is missing from `returned`, which is `original` converted and converted back.
     pub fn lost_in_round_trip(&self, original: &Object, returned: &Object) -> Vec<String> {
-        let lost = unmatched(Schema(&self.schema), original, returned).into_iter();
+        let lost = unmatched(SchemaNode(&self.schema), original, returned).into_iter();
         lost.filter(|leaf| leaf.is_data).map(|leaf| leaf.phrase()).collect()
     }
 
     /// What `converted` cannot hold, for when it cannot be converted back: the values that it has
     /// under no name. If it has anything new, that may be any of them in another form.
     pub fn lost_one_way(&self, original: &Object, converted: &Object) -> Vec<String> {
-        let mut lost = unmatched(Schema(&self.schema), original, converted);
-        for gained in unmatched(Schema::ANY, converted, original) {
+        let mut lost = unmatched(SchemaNode(&self.schema), original, converted);
+        for gained in unmatched(SchemaNode::ANY, converted, original) {
             if let Some(moved) = lost.iter().position(|leaf| leaf.value == gained.value) {
                 lost.remove(moved);
             } else if !is_zero(gained.value) {
@@ -48,22 +51,22 @@ impl Conversion {
         }
         // The other version may say the same by leaving the field out.
         lost.retain(|leaf| leaf.is_data && !is_zero(leaf.value));
-        lost.iter().map(Leaf::phrase).collect()
+        lost.iter().map(UnmatchedLeaf::phrase).collect()
     }
 }
 
-impl Leaf<'_> {
+impl UnmatchedLeaf<'_> {
     fn phrase(&self) -> String {
-        let fate = if self.is_replaced { "changed" } else { "dropped" };
-        format!("{} would be {fate}", self.path)
+        let outcome = if self.is_replaced { "changed" } else { "dropped" };
+        format!("{} would be {outcome}", self.path)
     }
 }
 
-fn unmatched<'a>(schema: Schema, object: &'a Object, other: &Object) -> Vec<Leaf<'a>> {
+fn unmatched<'a>(schema: SchemaNode, object: &'a Object, other: &Object) -> Vec<UnmatchedLeaf<'a>> {
     let mut found = Vec::new();
     for (name, value) in object.json().as_object().into_iter().flatten() {
         if !["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
-            let schema = schema.field(name).unwrap_or(Schema::ANY);
+            let schema = schema.field(name).unwrap_or(SchemaNode::ANY);
             walk(schema, value, &other.json()[name], name, &mut found);
         }
     }
@@ -71,17 +74,17 @@ fn unmatched<'a>(schema: Schema, object: &'a Object, other: &Object) -> Vec<Leaf
 }
 
 fn walk<'a>(
-    schema: Schema,
+    schema: SchemaNode,
     value: &'a Value,
     other: &Value,
     path: &str,
-    found: &mut Vec<Leaf<'a>>,
+    found: &mut Vec<UnmatchedLeaf<'a>>,
 ) {
     match value {
         _ if is_same(value, other) => {}
         Value::Object(fields) if !fields.is_empty() => {
             for (name, value) in fields {
-                let schema = schema.field(name).unwrap_or(Schema::ANY);
+                let schema = schema.field(name).unwrap_or(SchemaNode::ANY);
                 walk(schema, value, &other[name], &format!("{path}.{name}"), found);
             }
         }
@@ -94,7 +97,7 @@ fn walk<'a>(
                 }
             }
         }
-        _ => found.push(Leaf {
+        _ => found.push(UnmatchedLeaf {
             path: path.to_owned(),
             value,
             is_data: is_data(schema, value) && value != "",

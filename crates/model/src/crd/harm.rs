@@ -8,13 +8,13 @@ use std::{
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{LIST_KEYS, LIST_TYPE, PRESERVE_UNKNOWN, Schema};
+use super::schema::{LIST_KEYS, LIST_TYPE, PRESERVE_UNKNOWN, SchemaNode};
 
 /// Compiled on first use, and kept for the next object.
 #[derive(Clone, Debug, Default)]
-pub struct Patterns(Arc<Mutex<HashMap<String, Option<Regex>>>>);
+pub struct PatternCache(Arc<Mutex<HashMap<String, Option<Regex>>>>);
 
-impl Patterns {
+impl PatternCache {
     /// A pattern that only Go can read refuses nothing.
     fn refuses(&self, pattern: &str, text: &str) -> bool {
         let mut compiled = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -23,19 +23,24 @@ impl Patterns {
     }
 }
 
-pub struct Inspection<'a> {
-    patterns: &'a Patterns,
+pub struct HarmCheck<'a> {
+    patterns: &'a PatternCache,
     found: Vec<String>,
 }
 
-/// A keyword that a value offends against, and how.
-type Offence = (&'static str, String);
+/// A schema keyword that a value violates, and how.
+type Violation = (&'static str, String);
 
-impl<'a> Inspection<'a> {
-    pub fn run(patterns: &'a Patterns, old: Schema, new: Schema, live: &Value) -> Vec<String> {
-        let mut inspection = Self { patterns, found: Vec::new() };
-        inspection.value(old, new, live, "");
-        inspection.found
+impl<'a> HarmCheck<'a> {
+    pub fn run(
+        patterns: &'a PatternCache,
+        old: SchemaNode,
+        new: SchemaNode,
+        live: &Value,
+    ) -> Vec<String> {
+        let mut check = Self { patterns, found: Vec::new() };
+        check.value(old, new, live, "");
+        check.found
     }
 
     fn report(&mut self, path: &str, phrase: &str) {
@@ -43,21 +48,21 @@ impl<'a> Inspection<'a> {
         self.found.push(format!("{path} {phrase}"));
     }
 
-    fn value(&mut self, old: Schema, new: Schema, value: &Value, path: &str) {
+    fn value(&mut self, old: SchemaNode, new: SchemaNode, value: &Value, path: &str) {
         if new.0.is_null() {
             return;
         }
-        let offences = self.offences(new, value);
-        let before = if offences.is_empty() { Vec::new() } else { self.offences(old, value) };
-        for (keyword, phrase) in &offences {
+        let violations = self.violations(new, value);
+        let before = if violations.is_empty() { Vec::new() } else { self.violations(old, value) };
+        for (keyword, phrase) in &violations {
             if before.iter().all(|(known, _)| known != keyword) {
                 self.report(path, phrase);
             }
         }
         match value {
-            _ if offences.iter().any(|(keyword, _)| *keyword == "type") => {}
+            _ if violations.iter().any(|(keyword, _)| *keyword == "type") => {}
             Value::Object(fields) => self.fields(old, new, fields, path),
-            // Such a list passes the mark on to its items, so nothing in them is pruned.
+            // Such a list passes `x-kubernetes-preserve-unknown-fields` on to its items, so nothing in them is pruned.
             Value::Array(_) if new.is(PRESERVE_UNKNOWN) => {}
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
@@ -68,14 +73,20 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    fn fields(&mut self, old: Schema, new: Schema, fields: &Map<String, Value>, path: &str) {
+    fn fields(
+        &mut self,
+        old: SchemaNode,
+        new: SchemaNode,
+        fields: &Map<String, Value>,
+        path: &str,
+    ) {
         // The API server drops a null that is not allowed, before it validates.
-        let lacks = |schema: Schema, name: &str| {
+        let lacks = |schema: SchemaNode, name: &str| {
             let nullable = schema.field(name).is_some_and(|field| field.is("nullable"));
             fields.get(name).is_none_or(|value| value.is_null() && !nullable)
         };
-        for name in new.demanded().filter(|name| lacks(new, name)) {
-            if !(lacks(old, name) && old.demanded().any(|before| before == name)) {
+        for name in new.required_without_default().filter(|name| lacks(new, name)) {
+            if !(lacks(old, name) && old.required_without_default().any(|before| before == name)) {
                 self.report(&format!("{path}.{name}"), "is now required");
             }
         }
@@ -89,8 +100,8 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// Those of the value itself, and not of what is inside it.
-    fn offences(&self, schema: Schema, value: &Value) -> Vec<Offence> {
+    /// The violations of the value itself, and not of what is inside it.
+    fn violations(&self, schema: SchemaNode, value: &Value) -> Vec<Violation> {
         let types = schema.types();
         if value.is_null() && schema.is("nullable") {
             return Vec::new();
@@ -104,8 +115,10 @@ impl<'a> Inspection<'a> {
         if !choices.is_empty() && !choices.iter().any(is_same) {
             found.push(("enum", "has a value that is no longer allowed".into()));
         }
-        let pattern = schema.0["pattern"].as_str().zip(value.as_str());
-        if pattern.is_some_and(|(pattern, text)| self.patterns.refuses(pattern, text)) {
+        if let Some(pattern) = schema.0["pattern"].as_str()
+            && let Some(text) = value.as_str()
+            && self.patterns.refuses(pattern, text)
+        {
             found.push(("pattern", "does not match the new pattern".into()));
         }
         if value.as_array().is_some_and(|items| has_duplicates(schema, items)) {
@@ -116,9 +129,9 @@ impl<'a> Inspection<'a> {
 }
 
 /// Whether anyone chose this value. Controllers write empty maps, and the API server defaults.
-pub fn is_data(schema: Schema, value: &Value) -> bool {
+pub fn is_data(schema: SchemaNode, value: &Value) -> bool {
     let field = |(name, value): (&String, &Value)| {
-        is_data(schema.field(name).unwrap_or(Schema::ANY), value)
+        is_data(schema.field(name).unwrap_or(SchemaNode::ANY), value)
     };
     *value != schema.0["default"]
         && match value {
@@ -141,7 +154,7 @@ fn type_of(value: &Value) -> &'static str {
     }
 }
 
-fn out_of_bounds(schema: Schema, value: &Value) -> Vec<Offence> {
+fn out_of_bounds(schema: SchemaNode, value: &Value) -> Vec<Violation> {
     let (size, least, most) = match value {
         Value::Number(number) => (number.as_f64().unwrap_or_default(), "minimum", "maximum"),
         Value::String(text) => (text.chars().count() as f64, "minLength", "maxLength"),
@@ -150,16 +163,16 @@ fn out_of_bounds(schema: Schema, value: &Value) -> Vec<Offence> {
         Value::Null | Value::Bool(_) => return Vec::new(),
     };
     let bounds = [(least, "exclusiveMinimum", -1.0), (most, "exclusiveMaximum", 1.0)];
-    let offence = |(keyword, exclusive, sign): (&'static str, &str, f64)| {
+    let violation = |(keyword, exclusive, sign): (&'static str, &str, f64)| {
         let limit = schema.0[keyword].as_f64()?;
         let excess = sign * (size - limit);
         let is_beyond = excess > 0.0 || excess == 0.0 && value.is_number() && schema.is(exclusive);
         is_beyond.then(|| (keyword, format!("breaks the new {keyword} of {limit}")))
     };
-    bounds.into_iter().filter_map(offence).collect()
+    bounds.into_iter().filter_map(violation).collect()
 }
 
-fn has_duplicates(schema: Schema, items: &[Value]) -> bool {
+fn has_duplicates(schema: SchemaNode, items: &[Value]) -> bool {
     let keys = || schema.list(LIST_KEYS).iter().filter_map(Value::as_str);
     let default = |key| &schema.items().0["properties"][key]["default"];
     let mut seen = HashSet::new();

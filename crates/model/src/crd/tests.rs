@@ -2,7 +2,10 @@ use std::{fs, path::Path};
 
 use serde_json::json;
 
-use super::*;
+use super::{
+    schema::{LIST_KEYS, LIST_TYPE, PRESERVE_UNKNOWN, SchemaNode},
+    *,
+};
 
 fn crd(spec: &Value) -> Object {
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
@@ -156,9 +159,9 @@ fn what_was_invalid_already_is_not_blamed_on_the_change() {
 }
 
 /// An object with every field that the schema has, each with a plain value.
-fn filled(schema: Schema) -> Value {
+fn filled(schema: SchemaNode) -> Value {
     let fields =
-        || schema.declared().map(|name| (name, filled(Schema(&schema.0["properties"][name]))));
+        || schema.declared().map(|name| (name, filled(SchemaNode(&schema.0["properties"][name]))));
     match schema.types().first().copied() {
         _ if !schema.list("enum").is_empty() => schema.list("enum")[0].clone(),
         Some("object") => fields().collect(),
@@ -198,8 +201,9 @@ fn real_upgrades_are_harmless_and_undoing_them_harms_only_what_uses_new_fields()
                 assert!(SchemaChange::between(old, new, version).is_none(), "{new:?} {to}");
                 let Some(back) = SchemaChange::between(new, old, version) else { continue };
                 let harm = |crd| {
-                    let (_, entry) = named(crd).find(|(name, _)| *name == version).unwrap();
-                    back.harm(&filled(Schema(&entry["schema"]["openAPIV3Schema"])))
+                    let (_, entry) =
+                        named_versions(crd).find(|(name, _)| *name == version).unwrap();
+                    back.harm(&filled(SchemaNode(&entry["schema"]["openAPIV3Schema"])))
                 };
                 assert_eq!(harm(old), [""; 0], "{old:?} {from}");
                 found.extend(harm(new));

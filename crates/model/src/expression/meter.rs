@@ -1,6 +1,6 @@
 //! A cost limit for an evaluator that has none.
 //!
-//! Work and memory outgrow an expression's length in three ways: a loop turns, a variable is read
+//! Work and memory outgrow an expression's length in three ways: a loop iterates, a variable is read
 //! and copied, or a function multiplies its arguments. The syntax tree is edited so that each of
 //! those first calls a function that charges for it. Their names cannot be written in CEL.
 
@@ -21,7 +21,10 @@ use cel::{
 };
 use regex::{Regex, RegexBuilder};
 
-use super::{ENV, InvalidExpression, MAX_NESTING};
+use super::{
+    InvalidExpression,
+    env::{ENV, MAX_NESTING},
+};
 
 /// In units of about one byte copied.
 const BUDGET: usize = 32 << 20;
@@ -29,7 +32,7 @@ const VALUE_COST: usize = 32;
 /// Both what one pattern costs and how large it may compile.
 const PATTERN_COST: usize = 1 << 20;
 
-const TURN: &str = "@turn";
+const ITERATE: &str = "@iterate";
 const READ: &str = "@read";
 const MULTIPLY: &str = "@multiply";
 
@@ -77,7 +80,7 @@ fn visit(
             below(&mut each.iter_range, true)?;
             let inside = [variables, &[each.iter_var.as_str()]].concat();
             visit(&mut each.loop_step, &inside, depth + 1, true)?;
-            wrap(&mut each.loop_cond, TURN);
+            wrap(&mut each.loop_cond, ITERATE);
         }
         Expr::List(list) => list.elements.iter_mut().try_for_each(|item| below(item, true))?,
         Expr::Map(map) => {
@@ -122,22 +125,22 @@ fn wrap(node: &mut IdedExpr, function: &str) {
     *node = bare(Expr::Call(CallExpr { func_name: function.into(), target: None, args }));
 }
 
-/// The account of one evaluation.
+/// The cost of one evaluation so far.
 #[derive(Default)]
-pub struct Meter {
+pub struct CostMeter {
     spent: AtomicUsize,
     patterns: Mutex<HashMap<String, Regex>>,
 }
 
-impl Meter {
-    /// Defines the functions that [`instrument`] calls. One turn of a loop can do as much as the
+impl CostMeter {
+    /// Defines the functions that [`instrument`] calls. One iteration of a loop can do as much as the
     /// expression is long.
     pub fn attach(context: &mut Context, length: usize) -> Arc<Self> {
         let meter = Arc::new(Self::default());
-        let [turn, read, multiply] = [(); 3].map(|()| meter.clone());
+        let [iterate, read, multiply] = [(); 3].map(|()| meter.clone());
         let defined = [
-            context.add_function(TURN, move |go_on: Value| {
-                turn.charge(256 + 4 * length).map(|()| go_on)
+            context.add_function(ITERATE, move |condition: Value| {
+                iterate.charge(256 + 4 * length).map(|()| condition)
             }),
             context.add_function(READ, move |value: Value| {
                 read.charge(weight(&value)).map(|()| value)
@@ -178,7 +181,7 @@ impl Meter {
         context.resolve(&bare(Expr::Call(CallExpr { func_name: name.to_string(), target, args })))
     }
 
-    /// The crate's own would compile the pattern anew on each turn of a loop.
+    /// The `cel` crate's `matches` would compile the pattern anew on each iteration of a loop.
     fn matches(&self, text: &str, pattern: &str) -> ResolveResult {
         let mut patterns = self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
         if !patterns.contains_key(pattern) {

@@ -8,58 +8,62 @@ use regex::bytes::Regex;
 /// A value in JSON, in a Go error, in Helm's log has been escaped three times.
 const ESCAPE_DEPTH: usize = 3;
 
-/// One way to read a message.
+/// A message, decoded in one way.
 #[derive(Clone)]
-pub struct Decoded {
+pub struct DecodedText {
     pub bytes: Vec<u8>,
     /// For each byte, the part of the message that it stands for.
     origins: Vec<Range<usize>>,
 }
 
 /// What an encoded part looks like, and the bytes that it stands for.
-struct Encoding {
+struct EscapeScheme {
     pattern: Regex,
     decode: fn(&str) -> Option<Vec<u8>>,
 }
 
-fn encoding(pattern: &str, decode: fn(&str) -> Option<Vec<u8>>) -> Encoding {
-    Encoding { pattern: Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern"), decode }
+fn scheme(pattern: &str, decode: fn(&str) -> Option<Vec<u8>>) -> EscapeScheme {
+    EscapeScheme {
+        pattern: Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern"),
+        decode,
+    }
 }
 
 /// As in Go, JSON and YAML.
-static BACKSLASHES: LazyLock<Encoding> = LazyLock::new(|| {
+static BACKSLASHES: LazyLock<EscapeScheme> = LazyLock::new(|| {
     let surrogates = r"u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}";
     let numbered = r"u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|x[[:xdigit:]]{2}";
-    encoding(&format!(r"\\(?:{surrogates}|{numbered}|\n *|[ -~])"), backslash)
+    scheme(&format!(r"\\(?:{surrogates}|{numbered}|\n *|[ -~])"), backslash)
 });
 
-static OTHERS: LazyLock<[Encoding; 8]> = LazyLock::new(|| {
+static OTHERS: LazyLock<[EscapeScheme; 8]> = LazyLock::new(|| {
     let exponent = r"e\+\d+|\xC3\x9710(?:\xC2[\xB2\xB3\xB9]|\xE2\x81[\xB0-\xB9])+";
     [
         // A quote within single quotes, in YAML and in a shell.
-        encoding(r#"'"'"'|'{2,3}"#, |_| Some(b"'".into())),
+        scheme(r#"'"'"'|'{2,3}"#, |_| Some(b"'".into())),
         // A URL's path, and its query.
-        encoding("%[[:xdigit:]]{2}", |code| hex::decode(&code[1..]).ok()),
-        encoding(r"%[[:xdigit:]]{2}|\+", |code| match code {
+        scheme("%[[:xdigit:]]{2}", |code| hex::decode(&code[1..]).ok()),
+        scheme(r"%[[:xdigit:]]{2}|\+", |code| match code {
             "+" => Some(b" ".into()),
             _ => hex::decode(&code[1..]).ok(),
         }),
-        encoding(r"&(?:#\d{1,7}|[a-z]{2,4});", entity),
-        encoding("[A-Za-z0-9+/]{8,}={0,2}", base64),
-        encoding("(?:[[:xdigit:]]{2}){4,}", |digits| hex::decode(digits).ok()),
-        encoding(
+        scheme(r"&(?:#\d{1,7}|[a-z]{2,4});", entity),
+        scheme("[A-Za-z0-9+/]{8,}={0,2}", base64),
+        scheme("(?:[[:xdigit:]]{2}){4,}", |digits| hex::decode(digits).ok()),
+        scheme(
             r"0x[[:xdigit:]]{1,2}(?:, 0x[[:xdigit:]]{1,2}){3,}|\d{1,3}(?: \d{1,3}){3,}",
             go_bytes,
         ),
-        encoding(&format!(r"\d(?:\.\d+)?(?:{exponent})|\d{{1,3}}(?:,\d{{3}})+"), number),
+        scheme(&format!(r"\d(?:\.\d+)?(?:{exponent})|\d{{1,3}}(?:,\d{{3}})+"), number),
     ]
 });
 
-static WHITE_SPACE: LazyLock<Encoding> = LazyLock::new(|| encoding(r"\s+", |_| Some(b" ".into())));
-static PUNCTUATION: LazyLock<Encoding> =
-    LazyLock::new(|| encoding("[ -/:-@\\[-`{-~]+", |_| Some(b" ".into())));
+static WHITE_SPACE: LazyLock<EscapeScheme> =
+    LazyLock::new(|| scheme(r"\s+", |_| Some(b" ".into())));
+static PUNCTUATION: LazyLock<EscapeScheme> =
+    LazyLock::new(|| scheme("[ -/:-@\\[-`{-~]+", |_| Some(b" ".into())));
 
-impl Decoded {
+impl DecodedText {
     fn of(text: &str) -> Self {
         Self { bytes: text.into(), origins: (0..text.len()).map(|at| at..at + 1).collect() }
     }
@@ -69,14 +73,14 @@ impl Decoded {
         Self::of(text).with_spaces(&WHITE_SPACE)
     }
 
-    /// Every reading of a message. Which is the right one is not known, and a secret may itself look
+    /// Every decoding of a message. Which is the right one is not known, and a secret may itself look
     /// encoded, so the undecoded ones are among them.
     pub fn all(message: &str) -> impl Iterator<Item = Self> {
         let unescaped =
             std::iter::successors(Some(Self::of(message)), |text| text.undo(&BACKSLASHES));
         unescaped.take(1 + ESCAPE_DEPTH).flat_map(|text| {
             let original = text.clone();
-            let others = OTHERS.iter().filter_map(move |encoding| original.undo(encoding));
+            let others = OTHERS.iter().filter_map(move |scheme| original.undo(scheme));
             others.chain([text]).map(|text| text.with_spaces(&WHITE_SPACE))
         })
     }
@@ -91,16 +95,16 @@ impl Decoded {
         self.origins[range.start].start..self.origins[range.end - 1].end
     }
 
-    fn with_spaces(self, in_place_of: &Encoding) -> Self {
+    fn with_spaces(self, in_place_of: &EscapeScheme) -> Self {
         self.undo(in_place_of).unwrap_or(self)
     }
 
     /// `None` if nothing in the text is encoded in this way.
-    fn undo(&self, encoding: &Encoding) -> Option<Self> {
+    fn undo(&self, scheme: &EscapeScheme) -> Option<Self> {
         let (mut bytes, mut origins, mut done) = (Vec::new(), Vec::new(), 0);
-        for found in encoding.pattern.find_iter(&self.bytes) {
+        for found in scheme.pattern.find_iter(&self.bytes) {
             let text = str::from_utf8(found.as_bytes());
-            let Some(decoded) = text.ok().and_then(encoding.decode) else { continue };
+            let Some(decoded) = text.ok().and_then(scheme.decode) else { continue };
             bytes.extend_from_slice(&self.bytes[done..found.start()]);
             origins.extend_from_slice(&self.origins[done..found.start()]);
             bytes.extend(decoded);

@@ -1,8 +1,8 @@
 //! Keeps secrets out of messages, which Helm and the API server fill with their input.
 
 mod decode;
+mod matcher;
 mod pieces;
-mod search;
 #[cfg(test)]
 mod tests;
 
@@ -12,11 +12,12 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::{pieces::Text, search::Search};
+use self::{
+    matcher::SecretMatcher,
+    pieces::{SHORTEST_SECRET, TextKind},
+};
 use crate::{Object, ObjectId, abridge};
 
-/// Shorter secrets would blank out ordinary words and numbers, and so give themselves away.
-const SHORTEST: usize = 4;
 /// A search takes about a hundred times a message's size in memory, and no report shows this much.
 const LONGEST_MESSAGE: usize = 64 << 10;
 /// Hidden on each side of a cut, which may leave too little of a secret to be recognised.
@@ -37,14 +38,14 @@ pub struct Redactor {
     names: String,
     /// Made on first use, and dropped when a value is added.
     #[serde(skip)]
-    search: OnceLock<Box<Search>>,
+    matcher: OnceLock<Box<SecretMatcher>>,
 }
 
 impl Redactor {
     pub fn add(&mut self, secret: &str) {
-        if secret.trim().len() >= SHORTEST {
+        if secret.trim().len() >= SHORTEST_SECRET {
             self.secrets.insert(secret.to_owned());
-            self.search.take();
+            self.matcher.take();
         }
     }
 
@@ -59,13 +60,15 @@ impl Redactor {
         self.spare(id.namespace.as_deref().unwrap_or_default());
     }
 
-    /// Spares the keys of a tree, by which a message says which value is wrong.
+    /// Keeps the keys of a tree readable: a message says by them which value is wrong.
     pub fn spare_keys(&mut self, tree: &Value) {
         for (key, value) in tree.as_object().into_iter().flatten() {
             self.spare(key);
             self.spare_keys(value);
         }
-        tree.as_array().into_iter().flatten().for_each(|item| self.spare_keys(item));
+        for item in tree.as_array().into_iter().flatten() {
+            self.spare_keys(item);
+        }
     }
 
     /// Adds every string and number in a tree.
@@ -73,13 +76,21 @@ impl Redactor {
         match tree {
             Value::String(text) => self.add(text),
             Value::Number(number) => self.add(&number.to_string()),
-            Value::Array(items) => items.iter().for_each(|item| self.add_values(item)),
-            Value::Object(map) => map.values().for_each(|item| self.add_values(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.add_values(item);
+                }
+            }
+            Value::Object(map) => {
+                for item in map.values() {
+                    self.add_values(item);
+                }
+            }
             Value::Null | Value::Bool(_) => {}
         }
     }
 
-    /// Spares an object's name, and adds its contents if it is a Secret.
+    /// Keeps an object's name readable, and adds its contents if it is a Secret.
     pub fn add_object(&mut self, object: &Object) {
         self.spare_id(&object.id());
         if !object.id().kind.is_secret() {
@@ -100,39 +111,42 @@ impl Redactor {
         self.secrets.extend(other.secrets.iter().cloned());
         self.plain.extend(other.plain.iter().cloned());
         self.names.push_str(&other.names);
-        self.search.take();
+        self.matcher.take();
     }
 
     /// Adds those of another's strings that `keep` picks, as values that came from no Secret.
     pub fn extend_plain(&mut self, other: Self, keep: impl Fn(&str) -> bool) {
         self.plain.extend(other.secrets.into_iter().filter(|value| keep(value)));
-        self.search.take();
+        self.matcher.take();
     }
 
     pub fn redact(&self, message: &str) -> String {
-        self.blank(message, Text::Message)
+        self.redact_text(message, TextKind::Message)
     }
 
-    fn blank(&self, text: &str, kind: Text) -> String {
+    fn redact_text(&self, text: &str, kind: TextKind) -> String {
         if self.secrets.is_empty() && self.plain.is_empty() {
             return text.to_owned();
         }
-        let search = self.search.get_or_init(|| Box::new(Search::new(self)));
-        let is_cut = kind == Text::Message && text.len() > LONGEST_MESSAGE;
+        let matcher =
+            self.matcher.get_or_init(|| Box::new(SecretMatcher::new(&self.secrets, &self.plain)));
+        let is_cut = kind == TextKind::Message && text.len() > LONGEST_MESSAGE;
         let text = abridge(text, if is_cut { LONGEST_MESSAGE } else { usize::MAX });
         let mut hidden = vec![false; text.len()];
         if is_cut {
             hidden[text.len() / 2 - BESIDE_A_CUT..][..2 * BESIDE_A_CUT].fill(true);
         }
-        search.find(&text, kind, &self.names).into_iter().for_each(|part| hidden[part].fill(true));
+        for part in matcher.find(&text, kind, &self.names) {
+            hidden[part].fill(true);
+        }
 
         let (mut shown, mut was_hidden) = (String::new(), false);
         for (at, character) in text.char_indices() {
             let is_hidden = hidden[at..at + character.len_utf8()].contains(&true);
-            match (is_hidden, was_hidden) {
-                (false, _) => shown.push(character),
-                (true, false) => shown.push_str("***"),
-                (true, true) => {}
+            if !is_hidden {
+                shown.push(character);
+            } else if !was_hidden {
+                shown.push_str("***");
             }
             was_hidden = is_hidden;
         }
@@ -142,12 +156,20 @@ impl Redactor {
     /// Blanks secrets out of every string and number in a tree.
     pub fn redact_value(&self, tree: &mut Value) {
         match tree {
-            Value::String(text) => *text = self.blank(text, Text::Field),
+            Value::String(text) => *text = self.redact_text(text, TextKind::Field),
             Value::Number(number) if self.secrets.contains(&number.to_string()) => {
                 *tree = "***".into()
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
-            Value::Object(map) => map.values_mut().for_each(|item| self.redact_value(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.redact_value(item);
+                }
+            }
+            Value::Object(map) => {
+                for item in map.values_mut() {
+                    self.redact_value(item);
+                }
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::SHORTEST;
-
+/// Shorter secrets would blank out ordinary words and numbers, and so give themselves away.
+pub const SHORTEST_SECRET: usize = 4;
 /// Texts are compared this far. A longer piece is found as several that overlap.
 const WINDOW: usize = 24;
 const LONG: usize = 12;
@@ -19,7 +19,7 @@ const QUOTES: &[u8] = b"\"'`";
 
 /// What is searched.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Text {
+pub enum TextKind {
     Message,
     /// A field of an object, which is more often like a part of a secret by chance.
     Field,
@@ -27,12 +27,12 @@ pub enum Text {
 
 /// A suffix array of secrets, in lower case.
 #[derive(Clone)]
-pub struct Pieces {
+pub struct FragmentIndex {
     secrets: Vec<u8>,
     suffixes: Vec<usize>,
 }
 
-impl Pieces {
+impl FragmentIndex {
     pub fn of(all: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let mut secrets = vec![SEPARATOR];
         for mut secret in all {
@@ -47,9 +47,9 @@ impl Pieces {
         Self { secrets, suffixes }
     }
 
-    pub fn find(&self, text: &[u8], kind: Text) -> Vec<Range<usize>> {
+    pub fn find(&self, text: &[u8], kind: TextKind) -> Vec<Range<usize>> {
         let lower = text.to_ascii_lowercase();
-        if kind == Text::Field && self.begins_a_secret(&lower) {
+        if kind == TextKind::Field && self.begins_a_secret(&lower) {
             return Vec::from_iter(Some(0..text.len()));
         }
         let (mut found, mut reached) = (Vec::new(), 0);
@@ -59,7 +59,7 @@ impl Pieces {
             if end > reached {
                 reached = end;
                 let piece = trimmed(text, start..end);
-                if end - start == WINDOW || is_telling(text, &piece, kind) {
+                if end - start == WINDOW || reveals_secret(text, &piece, kind) {
                     found.push(piece);
                 }
             }
@@ -68,7 +68,7 @@ impl Pieces {
         found
     }
 
-    /// Whether it is what a template's `trunc` leaves, though too short to be found as a window.
+    /// Whether `text` is what a template's `trunc` leaves, though too short to be found as a window.
     fn begins_a_secret(&self, text: &[u8]) -> bool {
         (LONG..WINDOW).contains(&text.len())
             && self.longest_match(&[&[SEPARATOR], text].concat()) > text.len()
@@ -100,12 +100,12 @@ fn trimmed(text: &[u8], mut range: Range<usize>) -> Range<usize> {
     range
 }
 
-fn is_telling(text: &[u8], range: &Range<usize>, kind: Text) -> bool {
+fn reveals_secret(text: &[u8], range: &Range<usize>, kind: TextKind) -> bool {
     let (before, piece, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
-    if piece.len() < SHORTEST {
+    if piece.len() < SHORTEST_SECRET {
         return false;
     }
-    if kind == Text::Field {
+    if kind == TextKind::Field {
         return is_token(piece);
     }
     let is_quoted = before.last().is_some_and(|open| QUOTES.contains(open))
@@ -121,12 +121,12 @@ fn is_telling(text: &[u8], range: &Range<usize>, kind: Text) -> bool {
         || (is_unusual(piece) && (is_word || piece.len() >= SHORTEST_UNUSUAL))
 }
 
-/// Whether it looks like a password or a key on its own.
+/// Whether `text` looks like a password or a key on its own.
 pub fn is_token(text: &[u8]) -> bool {
     text.len() >= 8 && is_unusual(text)
 }
 
-/// Whether it is unlike words, names, paths and versions.
+/// Whether `text` is unlike words, names, paths and versions.
 fn is_unusual(text: &[u8]) -> bool {
     let count = |first: fn(&u8) -> bool, second: fn(&u8) -> bool| {
         text.windows(2).filter(|pair| first(&pair[0]) && second(&pair[1])).count()

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 /// A scalar without quotes or a tag.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Plain {
+pub(super) enum PlainScalar {
     Null,
     Bool(bool),
     Signed(i64),
@@ -15,7 +15,7 @@ pub(super) enum Plain {
     Text,
 }
 
-impl Plain {
+impl PlainScalar {
     pub fn of(text: &str) -> Self {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
@@ -66,7 +66,7 @@ impl Plain {
     }
 }
 
-fn integer(text: &str) -> Option<Plain> {
+fn integer(text: &str) -> Option<PlainScalar> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
@@ -75,16 +75,20 @@ fn integer(text: &str) -> Option<Plain> {
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    match text.starts_with('-') {
-        true => 0i64.checked_sub_unsigned(size).map(Plain::Signed),
-        false => Some(Plain::Unsigned(size)),
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = u64::from_str_radix(digits, radix).ok()?;
+    if text.starts_with('-') {
+        0i64.checked_sub_unsigned(size).map(PlainScalar::Signed)
+    } else {
+        Some(PlainScalar::Unsigned(size))
     }
 }
 
 /// Rust also reads `+inf`, and `1e400` as infinity; Kubernetes leaves both as text.
-fn float(text: &str) -> Option<Plain> {
-    text.parse().ok().filter(|number: &f64| number.is_finite()).map(Plain::Float)
+fn float(text: &str) -> Option<PlainScalar> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).map(PlainScalar::Float)
 }
 
 /// Go's `%g`, at single precision.
@@ -100,12 +104,12 @@ fn float_key(number: f32) -> String {
 
 /// Reads a scalar that has one of YAML's own tags, such as `!!int`.
 pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, &'static str> {
-    let plain = Plain::of(text);
+    let plain = PlainScalar::of(text);
     match (tag, plain) {
-        ("null", Plain::Null)
-        | ("bool", Plain::Bool(_))
-        | ("int" | "float", Plain::Signed(_) | Plain::Unsigned(_))
-        | ("float", Plain::Float(_)) => plain.value(text),
+        ("null", PlainScalar::Null)
+        | ("bool", PlainScalar::Bool(_))
+        | ("int" | "float", PlainScalar::Signed(_) | PlainScalar::Unsigned(_))
+        | ("float", PlainScalar::Float(_)) => plain.value(text),
         ("null" | "bool" | "int" | "float", _) => Err("the value does not fit its tag"),
         ("binary", _) => BASE64_STANDARD
             .decode(text.replace(char::is_whitespace, ""))

@@ -3,59 +3,26 @@
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{DuplicateKey, Error, Places, escape_json, tree};
+use super::{Document, Error, NodeLocations, escape_json, tree};
 
 const BOM: char = '\u{feff}';
 
-/// One document that is not empty.
-pub struct Document {
-    pub value: Value,
-    /// The line of the file on which its content begins.
-    pub line: usize,
-    /// The first few keys that it sets twice.
-    pub duplicates: Vec<DuplicateKey>,
-    /// Empty, unless read [`Documents::with_places`].
-    pub places: Places,
-}
-
-impl Document {
-    /// The items of a `List`, at any depth; of any other document, itself.
-    pub fn into_items(self) -> Vec<Value> {
-        self.into_placed_items().into_iter().map(|(_, item)| item).collect()
-    }
-
-    /// Each item with its JSON pointer.
-    pub fn into_placed_items(self) -> Vec<(String, Value)> {
-        let mut items = Vec::new();
-        unlist(String::new(), self.value, &mut items);
-        items
-    }
-}
-
-fn unlist(pointer: String, mut value: Value, found: &mut Vec<(String, Value)>) {
-    let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
-    let item_kind = match (item_kind, &value["items"]) {
-        (Some(kind), Value::Array(_)) => kind.to_owned(),
-        (Some(""), Value::Null) => return,
-        _ => return found.push((pointer, value)),
-    };
-    let Value::Array(items) = value["items"].take() else { return };
-    for (index, mut item) in items.into_iter().enumerate() {
-        // The API server leaves these out of the items of a typed list, such as a `PodList`.
-        if let Some(fields) = item.as_object_mut().filter(|_| !item_kind.is_empty()) {
-            fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
-            fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
-        }
-        unlist(format!("{pointer}/items/{index}"), item, found);
-    }
-}
-
-/// Reads YAML documents, or JSON objects one after another. Empty documents are passed over.
+/// Reads YAML documents, or JSON objects one after another. Empty documents are skipped.
 pub fn documents(text: &str) -> Documents<'_> {
     Documents { rest: text, section: "", line: 1, with_places: false, on_heavy: &|| {} }
 }
 
-/// See [`documents`]. It ends after an error.
+/// Reads one document; an empty one is null.
+pub fn from_str(text: &str) -> Result<Value, Error> {
+    let mut documents = documents(text);
+    let first = documents.next().transpose()?;
+    match documents.next().transpose()? {
+        Some(second) => Err(Error::at(second.line, "a second document begins; only one is read")),
+        None => Ok(first.map_or(Value::Null, |document| document.value)),
+    }
+}
+
+/// See [`documents`]. Iteration ends after an error.
 pub struct Documents<'a> {
     /// What is left of the text between two lines of `---`.
     section: &'a str,
@@ -86,12 +53,17 @@ impl Iterator for Documents<'_> {
             match document {
                 Ok(None) => {}
                 Ok(Some(document)) if self.with_places => {
-                    return Some(Ok(Document { places: Places::of(text, first_line), ..document }));
+                    return Some(Ok(Document {
+                        places: NodeLocations::of(text, first_line),
+                        ..document
+                    }));
                 }
                 Ok(Some(document)) => return Some(Ok(document)),
                 Err(error) => {
                     (self.section, self.rest) = ("", "");
-                    return Some(Err(pasted(text, first_line, &error).unwrap_or(error)));
+                    return Some(Err(
+                        explain_paste_error(text, first_line, &error).unwrap_or(error)
+                    ));
                 }
             }
         }
@@ -121,13 +93,14 @@ impl<'a> Documents<'a> {
         // A directive such as `%YAML 1.1` belongs to the document after it.
         let markers_within = usize::from(text.starts_with('%'));
         let line_starts = text.match_indices('\n').map(|(index, _)| index + 1);
-        let end = line_starts.filter(|start| is_marker(&text[*start..])).nth(markers_within);
+        let end =
+            line_starts.filter(|start| is_document_marker(&text[*start..])).nth(markers_within);
         (self.section, self.rest) = text.split_at(end.unwrap_or(text.len()));
     }
 }
 
 /// Names what a copy from a web page left on or just before the line that could not be read.
-fn pasted(text: &str, first_line: usize, error: &Error) -> Option<Error> {
+fn explain_paste_error(text: &str, first_line: usize, error: &Error) -> Option<Error> {
     let failed = error.line()?;
     let mut near = (first_line..=failed).zip(text.lines()).filter(|(line, _)| line + 1 >= failed);
     near.find_map(|(line, text)| {
@@ -142,7 +115,7 @@ fn pasted(text: &str, first_line: usize, error: &Error) -> Option<Error> {
     })
 }
 
-fn is_marker(line: &str) -> bool {
+fn is_document_marker(line: &str) -> bool {
     let rest = line.strip_prefix(BOM).unwrap_or(line).strip_prefix("---");
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n']))
 }

@@ -4,7 +4,7 @@ use std::{
 };
 
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -94,10 +94,14 @@ fn files_as_people_save_them_decode_alike() {
         let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
         for bytes in [text.as_bytes(), &little, &big] {
             assert_eq!(decode(bytes).unwrap(), clean);
+            let (encoding, text) = Encoding::read(bytes).unwrap();
+            assert_eq!(encoding.write(&text), bytes);
         }
     }
     assert!(decode(b"a: 1\nb: caf\xe9\n").unwrap_err().to_string().starts_with("line 2: "));
     assert!(decode(b"\xff\xfea\0b").is_err());
+    assert_eq!(decode(b"\xff\xfea\0\n\0\0\xd8b\0").unwrap_err().line(), Some(2));
+    assert_eq!(decode("a: \u{fffd}".as_bytes()).unwrap(), "a: \u{fffd}");
 }
 
 #[test]
@@ -205,6 +209,29 @@ fn kubectl_reads_back_awkward_strings() {
         "a\r\n",
         "\u{7f}\u{85}\u{2028}",
         "😀",
+        "y",
+        "Off",
+        "=",
+        "_1",
+        "1_",
+        "-_1",
+        "._1",
+        "1e_3",
+        "0_x1",
+        "0X1f",
+        "089",
+        "+.inf",
+        "1.",
+        "1.2.3",
+        "...",
+        "? a",
+        "a:",
+        " a\nb",
+        "\ta\nb",
+        "a \nb",
+        "\n a",
+        "\u{a0}a",
+        "\u{feff}",
         &long,
     ];
     let value: Value = strings.iter().map(|text| (*text, *text)).collect();
@@ -213,7 +240,14 @@ fn kubectl_reads_back_awkward_strings() {
 }
 
 fn any_value() -> impl Strategy<Value = Value> {
-    let text = || prop_oneof!["[-a0 1.:#\n\t'\"yn_<?\\[{|%e]{0,6}", any::<String>(), "(?s).{0,4}"];
+    let text = || {
+        prop_oneof![
+            "[-+._01exXob]{1,5}",
+            "[-a0 1.:#\n\t'\"yn_<?\\[{|%e]{0,6}",
+            any::<String>(),
+            "(?s).{0,4}"
+        ]
+    };
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
@@ -240,7 +274,7 @@ proptest! {
     #[test]
     fn an_error_in_any_text_lies_within_it(text in "([-a0 :#\n\t'\"&*<?\\[\\]{}|%!,\u{feff}]|\n---\n){0,30}") {
         if let Some(error) = documents(&text).find_map(Result::err) {
-            prop_assert!(error.line.is_some_and(|line| line <= text.lines().count() + 1));
+            prop_assert!(error.line().is_some_and(|line| line <= text.lines().count() + 1));
         }
     }
 }

@@ -6,8 +6,8 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, 
 use serde_json::{Map, Value};
 
 use super::{
-    Document, Error, Places,
-    scalar::{self, Plain},
+    Document, DuplicateKey, Error, NodeLocations,
+    scalar::{self, PlainScalar},
 };
 
 /// A saved render wraps each object in a few more levels, and serde_json stops at 128.
@@ -23,13 +23,6 @@ const NODE_WEIGHT: usize = 64;
 const MAP_WEIGHT: usize = 640;
 const MAX_DUPLICATES_NOTED: usize = 16;
 
-/// A key that a map sets more than once. The last value is kept.
-#[derive(Debug, PartialEq)]
-pub struct DuplicateKey {
-    pub key: String,
-    pub line: usize,
-}
-
 /// Reads a text that holds at most one document and begins at `first_line` of its file.
 pub(super) fn read(
     text: &str,
@@ -37,7 +30,7 @@ pub(super) fn read(
     on_heavy: &dyn Fn(),
 ) -> Result<Option<Document>, Error> {
     let options = granit_parser::options! { emit_comments: false };
-    let mut reader = Reader {
+    let mut builder = TreeBuilder {
         parser: Parser::new_from_str_with_options(text, options),
         lines_before: first_line - 1,
         line: first_line,
@@ -48,22 +41,22 @@ pub(super) fn read(
         deepest: 0,
         on_heavy: Some(on_heavy),
     };
-    let Some(root) = reader.next_root()? else { return Ok(None) };
-    let line = reader.line;
-    let value = reader.node(root, 0)?;
-    if reader.next_root()?.is_some() {
-        return Err(reader.refuse("a document begins without a line of `---` before it"));
+    let Some(root) = builder.next_root()? else { return Ok(None) };
+    let line = builder.line;
+    let value = builder.node(root, 0)?;
+    if builder.next_root()?.is_some() {
+        return Err(builder.refuse("a document begins without a line of `---` before it"));
     }
-    let (duplicates, places) = (reader.duplicates, Places::default());
+    let (duplicates, places) = (builder.duplicates, NodeLocations::default());
     Ok((!value.is_null()).then_some(Document { value, line, duplicates, places }))
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     lines_before: usize,
     /// Of the latest event.
     line: usize,
-    anchors: HashMap<usize, Anchored>,
+    anchors: HashMap<usize, AnchoredNode>,
     duplicates: Vec<DuplicateKey>,
     weight: usize,
     copied: usize,
@@ -72,13 +65,13 @@ struct Reader<'a> {
     on_heavy: Option<&'a dyn Fn()>,
 }
 
-struct Anchored {
+struct AnchoredNode {
     value: Value,
     weight: usize,
     height: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> TreeBuilder<'a> {
     fn next_root(&mut self) -> Result<Option<Event<'a>>, Error> {
         loop {
             match self.next()? {
@@ -116,14 +109,14 @@ impl<'a> Reader<'a> {
         if let Some(id) = anchor {
             let (weight, height) = (self.weight - weight_before, self.deepest - depth);
             self.charge_copy(weight)?;
-            self.anchors.insert(id, Anchored { value: value.clone(), weight, height });
+            self.anchors.insert(id, AnchoredNode { value: value.clone(), weight, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(value)
     }
 
     fn alias(&mut self, id: usize, depth: usize) -> Result<Value, Error> {
-        let Some(&Anchored { weight, height, .. }) = self.anchors.get(&id) else {
+        let Some(&AnchoredNode { weight, height, .. }) = self.anchors.get(&id) else {
             return Err(self.refuse("an alias refers to the value that holds it"));
         };
         self.charge_copy(weight)?;
@@ -186,14 +179,14 @@ impl<'a> Reader<'a> {
                 ..
             } => {
                 self.charge(NODE_WEIGHT + value.len(), depth)?;
-                Plain::of(&value).key(&value)
+                PlainScalar::of(&value).key(&value)
             }
             other => match self.node(other, depth)? {
                 Value::String(text) => Ok(text),
                 Value::Array(_) | Value::Object(_) => {
                     Err("a key is a map or a list; if this is a template, render it first")
                 }
-                scalar => Plain::of(&scalar.to_string()).key(""),
+                scalar => PlainScalar::of(&scalar.to_string()).key(""),
             },
         };
         key.map_err(|cause| self.refuse(cause))
@@ -217,8 +210,8 @@ impl<'a> Reader<'a> {
                 "the document takes over {limit} MiB once read; split it into several"
             )));
         }
-        if let Some(tell) = self.on_heavy.take_if(|_| self.weight > HEAVY) {
-            tell();
+        if let Some(on_heavy) = self.on_heavy.take_if(|_| self.weight > HEAVY) {
+            on_heavy();
         }
         Ok(())
     }
@@ -239,7 +232,7 @@ impl<'a> Reader<'a> {
 
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
     match tag {
-        None if matches!(style, ScalarStyle::Plain { .. }) => Plain::of(text).value(text),
+        None if matches!(style, ScalarStyle::Plain { .. }) => PlainScalar::of(text).value(text),
         None => Ok(text.into()),
         Some(tag) => {
             let name = tag.suffix_in_namespace("tag:yaml.org,2002:");

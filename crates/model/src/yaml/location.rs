@@ -13,67 +13,70 @@ pub struct Position {
     pub column: usize,
 }
 
-/// One entry of a map, or item of a list.
+/// Where one entry of a map, or one item of a list, is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Place {
+pub struct NodeLocation {
     /// Of an entry's key; of an item, itself.
     pub key: Position,
     /// For a scalar or an alias, these two enclose it.
     pub start: Position,
     pub end: Position,
-    /// Whether the map or list that holds it is written in brackets.
+    /// Whether the map or list that holds the node is written in brackets.
     pub in_brackets: bool,
 }
 
-impl Place {
+impl NodeLocation {
     /// A scalar as it is written in the file's text, if it takes one line.
     pub fn text_in<'a>(&self, file: &'a str) -> Option<&'a str> {
-        let line =
-            file.lines().nth(self.start.line - 1).filter(|_| self.end.line == self.start.line)?;
+        if self.end.line != self.start.line {
+            return None;
+        }
+        let line = file.lines().nth(self.start.line - 1)?;
         let offset = |column| line.char_indices().map(|(at, _)| at).chain([line.len()]).nth(column);
         line.get(offset(self.start.column)?..offset(self.end.column)?)
     }
 }
 
-/// By JSON pointer. What comes from an alias or a merge has no place of its own.
+/// By JSON pointer. What comes from an alias or a merge has no location of its own.
 #[derive(Debug, Default)]
-pub struct Places(BTreeMap<String, Place>);
+pub struct NodeLocations(BTreeMap<String, NodeLocation>);
 
-impl Places {
-    pub fn get(&self, pointer: &str) -> Option<&Place> {
+impl NodeLocations {
+    pub fn get(&self, pointer: &str) -> Option<&NodeLocation> {
         self.0.get(pointer)
     }
 
     /// The line of a value, or else of the nearest one around it that was written out.
     pub fn line(&self, pointer: &str) -> Option<usize> {
         let mut around = std::iter::successors(Some(pointer), |at| Some(at.rsplit_once('/')?.0));
-        around.find_map(|at| self.0.get(at)).map(|place| place.key.line)
+        around.find_map(|at| self.0.get(at)).map(|location| location.key.line)
     }
 
     /// `text` has been read as a document already, so its depth is within bounds.
     pub(super) fn of(text: &str, first_line: usize) -> Self {
         let options = granit_parser::options! { emit_comments: false };
-        let mut walk = Walk {
+        let mut walker = LocationWalker {
             parser: Parser::new_from_str_with_options(text, options),
             text,
             lines_before: first_line - 1,
             found: BTreeMap::new(),
         };
-        if let Some(root) = std::iter::from_fn(|| walk.next()).find(|(event, _)| event.is_node()) {
-            walk.node(root, String::new(), None, false);
+        if let Some(root) = std::iter::from_fn(|| walker.next()).find(|(event, _)| event.is_node())
+        {
+            walker.node(root, String::new(), None, false);
         }
-        Self(walk.found)
+        Self(walker.found)
     }
 }
 
-struct Walk<'a> {
+struct LocationWalker<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     lines_before: usize,
-    found: BTreeMap<String, Place>,
+    found: BTreeMap<String, NodeLocation>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> LocationWalker<'a> {
     fn next(&mut self) -> Option<(Event<'a>, Span)> {
         self.parser.next_event()?.ok()
     }
@@ -90,8 +93,8 @@ impl<'a> Walk<'a> {
         in_brackets: bool,
     ) -> Option<()> {
         let (start, end) = (self.position(span.start), self.position(span.end));
-        let place = Place { key: key.unwrap_or(start), start, end, in_brackets };
-        self.found.insert(pointer.clone(), place);
+        let location = NodeLocation { key: key.unwrap_or(start), start, end, in_brackets };
+        self.found.insert(pointer.clone(), location);
         let rest = span.start.byte_offset().and_then(|offset| self.text.get(offset..));
         let bracketed = in_brackets || rest.is_some_and(|rest| rest.starts_with('{'));
         match event {

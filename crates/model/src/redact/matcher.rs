@@ -1,4 +1,4 @@
-//! Finds secrets in a text: whole or in pieces, in every reading of it.
+//! Finds secrets in a text: whole or in pieces, in every decoding of it.
 
 use std::{
     collections::BTreeSet,
@@ -11,9 +11,8 @@ use std::{
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 
 use super::{
-    Redactor, SHORTEST,
-    decode::Decoded,
-    pieces::{Pieces, Text, is_token},
+    decode::DecodedText,
+    pieces::{FragmentIndex, SHORTEST_SECRET, TextKind, is_token},
 };
 
 /// A longer secret with white space in it is taken for a file, most of which is ordinary words.
@@ -23,48 +22,50 @@ const SHORTEST_IN_WORDS: usize = 8;
 const BLOCK: usize = 128;
 
 #[derive(Clone)]
-pub struct Search {
+pub struct SecretMatcher {
     whole: BTreeSet<Vec<u8>>,
-    /// Passwords of several words, as [`Decoded::words`] gives them.
+    /// Passwords of several words, as [`DecodedText::words`] gives them.
     in_words: BTreeSet<Vec<u8>>,
-    pieces: Pieces,
+    pieces: FragmentIndex,
 }
 
-impl Search {
-    pub fn new(redactor: &Redactor) -> Self {
+impl SecretMatcher {
+    /// `plain` are the values that came from no Secret.
+    pub fn new(secrets: &BTreeSet<String>, plain: &BTreeSet<String>) -> Self {
         let (mut whole, mut in_words, mut cuttable) =
             (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        for value in redactor.secrets.union(&redactor.plain) {
+        for value in secrets.union(plain) {
             let lines = value.lines().chain([value.as_str()]).map(str::trim);
-            let lines = lines.filter(|line| line.len() >= SHORTEST);
-            let forms = lines.map(|line| Decoded::plain(line).bytes);
+            let lines = lines.filter(|line| line.len() >= SHORTEST_SECRET);
+            let forms = lines.map(|line| DecodedText::plain(line).bytes);
             for form in forms.chain([BASE64_STANDARD.encode(value).into_bytes()]) {
                 whole.extend(blocks(&form).map(Vec::from));
             }
 
             let is_file = value.len() > LONGEST_PASSWORD && value.trim().contains([' ', '\n']);
-            if is_file || !redactor.secrets.contains(value) {
+            if is_file || !secrets.contains(value) {
                 let tokens = value.split(|c: char| c.is_whitespace() || "\"'=:,.".contains(c));
                 cuttable.extend(tokens.map(Vec::from).filter(|token| is_token(token)));
                 continue;
             }
-            let password = Decoded::plain(value.trim());
+            let password = DecodedText::plain(value.trim());
             let words = password.words().bytes.trim_ascii().to_vec();
             if words.len() >= SHORTEST_IN_WORDS && words.contains(&b' ') {
                 in_words.insert(words);
             }
             cuttable.insert(password.bytes);
         }
-        Self { whole, in_words, pieces: Pieces::of(cuttable) }
+        Self { whole, in_words, pieces: FragmentIndex::of(cuttable) }
     }
 
-    /// The parts of `text` to hide. They may overlap. `names` spare pieces, but no whole secret.
-    pub fn find(&self, text: &str, kind: Text, names: &str) -> Vec<Range<usize>> {
+    /// The parts of `text` to hide. They may overlap. A piece that is made of `names` stays
+    /// readable, but a whole secret never does.
+    pub fn find(&self, text: &str, kind: TextKind, names: &str) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        for decoded in Decoded::all(text) {
+        for decoded in DecodedText::all(text) {
             found.extend(occurrences(&self.whole, &decoded));
             let mut partial = Vec::new();
-            if kind == Text::Message {
+            if kind == TextKind::Message {
                 partial = occurrences(&self.in_words, &decoded.words());
             }
             let pieces = self.pieces.find(&decoded.bytes, kind);
@@ -82,7 +83,7 @@ fn blocks(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.chunks_exact(BLOCK).chain([last])
 }
 
-fn occurrences(wanted: &BTreeSet<Vec<u8>>, text: &Decoded) -> Vec<Range<usize>> {
+fn occurrences(wanted: &BTreeSet<Vec<u8>>, text: &DecodedText) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for start in 0..text.bytes.len() {
         // Whatever begins `rest` sorts at or before it, so walk back and narrow to what is shared.
