@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::Version;
 
-use crate::schema::is_default;
+use crate::{Fault, Reason, schema::is_default};
 
 /// Exactly one of `url`, `helm`, `oci` and `configMapRef`. `{version}` is replaced by the version,
 /// without a `v`.
@@ -42,7 +42,28 @@ pub struct Source {
     pub verify: Option<Verify>,
 }
 
+/// The one backend that a [`Source`] names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SourceKind<'a> {
+    Url(&'a str),
+    Helm(&'a HelmSource),
+    Oci(&'a str),
+    ConfigMap(&'a Reference),
+}
+
 impl Source {
+    /// Fails unless exactly one backend is named. The CRD's rule ensures that, but not for a file.
+    pub fn kind(&self) -> Result<SourceKind<'_>, Fault> {
+        match (&self.url, &self.helm, &self.oci, &self.config_map_ref) {
+            (Some(url), None, None, None) => Ok(SourceKind::Url(url)),
+            (None, Some(chart), None, None) => Ok(SourceKind::Helm(chart)),
+            (None, None, Some(reference), None) => Ok(SourceKind::Oci(reference)),
+            (None, None, None, Some(config_map)) => Ok(SourceKind::ConfigMap(config_map)),
+            _ => Err(Reason::InvalidSpec
+                .terminal("a source needs exactly one of url, helm, oci and configMapRef")),
+        }
+    }
+
     /// This source with `{version}` filled in.
     pub fn at(&self, version: &Version) -> Self {
         let mut source = self.clone();
@@ -57,9 +78,12 @@ impl Source {
 
     /// Names the place that the bytes come from. A URL may hold credentials: keep it out of messages.
     pub fn location(&self) -> String {
-        let helm = self.helm.as_ref().map(|helm| format!("{} of {}", helm.chart, helm.repository));
-        let config_map = self.config_map_ref.as_ref().map(|map| format!("ConfigMap {}", map.name));
-        self.url.clone().or(helm).or(self.oci.clone()).or(config_map).unwrap_or_default()
+        match self.kind() {
+            Ok(SourceKind::Url(url) | SourceKind::Oci(url)) => url.to_owned(),
+            Ok(SourceKind::Helm(helm)) => format!("{} of {}", helm.chart, helm.repository),
+            Ok(SourceKind::ConfigMap(config_map)) => format!("ConfigMap {}", config_map.name),
+            Err(_) => String::new(),
+        }
     }
 }
 
@@ -84,4 +108,18 @@ pub struct Reference {
     /// The object's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_has_a_kind_only_if_it_names_exactly_one_backend() {
+        let url = Source { url: Some("https://a.test/x".into()), ..Source::default() };
+        assert_eq!(url.kind(), Ok(SourceKind::Url("https://a.test/x")));
+        for invalid in [Source::default(), Source { oci: Some("oci://a.test/x".into()), ..url }] {
+            assert_eq!(invalid.kind().unwrap_err().reason, Reason::InvalidSpec);
+        }
+    }
 }

@@ -4,29 +4,19 @@
 //! oversized until it has been measured. This API is internal to Stanchion and may change in any
 //! release.
 
-mod archive;
-mod blob;
-mod cache;
-mod config_map;
-mod copy;
-mod cosign;
-mod credentials;
+mod backend;
+mod content;
+mod fetch_context;
 mod fetcher;
-mod file;
-mod helm;
-mod job;
-mod limits;
-pub mod memory;
-mod nearest;
-mod net;
-mod oci;
-mod place;
+mod http;
+mod mirror;
 mod request;
-mod room;
-mod tree;
-mod volume;
+mod util;
+mod verify;
 
-pub use config_map::digest_of_config_map;
-pub use copy::Copy;
+pub use backend::digest_of_config_map;
 pub use fetcher::Fetcher;
-pub use request::{Access, Data, FetchRequest};
+pub use mirror::MirrorCopy;
+pub use request::{Data, FetchRequest, SourceAccess};
+pub use util::memory;
+pub use {mirror::MirrorCopy as Copy, request::SourceAccess as Access}; // COMPAT

@@ -8,12 +8,12 @@ use stanchion_model::{Digest, Version};
 /// The decoded keys of a Secret or ConfigMap.
 pub type Data = BTreeMap<String, Vec<u8>>;
 
-/// The contents of the objects that a source refers to. It holds secrets, so it is not `Debug`.
+/// The contents of the objects that a source refers to. Not `Debug`, as it holds secrets.
 #[derive(Clone, Default)]
-pub struct Access {
+pub struct SourceAccess {
     pub credentials: Option<Data>,
     pub ca: Option<Data>,
-    /// The Installation's, which may be a tenant's: it vouches only for mirrors.
+    /// The Installation's CA, which may be a tenant's, and so is trusted only for mirrors.
     pub mirror_ca: Option<Data>,
     pub public_keys: Option<Data>,
     pub config_map: Option<Data>,
@@ -29,7 +29,7 @@ pub struct FetchRequest {
     pub mirrors: Vec<Mirror>,
     /// False where the mirrors are a tenant's and the credentials are the operator's.
     pub credentials_reach_mirrors: bool,
-    pub access: Access,
+    pub access: SourceAccess,
     /// Also get a Cluster API provider's `metadata.yaml`.
     pub with_metadata: bool,
     /// The pin of that `metadata.yaml`.

@@ -12,7 +12,7 @@ use stanchion_model::{
     Digest,
     package::{Content, Package},
 };
-use stanchion_source::{Access, Data, FetchRequest, Fetcher};
+use stanchion_source::{Data, FetchRequest, Fetcher, SourceAccess};
 pub use tools::{Identity, Workbench, have, skip};
 
 pub const YAML: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}}\n";
@@ -29,7 +29,7 @@ pub fn request(source: Source) -> FetchRequest {
         digest: None,
         mirrors: Vec::new(),
         credentials_reach_mirrors: true,
-        access: Access::default(),
+        access: SourceAccess::default(),
         with_metadata: false,
         metadata_digest: None,
     }

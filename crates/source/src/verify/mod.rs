@@ -1,0 +1,3 @@
+//! Signature checks.
+
+pub mod cosign;
