@@ -1,4 +1,4 @@
-//! Server-side apply, of one object that is the component's to write.
+//! Server-side apply, of one object that the component may write.
 
 use stanchion_api::{
     Fault, Reason,
@@ -10,8 +10,6 @@ use stanchion_model::{Object, Redactor};
 
 use crate::{Error, Patch, ResourceManager, drift};
 
-/// The field manager of migration steps.
-pub const MIGRATION_MANAGER: &str = "stanchion-migration";
 /// Annotation: a Job's `ttlSecondsAfterFinished`, held back so that it cannot vanish unread.
 pub const HELD_TTL: &str = "stanchion.dev/ttl-seconds-after-finished";
 
@@ -20,19 +18,19 @@ const AGGREGATOR: &str = "clusterrole-aggregation-controller";
 /// A write races with status updates when it must name a `resourceVersion`.
 const TRIES: usize = 4;
 
-enum Refusal {
+enum ApplyError {
     Api(Error),
-    Own(Fault),
+    Fault(Fault),
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for ApplyError {
     fn from(error: Error) -> Self {
         Self::Api(error)
     }
 }
 
 impl ResourceManager<'_> {
-    /// `namespace` is the component's own, which is made again if it has gone.
+    /// `namespace` is the component's own, which is created again if it was deleted.
     pub async fn apply(&self, write: &Write, namespace: &str) -> Result<LiveStatus, Fault> {
         let desired = body(write);
         let applied = self.write(write, &desired, namespace).await?;
@@ -53,8 +51,8 @@ impl ResourceManager<'_> {
         let mut result = self.try_write(write, desired).await;
         for _ in 1..TRIES {
             match &result {
-                Err(Refusal::Api(error)) if error.is_conflict() => {}
-                Err(Refusal::Api(error))
+                Err(ApplyError::Api(error)) if error.is_conflict() => {}
+                Err(ApplyError::Api(error))
                     if error.lacks_namespace() && desired.namespace() == Some(namespace) =>
                 {
                     self.ensure_namespace(namespace)
@@ -65,13 +63,13 @@ impl ResourceManager<'_> {
             }
             result = self.try_write(write, desired).await;
         }
-        result.map_err(|refusal| match refusal {
-            Refusal::Api(error) => fault(&error, desired),
-            Refusal::Own(fault) => fault,
+        result.map_err(|error| match error {
+            ApplyError::Api(error) => fault(&error, desired),
+            ApplyError::Fault(fault) => fault,
         })
     }
 
-    async fn try_write(&self, write: &Write, desired: &Object) -> Result<Object, Refusal> {
+    async fn try_write(&self, write: &Write, desired: &Object) -> Result<Object, ApplyError> {
         let id = write.manifest.id();
         let create = || {
             self.cluster.patch(
@@ -83,21 +81,21 @@ impl ResourceManager<'_> {
         let Some(live) = self.cluster.get(desired.api_version(), id).await? else {
             return Ok(create().await?);
         };
-        let waiting =
-            |why: &str| Refusal::Own(Reason::ApplyFailed.transient(format!("{id} {why}")));
+        let retry_soon =
+            |why: &str| ApplyError::Fault(Reason::ApplyFailed.transient(format!("{id} {why}")));
         if live.is_terminating() {
-            return Err(waiting("is being deleted, and is made again once it has gone"));
+            return Err(retry_soon("is being deleted, and is made again once it has gone"));
         }
         match (OwnerLabels::of(&live), write.overwrite) {
             (OwnerLabels::Managed(owner), _) if owner == *self.owner => {}
             (OwnerLabels::Managed(_), _) if id.kind.is_namespace() => return Ok(live),
             (OwnerLabels::Released(owner), _) if owner.is_sibling_of(self.owner) => {}
             (_, Overwrite::Any) | (OwnerLabels::None, Overwrite::Unmarked) => {}
-            _ if id.kind.is_namespace() || Self::is_remnant(&live) => {}
+            _ if id.kind.is_namespace() || Self::is_aggregation_leftover(&live) => {}
             (owner_labels, _) => {
                 let whose =
                     owner_labels.owner().map_or("someone else".to_owned(), ToString::to_string);
-                return Err(Refusal::Own(
+                return Err(ApplyError::Fault(
                     Reason::OwnershipConflict.persistent(format!("{id} belongs to {whose}")),
                 ));
             }
@@ -108,11 +106,13 @@ impl ResourceManager<'_> {
             && id.kind.is_job()
             && live["status"]["ready"].as_i64().is_some_and(|ready| ready > 0)
         {
-            return Err(waiting("is still running from before, and runs again once it has ended"));
+            return Err(retry_soon(
+                "is still running from before, and runs again once it has ended",
+            ));
         }
         if !runs_again || id.kind.holds_data() {
-            let draft = self.draft(desired, &live, write.overwrite == Overwrite::Any).await?;
-            match self.carry_out(draft, &live).await {
+            let plan = self.plan_apply(desired, &live, write.overwrite == Overwrite::Any).await?;
+            match self.run_apply_plan(plan, &live).await {
                 Err(error)
                     if error.is_immutable() && write.recreate && Self::may_replace(&live) => {}
                 result => return Ok(result?),
@@ -120,27 +120,27 @@ impl ResourceManager<'_> {
         }
         self.discard(&live).await?;
         match self.cluster.get(desired.api_version(), id).await? {
-            Some(_) => Err(waiting("is being replaced")),
+            Some(_) => Err(retry_soon("is being replaced")),
             None => Ok(create().await?),
         }
     }
 
-    /// Asks the API server whether it would take the write. `live` is the object as it is.
+    /// Asks the API server whether it would accept the write. `live` is the current object.
     ///
-    /// `Ok(false)`: it would not as things stand, but the apply comes with a patch that may mend that.
+    /// `Ok(false)`: the apply alone is refused, but the patch that precedes it may fix that.
     pub async fn dry_run(&self, write: &Write, live: Option<&Object>) -> Result<bool, Error> {
         let mut desired = body(write);
-        let mut prepared = false;
+        let mut has_pre_patch = false;
         if let Some(live) = live {
-            let draft = self
-                .draft(&desired, live, OwnerLabels::of(live).owner() != Some(self.owner))
+            let plan = self
+                .plan_apply(&desired, live, OwnerLabels::of(live).owner() != Some(self.owner))
                 .await?;
-            (desired, prepared) = (draft.body, draft.prelude.is_some());
+            (desired, has_pre_patch) = (plan.body, plan.pre_patch.is_some());
         }
-        let trial = Patch::apply(desired.into_json(), true);
-        match self.cluster.try_patch(write.manifest.api_version(), write.manifest.id(), trial).await
+        let patch = Patch::apply(desired.into_json(), true);
+        match self.cluster.try_patch(write.manifest.api_version(), write.manifest.id(), patch).await
         {
-            Err(error) if prepared && error.code() == Some(422) && !error.is_immutable() => {
+            Err(error) if has_pre_patch && error.code() == Some(422) && !error.is_immutable() => {
                 Ok(false)
             }
             result => result.map(|()| true),
@@ -152,15 +152,17 @@ impl ResourceManager<'_> {
         drift::fields::entries(live).any(|entry| entry.is_ours())
     }
 
-    /// Whether this is only what Kubernetes makes of a deleted, aggregated ClusterRole: its
-    /// controller applies the rules from a stale cache, and so creates the role anew. It is nobody's.
-    pub fn is_remnant(live: &Object) -> bool {
+    /// Whether this is a deleted, aggregated ClusterRole that the aggregation controller has created
+    /// again, by applying its rules from a stale cache. Such a role has no owner.
+    pub fn is_aggregation_leftover(live: &Object) -> bool {
         live.id().kind.pair() == ("rbac.authorization.k8s.io", "ClusterRole")
             && live["aggregationRule"].is_null()
             && ["labels", "annotations"].iter().all(|key| live["metadata"][key].is_null())
             && drift::fields::entries(live).all(|entry| entry.manager() == AGGREGATOR)
             && (live.list("/rules").is_empty() || drift::fields::entries(live).next().is_some())
     }
+
+    #[rustfmt::skip]    pub fn is_remnant(live: &Object) -> bool { Self::is_aggregation_leftover(live) } // COMPAT
 
     /// Whether `Recreate` may delete an object.
     pub fn may_replace(live: &Object) -> bool {

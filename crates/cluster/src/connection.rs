@@ -6,7 +6,7 @@ use http::{HeaderValue, header::USER_AGENT};
 use kube::{Client, Config};
 use tokio::sync::Semaphore;
 
-use crate::{Error, Fence, Traffic, discovery::Discovery, traffic::Meter};
+use crate::{Error, Fence, Traffic, resource::DiscoveryCache, traffic::TrafficMeter};
 
 /// Requests in flight to one API server, watches aside: enough that two steps which wait for a slow
 /// webhook leave room for the others.
@@ -15,20 +15,20 @@ const REQUESTS: usize = 48;
 /// A cluster, as one identity sees it. Clones share the connection.
 #[derive(Clone)]
 pub struct Cluster {
-    pub(crate) link: Arc<Link>,
-    pub(crate) account: Option<Arc<Account>>,
+    pub(crate) connection: Arc<Connection>,
+    pub(crate) account: Option<Arc<ImpersonatedAccount>>,
     pub(crate) fence: Option<Arc<Fence>>,
-    pub(crate) meter: Meter,
+    pub(crate) meter: TrafficMeter,
 }
 
-pub(crate) struct Link {
+pub(crate) struct Connection {
     pub client: Client,
     pub config: Config,
-    pub discovery: Discovery,
+    pub discovery: DiscoveryCache,
     pub permits: Semaphore,
 }
 
-pub(crate) struct Account {
+pub(crate) struct ImpersonatedAccount {
     pub namespace: String,
     pub name: String,
 }
@@ -49,29 +49,35 @@ impl Cluster {
         config.headers.push((USER_AGENT, agent));
         let client =
             Client::try_from(config.clone()).map_err(|error| Error::unreachable(&error))?;
-        let link = Link {
+        let connection = Connection {
             client,
             config,
-            discovery: Discovery::default(),
+            discovery: DiscoveryCache::default(),
             permits: Semaphore::new(REQUESTS),
         };
-        Ok(Self { link: Arc::new(link), account: None, fence: None, meter: Meter::of_hub() })
+        Ok(Self {
+            connection: Arc::new(connection),
+            account: None,
+            fence: None,
+            meter: TrafficMeter::of_hub(),
+        })
     }
 
     /// The same connection, with every request made as a ServiceAccount.
     pub fn impersonate(&self, namespace: &str, name: &str) -> Self {
-        let account = Account { namespace: namespace.to_owned(), name: name.to_owned() };
+        let account =
+            ImpersonatedAccount { namespace: namespace.to_owned(), name: name.to_owned() };
         Self { account: Some(Arc::new(account)), ..self.clone() }
     }
 
-    /// The same connection, with every write held to a fence.
+    /// The same connection, with every write checked against a fence.
     pub fn behind(&self, fence: Arc<Fence>) -> Self {
         Self { fence: Some(fence), ..self.clone() }
     }
 
     /// The same connection, behind the hub's fence and counted in its traffic.
     pub fn spoke_of(self, hub: &Self) -> Self {
-        let meter = Meter { traffic: hub.traffic(), role: "spoke" };
+        let meter = TrafficMeter { traffic: hub.traffic(), role: "spoke" };
         Self { fence: hub.fence.clone(), meter, ..self }
     }
 
@@ -81,17 +87,17 @@ impl Cluster {
 
     /// The same connection, for requests that must not wait behind the others.
     pub fn with_own_queue(&self) -> Self {
-        let link = Link {
-            client: self.link.client.clone(),
-            config: self.link.config.clone(),
-            discovery: Discovery::default(),
+        let connection = Connection {
+            client: self.connection.client.clone(),
+            config: self.connection.config.clone(),
+            discovery: DiscoveryCache::default(),
             permits: Semaphore::new(REQUESTS),
         };
-        Self { link: Arc::new(link), ..self.clone() }
+        Self { connection: Arc::new(connection), ..self.clone() }
     }
 
     /// The namespace of the kubeconfig's context, or of this pod.
     pub fn default_namespace(&self) -> &str {
-        &self.link.config.default_namespace
+        &self.connection.config.default_namespace
     }
 }

@@ -3,34 +3,22 @@
 //! Only what is asked for is discovered, so a broken aggregated API harms nothing else. Hits are
 //! cached until a request shows them to be stale; misses never are, as a CRD may come at any time.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::Arc;
 
 use serde::{Deserialize, de::DeserializeOwned};
 use stanchion_model::GroupKind;
 
-use crate::{Cluster, Error, request::Request};
-
-/// A kind at one API version.
-#[derive(Debug)]
-pub struct Resource {
-    pub api_version: String,
-    pub kind: String,
-    pub namespaced: bool,
-    plural: String,
-}
-
-/// By group or API version, and kind.
-#[derive(Default)]
-pub(crate) struct Discovery(Mutex<HashMap<(String, String), Arc<Resource>>>);
+use crate::{
+    Cluster, Error, Resource,
+    request::ApiRequest,
+    resource::{root, segment},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Document {
+struct DiscoveryDocument {
     versions: Vec<GroupVersion>,
-    resources: Vec<Listed>,
+    resources: Vec<DiscoveredResource>,
 }
 
 #[derive(Deserialize)]
@@ -40,53 +28,21 @@ struct GroupVersion {
 }
 
 #[derive(Deserialize)]
-struct Listed {
+struct DiscoveredResource {
     name: String,
     kind: String,
     namespaced: bool,
 }
 
-impl Discovery {
-    fn known(&self) -> MutexGuard<'_, HashMap<(String, String), Arc<Resource>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn root(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
-        None => format!("/api/{}", segment(api_version)),
-    }
-}
-
-/// Names come from manifests, and must not be able to address anything but themselves.
-fn segment(name: &str) -> String {
-    url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
-impl Resource {
-    /// With no namespace, the collection across all of them.
-    pub(crate) fn collection(&self, namespace: Option<&str>) -> String {
-        let within = namespace
-            .filter(|_| self.namespaced)
-            .map(|name| format!("/namespaces/{}", segment(name)));
-        format!("{}{}/{}", root(&self.api_version), within.unwrap_or_default(), self.plural)
-    }
-
-    pub(crate) fn path(&self, namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", self.collection(namespace), segment(name))
-    }
-}
-
 impl Cluster {
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, Error> {
         let key = (api_version.to_owned(), kind.to_owned());
-        if let Some(known) = self.link.discovery.known().get(&key) {
+        if let Some(known) = self.connection.discovery.known().get(&key) {
             return Ok(known.clone());
         }
         let document = self.discover(root(api_version)).await?;
-        let mut known = self.link.discovery.known();
-        for Listed { name, kind, namespaced } in
+        let mut known = self.connection.discovery.known();
+        for DiscoveredResource { name, kind, namespaced } in
             document.resources.into_iter().filter(|listed| !listed.name.contains('/'))
         {
             let resource = Resource {
@@ -106,25 +62,25 @@ impl Cluster {
             return self.resource("v1", &kind.kind).await;
         }
         let key = (kind.group.clone(), kind.kind.clone());
-        if let Some(known) = self.link.discovery.known().get(&key) {
+        if let Some(known) = self.connection.discovery.known().get(&key) {
             return Ok(known.clone());
         }
         for version in self.discover(format!("/apis/{}", segment(&kind.group))).await?.versions {
             match self.resource(&version.group_version, &kind.kind).await {
                 Err(Error::NotServed(_)) => {}
                 found => {
-                    return found.inspect(|resource| {
-                        drop(self.link.discovery.known().insert(key, resource.clone()))
-                    });
+                    let resource = found?;
+                    self.connection.discovery.known().insert(key, resource.clone());
+                    return Ok(resource);
                 }
             }
         }
         Err(Error::NotServed(kind.to_string()))
     }
 
-    async fn discover(&self, path: String) -> Result<Document, Error> {
-        match self.send(Request::get(path)).await {
-            Err(error) if error.is_absence() => Ok(Document::default()),
+    async fn discover(&self, path: String) -> Result<DiscoveryDocument, Error> {
+        match self.send(ApiRequest::get(path)).await {
+            Err(error) if error.is_absence() => Ok(DiscoveryDocument::default()),
             result => result,
         }
     }
@@ -133,38 +89,19 @@ impl Cluster {
     pub(crate) async fn send_for<T: DeserializeOwned>(
         &self,
         resource: &Resource,
-        request: Request,
+        request: ApiRequest,
     ) -> Result<T, Error> {
-        self.send(request).await.map_err(|error| self.explain(resource, error))
+        self.send(request).await.map_err(|error| self.invalidate_if_not_served(resource, error))
     }
 
-    pub(crate) fn explain(&self, resource: &Resource, error: Error) -> Error {
+    pub(crate) fn invalidate_if_not_served(&self, resource: &Resource, error: Error) -> Error {
         if error.code() != Some(404) || error.missing_resource().is_some() {
             return error;
         }
         let is_stale = |known: &Resource| {
             known.kind == resource.kind && known.api_version == resource.api_version
         };
-        self.link.discovery.known().retain(|_, known| !is_stale(known));
+        self.connection.discovery.known().retain(|_, known| !is_stale(known));
         Error::NotServed(format!("{} at {}", resource.kind, resource.api_version))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_leave_its_place_in_the_path() {
-        let secrets = Resource {
-            api_version: "v1".into(),
-            kind: "Secret".into(),
-            namespaced: true,
-            plural: "secrets".into(),
-        };
-        assert_eq!(
-            secrets.path(Some("a"), "../../b/secrets/x?y z"),
-            "/api/v1/namespaces/a/secrets/..%2F..%2Fb%2Fsecrets%2Fx%3Fy%20z"
-        );
     }
 }

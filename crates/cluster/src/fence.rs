@@ -12,16 +12,16 @@ use tokio::{
 
 use crate::Error;
 
-/// Lets writes through until a deadline. Once shut it stays shut, so work that is left over from
+/// Lets writes through until a deadline. Once closed, a fence stays closed, so work that is left over from
 /// one term of leadership cannot write in the next.
 pub struct Fence {
     deadline: Mutex<Instant>,
     /// Each write in flight holds this for reading.
-    traffic: RwLock<()>,
+    writes: RwLock<()>,
 }
 
 /// One write's permission.
-pub(crate) struct Pass<'a> {
+pub(crate) struct WritePermit<'a> {
     /// How long the write may take.
     pub time: Duration,
     _in_flight: RwLockReadGuard<'a, ()>,
@@ -29,7 +29,7 @@ pub(crate) struct Pass<'a> {
 
 impl Fence {
     pub fn until(deadline: Instant) -> Arc<Self> {
-        Arc::new(Self { deadline: Mutex::new(deadline), traffic: RwLock::new(()) })
+        Arc::new(Self { deadline: Mutex::new(deadline), writes: RwLock::new(()) })
     }
 
     fn deadline(&self) -> MutexGuard<'_, Instant> {
@@ -43,11 +43,13 @@ impl Fence {
         }
     }
 
-    pub fn shut(&self) {
+    pub fn close(&self) {
         *self.deadline() = Instant::now();
     }
 
-    /// Ends when the deadline has passed.
+    #[rustfmt::skip]    pub fn shut(&self) { self.close() } // COMPAT
+
+    /// Returns when the deadline has passed.
     pub async fn expired(&self) {
         loop {
             let deadline = *self.deadline();
@@ -58,17 +60,17 @@ impl Fence {
         }
     }
 
-    /// Shuts it, and ends when no write is in flight.
+    /// Closes the fence, and returns when no write is in flight.
     pub async fn drain(&self) {
-        self.shut();
-        drop(self.traffic.write().await);
+        self.close();
+        drop(self.writes.write().await);
     }
 
-    pub(crate) async fn pass(&self) -> Result<Pass<'_>, Error> {
-        let _in_flight = self.traffic.read().await;
+    pub(crate) async fn acquire(&self) -> Result<WritePermit<'_>, Error> {
+        let _in_flight = self.writes.read().await;
         match self.deadline().saturating_duration_since(Instant::now()) {
             // Less would be sent as a timeout of 0, which the API server takes for none.
-            time if time.as_millis() > 0 => Ok(Pass { time, _in_flight }),
+            time if time.as_millis() > 0 => Ok(WritePermit { time, _in_flight }),
             _ => Err(Error::Unreachable("this process no longer leads".to_owned())),
         }
     }
@@ -88,17 +90,17 @@ mod tests {
         let fence = Fence::until(Instant::now() + MOMENT);
         fence.expired().await;
         fence.extend(Instant::now() + LONG);
-        assert!(fence.pass().await.is_err());
+        assert!(fence.acquire().await.is_err());
     }
 
     #[tokio::test]
     async fn draining_waits_for_the_write_in_flight_and_lets_no_other_through() {
         let fence = Fence::until(Instant::now() + LONG);
-        let pass = fence.pass().await.unwrap();
-        assert!(pass.time <= LONG);
+        let permit = fence.acquire().await.unwrap();
+        assert!(permit.time <= LONG);
         assert!(timeout(MOMENT, fence.drain()).await.is_err());
-        assert!(fence.pass().await.is_err());
-        drop(pass);
+        assert!(fence.acquire().await.is_err());
+        drop(permit);
         fence.drain().await;
     }
 }

@@ -30,8 +30,8 @@ fn by_kind(object: &Object) -> Check {
             require(object["status"]["phase"] == "Bound", || "it is not bound".into())
         }
         ("", "Service") => service(object),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(object),
-        ("apiregistration.k8s.io", "APIService") => holds(object, "Available"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => crd(object),
+        ("apiregistration.k8s.io", "APIService") => require_condition(object, "Available"),
         _ => by_conditions(object),
     }
 }
@@ -50,7 +50,7 @@ fn explain(condition: &Value) -> String {
     format!("{} is {}{why}", text("type").unwrap_or_default(), text("status").unwrap_or_default())
 }
 
-fn holds(object: &Object, type_: &str) -> Check {
+fn require_condition(object: &Object, type_: &str) -> Check {
     match condition(object, type_) {
         Some(found) => require(found["status"] == "True", || explain(found)),
         None => require(false, || format!("it has no {type_} condition yet")),
@@ -58,10 +58,11 @@ fn holds(object: &Object, type_: &str) -> Check {
 }
 
 /// Ends the check with `verdict` if the condition is `True`.
-fn unless(object: &Object, type_: &str, verdict: fn(String) -> Health) -> Check {
-    condition(object, type_)
-        .filter(|found| found["status"] == "True")
-        .map_or(Ok(()), |found| Err(verdict(explain(found))))
+fn reject_condition(object: &Object, type_: &str, verdict: fn(String) -> Health) -> Check {
+    match condition(object, type_) {
+        Some(found) if found["status"] == "True" => Err(verdict(explain(found))),
+        _ => Ok(()),
+    }
 }
 
 fn count(object: &Object, field: &str) -> i64 {
@@ -72,20 +73,19 @@ fn wanted(object: &Object) -> i64 {
     object["spec"]["replicas"].as_i64().unwrap_or(1)
 }
 
-fn reaches(object: &Object, field: &str, wanted: i64, state: &str) -> Check {
+fn require_replicas(object: &Object, field: &str, wanted: i64, state: &str) -> Check {
     let have = count(object, field);
     require(have >= wanted, || format!("{have} of {wanted} pods are {state}"))
 }
 
-fn no_surplus(object: &Object) -> Check {
+fn require_no_old_pods(object: &Object) -> Check {
     let surplus = count(object, "replicas") - wanted(object);
     require(surplus <= 0, || format!("{surplus} old pods are still there"))
 }
 
 fn is_behind(report: &Value, object: &Object) -> bool {
-    let generations =
-        report["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64());
-    generations.is_some_and(|(seen, current)| seen < current)
+    let Some(observed) = report["observedGeneration"].as_i64() else { return false };
+    object["metadata"]["generation"].as_i64().is_some_and(|current| observed < current)
 }
 
 fn observed(object: &Object) -> Check {
@@ -103,44 +103,44 @@ fn deployment(object: &Object) -> Check {
     {
         return Err(Health::Failed(explain(stuck)));
     }
-    unless(object, "ReplicaFailure", Health::InProgress)?;
-    reaches(object, "updatedReplicas", wanted(object), "updated")?;
+    reject_condition(object, "ReplicaFailure", Health::InProgress)?;
+    require_replicas(object, "updatedReplicas", wanted(object), "updated")?;
     require(count(object, "replicas") <= wanted(object), || {
         format!(
             "{} pods are not available, and old ones are still there",
             count(object, "unavailableReplicas")
         )
     })?;
-    reaches(object, "availableReplicas", wanted(object), "available")
+    require_replicas(object, "availableReplicas", wanted(object), "available")
 }
 
 fn stateful_set(object: &Object) -> Check {
     let strategy = &object["spec"]["updateStrategy"];
-    reaches(object, "readyReplicas", wanted(object), "ready")?;
-    no_surplus(object)?;
+    require_replicas(object, "readyReplicas", wanted(object), "ready")?;
+    require_no_old_pods(object)?;
     if strategy["type"] == "OnDelete" {
         return Ok(());
     }
     let partition = strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
-    reaches(object, "updatedReplicas", wanted(object) - partition, "updated")
+    require_replicas(object, "updatedReplicas", wanted(object) - partition, "updated")
 }
 
 fn daemon_set(object: &Object) -> Check {
     let wanted = count(object, "desiredNumberScheduled");
     if object["spec"]["updateStrategy"]["type"] != "OnDelete" {
-        reaches(object, "updatedNumberScheduled", wanted, "updated")?;
+        require_replicas(object, "updatedNumberScheduled", wanted, "updated")?;
     }
-    reaches(object, "numberAvailable", wanted, "available")
+    require_replicas(object, "numberAvailable", wanted, "available")
 }
 
 fn replica_set(object: &Object) -> Check {
-    unless(object, "ReplicaFailure", Health::InProgress)?;
-    reaches(object, "availableReplicas", wanted(object), "available")?;
-    no_surplus(object)
+    reject_condition(object, "ReplicaFailure", Health::InProgress)?;
+    require_replicas(object, "availableReplicas", wanted(object), "available")?;
+    require_no_old_pods(object)
 }
 
 fn job(object: &Object) -> Check {
-    unless(object, "Failed", Health::Failed)?;
+    reject_condition(object, "Failed", Health::Failed)?;
     let complete = condition(object, "Complete").is_some_and(|found| found["status"] == "True");
     require(complete || object["spec"]["suspend"] == true, || "it has not finished".into())
 }
@@ -149,7 +149,7 @@ fn pod(object: &Object) -> Check {
     match object.text("/status/phase") {
         Some("Succeeded") => Ok(()),
         Some("Failed") => Err(Health::Failed("its containers failed".into())),
-        _ => holds(object, "Ready"),
+        _ => require_condition(object, "Ready"),
     }
 }
 
@@ -161,13 +161,13 @@ fn service(object: &Object) -> Check {
     })
 }
 
-fn definition(object: &Object) -> Check {
+fn crd(object: &Object) -> Check {
     if let Some(clash) =
         condition(object, "NamesAccepted").filter(|found| found["status"] == "False")
     {
         return Err(Health::Failed(explain(clash)));
     }
-    holds(object, "Established")
+    require_condition(object, "Established")
 }
 
 /// A Pod's conditions are left out: the kubelet need not renew them for a new generation.
@@ -178,9 +178,9 @@ fn conditions_are_behind(object: &Object) -> bool {
 }
 
 fn by_conditions(object: &Object) -> Check {
-    unless(object, "Stalled", Health::Failed)?;
-    unless(object, "Reconciling", Health::InProgress)?;
-    condition(object, "Ready").map_or(Ok(()), |_| holds(object, "Ready"))
+    reject_condition(object, "Stalled", Health::Failed)?;
+    reject_condition(object, "Reconciling", Health::InProgress)?;
+    condition(object, "Ready").map_or(Ok(()), |_| require_condition(object, "Ready"))
 }
 
 #[cfg(test)]

@@ -9,21 +9,23 @@ use serde::Deserialize;
 use serde_json::Value;
 use stanchion_model::{Object, Version};
 
-pub use self::lookup::{Answer, HelmOwnership};
+pub use self::lookup::{HelmOwnership, LookupResponse};
+
+pub use self::{LookupResponse as Answer, StoredRelease as Release}; // COMPAT
 
 /// Helm's own limit on a chart, unpacked.
 const RELEASE_BYTES: u64 = 100 << 20;
 
 #[derive(Deserialize)]
-pub struct Release {
-    pub chart: Chart,
-    /// The values that its user gave.
+pub struct StoredRelease {
+    pub chart: StoredChart,
+    /// The values that the user gave.
     #[serde(default)]
     pub config: Value,
 }
 
 #[derive(Deserialize)]
-pub struct Chart {
+pub struct StoredChart {
     pub metadata: ChartMetadata,
 }
 
@@ -45,8 +47,8 @@ pub fn current(secrets: &[Object]) -> Option<&Object> {
     })
 }
 
-/// `None` unless it holds a release with an exact chart version.
-pub fn decode(secret: &Object) -> Option<Release> {
+/// `None` unless the Secret holds a release with an exact chart version.
+pub fn decode(secret: &Object) -> Option<StoredRelease> {
     let stored = BASE64_STANDARD.decode(secret.text("/data/release")?).ok()?;
     let gzip = BASE64_STANDARD.decode(stored).ok()?;
     // Read as a stream, since nearly all of it is the chart's files, which are not wanted.

@@ -3,12 +3,13 @@
 //! This API is internal to Stanchion and may change in any release.
 
 mod apply;
+mod apply_plan;
 mod connection;
 mod discovery;
-mod draft;
 mod drift;
 mod error;
 mod fence;
+mod field_manager;
 pub mod health;
 pub mod helm;
 mod listing;
@@ -19,21 +20,23 @@ pub mod pods;
 mod remove;
 mod rename;
 mod request;
+mod resource;
 mod resource_manager;
 mod spoke;
 pub mod store;
 mod traffic;
 pub mod watch;
 
-pub use apply::{HELD_TTL, MIGRATION_MANAGER};
+pub use apply::HELD_TTL;
 pub use connection::Cluster;
-pub use discovery::Resource;
 pub use error::{ApiStatus, Error};
 pub use fence::Fence;
+pub use field_manager::MIGRATION_MANAGER;
 pub use kube::Config;
 pub use listing::Listing;
 pub use normalize::normalize;
 pub use objects::Propagation;
 pub use patch::Patch;
+pub use resource::Resource;
 pub use resource_manager::ResourceManager;
 pub use traffic::Traffic;

@@ -1,4 +1,4 @@
-//! Lists, in pages that keep within the limit on an answer.
+//! Lists, in pages that keep within the limit on a response.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use stanchion_model::Object;
 
-use crate::{Cluster, Error, Resource, request::Request};
+use crate::{Cluster, Error, Resource, request::ApiRequest};
 
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -27,14 +27,14 @@ pub struct Listing<'a> {
 }
 
 #[derive(Deserialize)]
-struct Page<T> {
-    metadata: PageMetadata,
+struct ListPage<T> {
+    metadata: ListMetadata,
     items: Option<Vec<T>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PageMetadata {
+struct ListMetadata {
     resource_version: String,
     r#continue: String,
 }
@@ -56,8 +56,8 @@ impl Listing<'_> {
     pub(crate) async fn next_as<T: DeserializeOwned>(&mut self) -> Result<Option<Vec<T>>, Error> {
         let Some(token) = self.next.take() else { return Ok(None) };
 
-        let page: Page<T> = loop {
-            let request = Request::get(self.resource.collection(self.namespace))
+        let page: ListPage<T> = loop {
+            let request = ApiRequest::get(self.resource.collection(self.namespace))
                 .accept(self.accept)
                 .with("labelSelector", self.selector)
                 .with("fieldSelector", self.fields)

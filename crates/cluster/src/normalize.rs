@@ -1,5 +1,7 @@
 //! Rewrites what manifests commonly hold and server-side apply handles badly.
 
+use std::collections::HashMap;
+
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde_json::Value;
 use stanchion_model::Object;
@@ -24,7 +26,7 @@ pub fn normalize(object: &mut Object) -> Vec<String> {
         object.remove(&format!("/metadata/{field}"));
     }
     // A CRD's schema may mean its nulls, as in `default: null` or an enum.
-    let schemas = id.kind.is_crd().then(|| object.remove("/spec/versions")).flatten();
+    let schemas = if id.kind.is_crd() { object.remove("/spec/versions") } else { None };
     drop_nulls(object.json_mut());
     if let Some(versions) = schemas {
         object.json_mut()["spec"]["versions"] = versions;
@@ -43,13 +45,13 @@ pub fn normalize(object: &mut Object) -> Vec<String> {
                 |port| port_key(port, "port"),
                 &mut warnings,
             );
-            // An empty one asks for an address, which the next apply would then try to take back.
+            // An empty `clusterIP` asks for an address, which the next apply would then try to take back.
             if object["spec"]["clusterIP"] == "" {
                 object.remove("/spec/clusterIP");
             }
         }
         ("rbac.authorization.k8s.io", "ClusterRole") if object["aggregationRule"].is_object() => {
-            drop(object.remove("/rules"))
+            object.remove("/rules");
         }
         ("apiextensions.k8s.io", _) => {
             drop_placeholder(object, "/spec/conversion/webhook/clientConfig/caBundle")
@@ -69,9 +71,15 @@ fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());
-            map.values_mut().for_each(drop_nulls);
+            for value in map.values_mut() {
+                drop_nulls(value);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => {
+            for item in items {
+                drop_nulls(item);
+            }
+        }
         _ => {}
     }
 }
@@ -136,15 +144,16 @@ fn dedupe(
 ) {
     let Some(items) = list.and_then(Value::as_array_mut) else { return };
     let keys: Vec<String> = items.iter().map(key).collect();
-    let last: std::collections::HashMap<&String, usize> = keys.iter().zip(0..).collect();
-    let mut places = keys.iter().zip(0..);
-    items.retain(|_| {
-        let repeated = places.next().filter(|(key, index)| last[key] != *index);
-        warnings.extend(
-            repeated.map(|(key, _)| format!("{noun} {key} is listed twice; the last one is used")),
-        );
-        repeated.is_none()
-    });
+    let last: HashMap<&String, usize> =
+        keys.iter().enumerate().map(|(index, key)| (key, index)).collect();
+    for (index, item) in std::mem::take(items).into_iter().enumerate() {
+        let key = &keys[index];
+        if last[key] == index {
+            items.push(item);
+        } else {
+            warnings.push(format!("{noun} {key} is listed twice; the last one is used"));
+        }
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use stanchion_model::{Object, ObjectId};
 
-use crate::{Cluster, Error, Patch, Resource, request::Request};
+use crate::{Cluster, Error, Patch, Resource, request::ApiRequest};
 
 pub(crate) const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -25,7 +25,7 @@ impl Cluster {
         )
     }
 
-    /// Like [`Self::get`], but all that it gives may be the `metadata`.
+    /// Like [`Self::get`], but the object may have nothing but its `metadata`.
     pub async fn get_metadata(
         &self,
         api_version: &str,
@@ -34,7 +34,7 @@ impl Cluster {
         let read = async {
             let resource = self.resource(api_version, &id.kind.kind).await?;
             let path = resource.path(id.namespace.as_deref(), &id.name);
-            self.send_for(&resource, Request::get(path).accept(METADATA)).await
+            self.send_for(&resource, ApiRequest::get(path).accept(METADATA)).await
         };
         absent_as_none(read.await)
     }
@@ -50,7 +50,7 @@ impl Cluster {
     }
 
     async fn read(&self, resource: &Resource, id: &ObjectId) -> Result<Object, Error> {
-        self.send_for(resource, Request::get(resource.path(id.namespace.as_deref(), &id.name)))
+        self.send_for(resource, ApiRequest::get(resource.path(id.namespace.as_deref(), &id.name)))
             .await
     }
 
@@ -64,7 +64,7 @@ impl Cluster {
         self.send_for(&resource, patch.request(&resource, id)).await
     }
 
-    /// Whether the API server and its webhooks would take a patch.
+    /// Whether the API server and its webhooks would accept a patch.
     pub async fn try_patch(
         &self,
         api_version: &str,
@@ -106,7 +106,7 @@ impl Cluster {
             Method::POST => resource.collection(object.namespace()),
             _ => resource.path(object.namespace(), object.name()),
         };
-        let request = Request::new(method, path)
+        let request = ApiRequest::new(method, path)
             .with("fieldManager", stanchion_api::meta::FIELD_MANAGER)
             .with("dryRun", dry_run.then_some("All"))
             .body("application/json", object.json());
@@ -117,7 +117,7 @@ impl Cluster {
     pub async fn delete(&self, live: &Object, propagation: Propagation) -> Result<(), Error> {
         let resource = self.resource(live.api_version(), live.kind()).await?;
         let options = json!({"preconditions": {"uid": live.uid()}, "propagationPolicy": format!("{propagation:?}")});
-        let request = Request::new(Method::DELETE, resource.path(live.namespace(), live.name()))
+        let request = ApiRequest::new(Method::DELETE, resource.path(live.namespace(), live.name()))
             .body("application/json", &options);
         absent_as_none(self.send_raw(request).await).map(drop)
     }
@@ -125,7 +125,7 @@ impl Cluster {
     /// The last lines that a container printed.
     pub async fn log_tail(&self, pod: &Object, container: &str) -> Result<String, Error> {
         let path = self.resource("v1", "Pod").await?.path(pod.namespace(), pod.name()) + "/log";
-        let request = Request::get(path)
+        let request = ApiRequest::get(path)
             .accept("*/*")
             .with("container", container)
             .with("tailLines", "20")

@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::Value;
 use stanchion_model::ObjectId;
 
-use crate::{Resource, request::Request};
+use crate::{Resource, request::ApiRequest};
 
 /// A change to one object.
 pub struct Patch {
@@ -67,8 +67,8 @@ impl Patch {
         Self { dry_run: true, ..self }
     }
 
-    pub(crate) fn request(&self, resource: &Resource, id: &ObjectId) -> Request {
-        Request::new(
+    pub(crate) fn request(&self, resource: &Resource, id: &ObjectId) -> ApiRequest {
+        ApiRequest::new(
             Method::PATCH,
             resource.path(id.namespace.as_deref(), &id.name) + self.subresource,
         )

@@ -1,4 +1,4 @@
-//! Deletes or lets go of one object, if it is still the component's.
+//! Deletes or releases one object, if it is still the component's.
 
 mod workload;
 
@@ -13,15 +13,16 @@ use stanchion_model::{Object, ObjectId};
 use crate::{Error, Patch, Propagation, ResourceManager, objects::absent_as_none};
 
 impl ResourceManager<'_> {
-    /// An object whose kind is no longer served counts as gone. A workload is blocked, by no
-    /// finalizer, until its pods have stopped.
+    /// An object whose kind is no longer served counts as gone. Until its pods have stopped, a
+    /// workload is reported as blocked, with an empty list of finalizers.
     pub async fn remove(
         &self,
         id: &ObjectId,
         removal_action: RemovalAction,
     ) -> Result<Removal, Error> {
         let live = match self.cluster.find(id).await {
-            // What may not be seen was not made, and what is orphaned need not be touched.
+            // A Namespace that the component may not read was not created by it, and an object that
+            // is to be orphaned need not be patched.
             Err(error)
                 if error.is_unauthorized_by_rbac()
                     && (removal_action == RemovalAction::Orphan || id.kind.is_namespace()) =>
@@ -34,7 +35,7 @@ impl ResourceManager<'_> {
         let released = match OwnerLabels::of(&live) {
             OwnerLabels::Managed(owner) if owner == *self.owner => false,
             OwnerLabels::Released(owner) if owner == *self.owner => true,
-            // The last of an Installation's components to leave a namespace takes it along.
+            // The last of an Installation's components to leave a Namespace deletes it.
             OwnerLabels::Released(owner)
                 if removal_action == RemovalAction::Purge
                     && id.kind.is_namespace()
@@ -55,30 +56,32 @@ impl ResourceManager<'_> {
                 Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
                 _ => Ok(Removal::Gone),
             },
-            // Its deletion was asked for earlier, and cannot be taken back.
+            // The object's deletion was requested earlier, and cannot be undone.
             RemovalAction::Release if live.is_terminating() => Ok(Removal::Gone),
             RemovalAction::Release | RemovalAction::Delete if released => Ok(Removal::Kept),
-            RemovalAction::Purge if !is_permanent(id) => self.destroy(&live, true).await,
-            RemovalAction::Delete if !meta::is_kept(&live) => self.destroy(&live, false).await,
+            RemovalAction::Purge if !is_permanent(id) => self.delete_and_check(&live, true).await,
+            RemovalAction::Delete if !meta::is_kept(&live) => {
+                self.delete_and_check(&live, false).await
+            }
             _ => {
                 relabel("false".into(), self.owner.to_string().into()).await.map(|_| Removal::Kept)
             }
         }
     }
 
-    async fn destroy(&self, live: &Object, with_volumes: bool) -> Result<Removal, Error> {
+    async fn delete_and_check(&self, live: &Object, with_volumes: bool) -> Result<Removal, Error> {
         if workload::runs_pods(live) {
             self.delete_workload(live, with_volumes).await?;
         } else if !live.is_terminating() {
             self.cluster.delete(live, Propagation::Background).await?;
         }
-        let Some(left) =
-            self.cluster.find(&live.id()).await?.filter(|left| left.uid() == live.uid())
+        let Some(remaining) =
+            self.cluster.find(&live.id()).await?.filter(|remaining| remaining.uid() == live.uid())
         else {
             return Ok(Removal::Gone);
         };
         let finalizers =
-            left.list("/metadata/finalizers").iter().chain(left.list("/spec/finalizers"));
+            remaining.list("/metadata/finalizers").iter().chain(remaining.list("/spec/finalizers"));
         let mut finalizers: Vec<_> = finalizers.filter_map(Value::as_str).collect();
         if workload::runs_pods(live) {
             finalizers.retain(|finalizer| !workload::COLLECTOR_FINALIZERS.contains(finalizer));
@@ -91,7 +94,7 @@ impl ResourceManager<'_> {
         if !workload::owns_claims(live) {
             return self.cluster.delete(live, Propagation::Background).await;
         }
-        // Orphaning the claims orphans the pods too, so those are deleted by hand.
+        // Orphaning the claims orphans the pods too, so those are deleted one by one.
         let mut pods = self
             .cluster
             .list_all("v1", "Pod", live.namespace(), Some("statefulset.kubernetes.io/pod-name"))

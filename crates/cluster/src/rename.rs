@@ -1,4 +1,4 @@
-//! Marks the objects of a renamed component with its new name.
+//! Writes the new name of a renamed component into the owner annotation of its objects.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use stanchion_model::ObjectId;
 use crate::{Error, Patch, ResourceManager};
 
 impl ResourceManager<'_> {
-    /// Changes the mark of an object that has one of the `former` names, and nothing else of it.
+    /// Changes the owner annotation, if it has one of the `former` names, and nothing else.
     pub async fn rename(&self, id: &ObjectId, former: &BTreeSet<Owner>) -> Result<(), Error> {
         let renamed = async {
             let Some(live) = self.cluster.find(id).await? else { return Ok(()) };
@@ -21,7 +21,7 @@ impl ResourceManager<'_> {
             self.cluster.patch_object(&live, Patch::merge(patch)).await.map(drop)
         };
         match renamed.await {
-            // What the component may not touch keeps the old mark, and so is never deleted.
+            // An object that the component may not patch keeps the old owner, and so is never deleted.
             Err::<(), Error>(error) if error.is_absence() || error.is_unauthorized_by_rbac() => {
                 Ok(())
             }

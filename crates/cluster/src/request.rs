@@ -1,5 +1,5 @@
 //! The one place where requests are sent, so that each has an identity and a deadline, and no
-//! write passes a shut fence.
+//! write passes a closed fence.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use crate::{Cluster, Error, error::MAX_RESPONSE_BYTES};
 const DEADLINE: Duration = Duration::from_secs(35);
 const PING_DEADLINE: Duration = Duration::from_secs(5);
 
-pub(crate) struct Request {
+pub(crate) struct ApiRequest {
     method: Method,
     path: String,
     query: String,
@@ -26,7 +26,7 @@ pub(crate) struct Request {
     body: Vec<u8>,
 }
 
-impl Request {
+impl ApiRequest {
     pub fn new(method: Method, path: String) -> Self {
         let json = "application/json";
         Self {
@@ -67,8 +67,8 @@ impl Request {
 
 impl Cluster {
     /// Sends a request with no deadline and no fence, and gives the body of a successful response.
-    /// Outside this file, it is for watches alone.
-    pub(crate) async fn open(&self, request: Request) -> Result<Body, Error> {
+    /// Outside this file, only watches and Helm's lookups use this.
+    pub(crate) async fn open(&self, request: ApiRequest) -> Result<Body, Error> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(format!("{}?{}", request.path, request.query).trim_end_matches('?'))
@@ -80,7 +80,7 @@ impl Cluster {
         }
         let malformed = |error: http::Error| Error::refused(400, error.to_string());
         let message = builder.body(Body::from(request.body)).map_err(malformed)?;
-        let response = self.link.client.send(message).await;
+        let response = self.connection.client.send(message).await;
         self.meter.count(&request.method, response.as_ref().ok().map(http::Response::status));
         let response = response.map_err(|error| Error::unreachable(&error))?;
         match response.status() {
@@ -91,39 +91,45 @@ impl Cluster {
         }
     }
 
-    async fn within(&self, mut deadline: Duration, mut request: Request) -> Result<Bytes, Error> {
-        let pass = match self.fence.as_ref().filter(|_| request.method != Method::GET) {
-            Some(fence) => Some(fence.pass().await?),
-            None => None,
+    async fn send_with_deadline(
+        &self,
+        mut deadline: Duration,
+        mut request: ApiRequest,
+    ) -> Result<Bytes, Error> {
+        let permit = match &self.fence {
+            Some(fence) if request.method != Method::GET => Some(fence.acquire().await?),
+            _ => None,
         };
-        if let Some(pass) = pass.as_ref().filter(|pass| pass.time < deadline) {
+        if let Some(permit) = &permit
+            && permit.time < deadline
+        {
             // The API server must give up too: across a broken network it cannot tell that we have.
-            deadline = pass.time;
+            deadline = permit.time;
             request = request.with("timeout", format!("{}ms", deadline.as_millis()).as_str());
         }
         let (method, began) = (request.method.clone(), Instant::now());
         let exchange = async { read(self.open(request).await?).await };
-        let answer = tokio::time::timeout(deadline, exchange).await;
+        let response = tokio::time::timeout(deadline, exchange).await;
         self.meter.time(&method, began.elapsed());
-        answer.unwrap_or_else(|_| {
+        response.unwrap_or_else(|_| {
             self.meter.count(&method, None);
             Err(Error::Unreachable(format!("no answer within {} s", deadline.as_secs())))
         })
     }
 
-    pub(crate) async fn send_raw(&self, request: Request) -> Result<Bytes, Error> {
-        let _permit = self.link.permits.acquire().await;
-        self.within(DEADLINE, request).await
+    pub(crate) async fn send_raw(&self, request: ApiRequest) -> Result<Bytes, Error> {
+        let _permit = self.connection.permits.acquire().await;
+        self.send_with_deadline(DEADLINE, request).await
     }
 
-    pub(crate) async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T, Error> {
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: ApiRequest) -> Result<T, Error> {
         serde_json::from_slice(&self.send_raw(request).await?).map_err(Error::garbled)
     }
 
-    /// The API server's version. It skips the queue, so it also tells quickly whether the server is there.
+    /// The API server's version. The request skips the queue, so it also tells quickly whether the server is there.
     pub async fn version(&self) -> Result<Version, Error> {
-        let answer = self.within(PING_DEADLINE, Request::get("/version")).await?;
-        let info: Value = serde_json::from_slice(&answer).map_err(Error::garbled)?;
+        let response = self.send_with_deadline(PING_DEADLINE, ApiRequest::get("/version")).await?;
+        let info: Value = serde_json::from_slice(&response).map_err(Error::garbled)?;
         Version::of_kubernetes(info["gitVersion"].as_str().unwrap_or_default())
             .map_err(|error| Error::Garbled(error.to_string()))
     }

@@ -20,7 +20,7 @@ pub struct ResourceManager<'a> {
 impl ResourceManager<'_> {
     /// Reads an object, and compares it with its render.
     pub async fn inspect(&self, manifest: &Manifest) -> Observation {
-        let look = async {
+        let inspected = async {
             let Some(live) = self.cluster.get(manifest.api_version(), manifest.id()).await? else {
                 return Ok(Observation::Absent);
             };
@@ -29,8 +29,8 @@ impl ResourceManager<'_> {
                 && manifest.id().kind.group == "apps"
             {
                 let pods = self.cluster.pods_of(&live).await.unwrap_or_default();
-                if let Some(obstacle) = pods::first_obstacle(&pods) {
-                    *why = format!("{why}; {obstacle}");
+                if let Some(failure) = pods::first_start_failure(&pods) {
+                    *why = format!("{why}; {failure}");
                 }
                 live_status.stuck_pods = pods::stuck(&live, &pods);
             }
@@ -41,7 +41,7 @@ impl ResourceManager<'_> {
                 error.fault(Reason::Unhealthy, format_args!("reading {}", manifest.id())),
             )
         };
-        look.await.unwrap_or_else(unreadable)
+        inspected.await.unwrap_or_else(unreadable)
     }
 
     pub(crate) async fn observation(
@@ -52,8 +52,8 @@ impl ResourceManager<'_> {
         let mut drift = drift::compare(desired, live, &self.ignored(desired, live), false).drift;
         let rescaled = |drift: &Drift| drift.paths.iter().any(|path| path == REPLICAS);
         let autoscaled = drift.as_ref().is_some_and(rescaled) && self.is_autoscaled(live).await?;
-        if autoscaled {
-            drift.iter_mut().for_each(|drift| drift.paths.retain(|path| path != REPLICAS));
+        if autoscaled && let Some(drift) = &mut drift {
+            drift.paths.retain(|path| path != REPLICAS);
         }
         Ok(LiveStatus {
             resource_version: live.resource_version().to_owned(),
@@ -79,7 +79,7 @@ impl ResourceManager<'_> {
         paths
     }
 
-    /// Whether an autoscaler has the say over an object's replicas.
+    /// Whether an autoscaler controls an object's replicas.
     pub(crate) async fn is_autoscaled(&self, live: &Object) -> Result<bool, Error> {
         let scalers = || drift::fields::entries(live).filter(|entry| entry.has_replicas());
         if !live["spec"]["replicas"].is_number() || is_scaled_by_migration(live) {
@@ -102,7 +102,7 @@ impl ResourceManager<'_> {
         }
     }
 
-    /// Creates the component's namespace if it is missing. It is marked as made but not managed,
+    /// Creates the component's namespace if it is missing. The labels say that it was created but is not managed,
     /// so that `Purge` may delete it and any component may list it as its own.
     pub async fn ensure_namespace(&self, name: &str) -> Result<(), Error> {
         match self.cluster.get("v1", &ObjectId::of_namespace(name)).await {
@@ -119,7 +119,7 @@ impl ResourceManager<'_> {
     }
 }
 
-/// What a migration scaled down is ours to bring back: no autoscaler starts from zero.
+/// Stanchion must scale up again what a migration scaled down: no autoscaler starts from zero.
 fn is_scaled_by_migration(live: &Object) -> bool {
     drift::fields::entries(live)
         .any(|entry| entry.has_replicas() && entry.manager() == crate::MIGRATION_MANAGER)

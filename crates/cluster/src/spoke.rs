@@ -5,8 +5,8 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::Value;
-use stanchion_model::yaml;
-use url::{Host, Url};
+use stanchion_model::{ReservedHost, reserved_host, yaml};
+use url::Url;
 
 use crate::Cluster;
 
@@ -38,7 +38,7 @@ impl Cluster {
         let mut tree = yaml::decode(bytes)
             .and_then(|text| yaml::from_str(&text))
             .map_err(|error| error.to_string())?;
-        vet(&mut tree)?;
+        validate(&mut tree)?;
         let mut kubeconfig: Kubeconfig =
             serde_json::from_value(tree).map_err(|_| "it is not a kubeconfig")?;
         if kubeconfig.current_context.as_ref().is_none_or(String::is_empty) {
@@ -53,18 +53,18 @@ impl Cluster {
     }
 }
 
-fn vet(kubeconfig: &mut Value) -> Result<(), String> {
-    // Fields are vetted by name, so whatever has no names is refused.
-    let misshapen = || "it is not a kubeconfig".to_owned();
-    let kubeconfig = kubeconfig.as_object_mut().ok_or_else(misshapen)?;
+fn validate(kubeconfig: &mut Value) -> Result<(), String> {
+    // Fields are checked by name, so whatever has no names is refused.
+    let malformed = || "it is not a kubeconfig".to_owned();
+    let kubeconfig = kubeconfig.as_object_mut().ok_or_else(malformed)?;
     for (list, part, allowed) in
         [("users", "user", &USER_FIELDS[..]), ("clusters", "cluster", &CLUSTER_FIELDS[..])]
     {
         let entries = kubeconfig.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
         for entry in entries {
-            let fields = match entry.as_object_mut().ok_or_else(misshapen)?.get_mut(part) {
+            let fields = match entry.as_object_mut().ok_or_else(malformed)?.get_mut(part) {
                 None | Some(Value::Null) => continue,
-                Some(fields) => fields.as_object_mut().ok_or_else(misshapen)?,
+                Some(fields) => fields.as_object_mut().ok_or_else(malformed)?,
             };
             fields.retain(|_, value| !value.is_null() && value != "");
             if let Some(field) = fields.keys().find(|field| !allowed.contains(&field.as_str())) {
@@ -72,28 +72,27 @@ fn vet(kubeconfig: &mut Value) -> Result<(), String> {
                     "`{field}` is not allowed, as it may run a command, name a local file or redirect traffic; embed a token or certificate data"
                 ));
             }
-            fields
-                .get("server")
-                .map_or(Ok(()), |server| vet_server(server.as_str().unwrap_or_default()))?;
+            if let Some(server) = fields.get("server") {
+                validate_server(server.as_str().unwrap_or_default())?;
+            }
         }
     }
     Ok(())
 }
 
-fn vet_server(server: &str) -> Result<(), String> {
+fn validate_server(server: &str) -> Result<(), String> {
     let url = Url::parse(server)
         .ok()
         .filter(|url| url.scheme() == "https")
         .ok_or("its server is not an https:// URL")?;
-    let link_local = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_link_local(),
-        Some(Host::Ipv6(address)) => {
-            address.is_unicast_link_local()
-                || address.to_ipv4().is_some_and(|inner| inner.is_link_local())
+    match url.host_str().and_then(reserved_host) {
+        // k3d writes `0.0.0.0` into the kubeconfig of a cluster on this machine.
+        None | Some(ReservedHost::Unspecified) => Ok(()),
+        Some(ReservedHost::LinkLocal) => Err("its server is a link-local address".to_owned()),
+        Some(ReservedHost::Metadata | ReservedHost::NotUnicast) => {
+            Err("its server is a metadata or otherwise reserved address".to_owned())
         }
-        _ => false,
-    };
-    if link_local { Err("its server is a link-local address".to_owned()) } else { Ok(()) }
+    }
 }
 
 #[cfg(test)]
@@ -106,17 +105,22 @@ mod tests {
     fn commands_and_local_files_are_refused_by_name() {
         for field in ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"] {
             assert!(
-                vet(&mut json!({"users": [{"user": {field: "x"}}]})).unwrap_err().contains(field)
-            );
-        }
-        for field in ["certificate-authority", "proxy-url"] {
-            assert!(
-                vet(&mut json!({"clusters": [{"cluster": {field: "x"}}]}))
+                validate(&mut json!({"users": [{"user": {field: "x"}}]}))
                     .unwrap_err()
                     .contains(field)
             );
         }
-        assert_eq!(vet(&mut json!({"users": [{"user": {"token": "x", "exec": null}}]})), Ok(()));
+        for field in ["certificate-authority", "proxy-url"] {
+            assert!(
+                validate(&mut json!({"clusters": [{"cluster": {field: "x"}}]}))
+                    .unwrap_err()
+                    .contains(field)
+            );
+        }
+        assert_eq!(
+            validate(&mut json!({"users": [{"user": {"token": "x", "exec": null}}]})),
+            Ok(())
+        );
     }
 
     #[test]
@@ -126,20 +130,24 @@ mod tests {
             json!({"users": [["name", {"tokenFile": "x"}]]}),
             json!({"users": [{"user": [null, null, null, "x"]}]}),
         ] {
-            assert!(vet(&mut kubeconfig).is_err(), "{kubeconfig}");
+            assert!(validate(&mut kubeconfig).is_err(), "{kubeconfig}");
         }
     }
 
     #[test]
-    fn a_server_is_https_and_not_link_local() {
-        assert_eq!(vet_server("https://10.0.0.1:6443"), Ok(()));
+    fn a_server_is_https_and_not_reserved() {
+        for host in ["10.0.0.1", "127.0.0.1", "[::1]", "0.0.0.0", "localhost"] {
+            assert_eq!(validate_server(&format!("https://{host}:6443")), Ok(()), "{host}");
+        }
         for server in [
             "http://10.0.0.1",
             "https://169.254.0.1",
             "https://[fe80::1]",
+            "https://100.100.100.200",
+            "https://metadata.google.internal",
             "https://[::ffff:169.254.0.1]",
         ] {
-            assert!(vet_server(server).is_err(), "{server}");
+            assert!(validate_server(server).is_err(), "{server}");
         }
     }
 }

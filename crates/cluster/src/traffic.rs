@@ -22,19 +22,19 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub struct Traffic {
     requests: Family<Labels<3>, Counter>,
     times: Family<Labels<2>, Histogram>,
-    watches: Mutex<Vec<Weak<Heartbeat>>>,
+    watches: Mutex<Vec<Weak<WatchHeartbeat>>>,
 }
 
 /// Where one connection is counted.
 #[derive(Clone)]
-pub(crate) struct Meter {
+pub(crate) struct TrafficMeter {
     pub traffic: Arc<Traffic>,
     /// `hub` or `spoke`. A label for each spoke would multiply the series by the size of the fleet.
     pub role: &'static str,
 }
 
 /// When a watch was last known to be up to date. Its series ends with it.
-pub(crate) struct Heartbeat {
+pub(crate) struct WatchHeartbeat {
     labels: Labels<2>,
     last: Mutex<Instant>,
 }
@@ -66,7 +66,7 @@ impl Traffic {
     }
 }
 
-impl Meter {
+impl TrafficMeter {
     pub fn of_hub() -> Self {
         let traffic = Traffic {
             requests: Family::default(),
@@ -90,9 +90,9 @@ impl Meter {
         self.traffic.times.get_or_create(&labels).observe(time.as_secs_f64());
     }
 
-    pub fn watch(&self, kind: &GroupKind) -> Arc<Heartbeat> {
+    pub fn watch(&self, kind: &GroupKind) -> Arc<WatchHeartbeat> {
         let labels = [self.role_label(), ("kind", kind.to_string())];
-        let heartbeat = Arc::new(Heartbeat { labels, last: Mutex::new(Instant::now()) });
+        let heartbeat = Arc::new(WatchHeartbeat { labels, last: Mutex::new(Instant::now()) });
         let mut watches = lock(&self.traffic.watches);
         watches.retain(|watch| watch.strong_count() > 0);
         watches.push(Arc::downgrade(&heartbeat));
@@ -104,7 +104,7 @@ impl Meter {
     }
 }
 
-impl Heartbeat {
+impl WatchHeartbeat {
     pub fn beat(&self) {
         *lock(&self.last) = Instant::now();
     }

@@ -9,29 +9,33 @@ use std::{
 use http_body_util::BodyExt;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use stanchion_model::{GroupKind, ObjectId};
+use stanchion_model::{Backoff, GroupKind, ObjectId};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Cluster, Error, Resource, error::MAX_RESPONSE_BYTES, objects::METADATA, request::Request,
+    Cluster, Error, Resource, error::MAX_RESPONSE_BYTES, objects::METADATA, request::ApiRequest,
 };
 
 /// The server ends each watch after about this long; one that outlasts it by `GRACE` is dead.
-const TERM_SECONDS: u64 = 30;
+const TIMEOUT_SECONDS: u64 = 30;
 const GRACE: Duration = Duration::from_secs(5);
 /// How often everything is listed again, to catch what a watch missed.
-const SWEEP: Duration = Duration::from_secs(600);
+const RELIST_INTERVAL: Duration = Duration::from_secs(600);
+
+const RETRY: Backoff = Backoff::from_millis(100, 4_000);
+const RETRY_FORBIDDEN: Backoff = Backoff::from_millis(100, 10_000);
+const RETRY_NOT_SERVED: Backoff = Backoff::from_millis(100, 30_000);
 
 pub struct Watch {
     pub kind: GroupKind,
     /// `None` for all.
     pub namespace: Option<String>,
     pub selector: Option<String>,
-    pub depth: Depth,
+    pub depth: WatchDepth,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum WatchDepth {
     Objects,
     Metadata,
     /// Metadata, with every [`WatchEvent::Listed`] empty: for kinds with many objects and few of interest.
@@ -42,14 +46,14 @@ pub enum WatchEvent<T> {
     /// All that there is. Anything may have happened since the last event.
     Listed(Vec<T>),
     Changed(T),
-    /// It was deleted, or no longer matches the selector.
+    /// The object was deleted, or no longer matches the selector.
     Removed(T),
 }
 
 /// The little that is read of an object's metadata. Annotations, which can hold a Secret's whole
 /// contents, are not among it.
 #[derive(Debug, Deserialize)]
-pub struct Stub {
+pub struct MetadataStub {
     pub metadata: StubMetadata,
 }
 
@@ -61,38 +65,40 @@ pub struct StubMetadata {
     pub resource_version: String,
 }
 
-/// What a watch of [`Stub`]s tells: identities and `resourceVersion`s.
-pub enum Versions {
+/// What a watch of [`MetadataStub`]s reports: identities and `resourceVersion`s.
+pub enum ResourceVersions {
     All(HashMap<ObjectId, String>),
-    /// `None` if it has left the watch.
+    /// `None` if the object has left the watch.
     One(ObjectId, Option<String>),
 }
 
-impl WatchEvent<Stub> {
-    pub fn versions(self, kind: &GroupKind) -> Versions {
+pub use self::{MetadataStub as Stub, ResourceVersions as Versions, WatchDepth as Depth}; // COMPAT
+
+impl WatchEvent<MetadataStub> {
+    pub fn versions(self, kind: &GroupKind) -> ResourceVersions {
         let is_there = !matches!(self, Self::Removed(_));
-        let split = |stub: Stub| {
+        let split = |stub: MetadataStub| {
             let StubMetadata { name, namespace, resource_version } = stub.metadata;
             (ObjectId { kind: kind.clone(), namespace, name }, resource_version)
         };
         match self {
-            Self::Listed(all) => Versions::All(all.into_iter().map(split).collect()),
+            Self::Listed(all) => ResourceVersions::All(all.into_iter().map(split).collect()),
             Self::Changed(stub) | Self::Removed(stub) => {
                 let (id, version) = split(stub);
-                Versions::One(id, is_there.then_some(version))
+                ResourceVersions::One(id, is_there.then_some(version))
             }
         }
     }
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct WatchLine<'a> {
     r#type: &'a str,
     #[serde(borrow)]
     object: &'a RawValue,
 }
 
-/// Where a watch can be taken up again.
+/// Where a watch can be resumed.
 struct Bookmark {
     version: String,
     listed: Instant,
@@ -114,7 +120,7 @@ impl Watch {
         let (mut failures, mut unserved) = (0_u32, false);
         loop {
             let (started, mut forbidden) = (Instant::now(), false);
-            let ended = self.follow(&cluster, &mut bookmark, &mut report).await;
+            let ended = self.list_and_watch(&cluster, &mut bookmark, &mut report).await;
             if matches!(ended, Ok(()) | Err(Error::NotServed(_))) {
                 heartbeat.beat();
             }
@@ -125,8 +131,9 @@ impl Watch {
                     failures = if started.elapsed() > GRACE { 0 } else { failures + 1 };
                     let was_unserved =
                         std::mem::replace(&mut unserved, matches!(error, Error::NotServed(_)));
-                    // Without the right to watch, the objects are read one by one, again and again.
-                    forbidden = error.is_unauthorized_by_rbac() && self.depth == Depth::Metadata;
+                    // Without the permission to watch, each empty list makes the caller poll its objects.
+                    forbidden =
+                        error.is_unauthorized_by_rbac() && self.depth == WatchDepth::Metadata;
                     if forbidden || (unserved && !was_unserved) {
                         report(WatchEvent::Listed(Vec::new()));
                     }
@@ -135,27 +142,28 @@ impl Watch {
                     }
                 }
             }
-            let longest = if unserved {
-                30_000
+            let backoff = if unserved {
+                RETRY_NOT_SERVED
             } else if forbidden {
-                10_000
+                RETRY_FORBIDDEN
             } else {
-                4_000
+                RETRY
             };
-            let pause = Duration::from_millis((100 << failures.min(10)).min(longest));
+            let seed = (&cluster.connection.config.cluster_url, &self.kind, &self.namespace);
+            let pause = backoff.delay(failures, seed);
             sleep(pause.saturating_sub(started.elapsed())).await;
         }
     }
 
     /// Lists if need be, then follows one watch to its end.
-    async fn follow<T: DeserializeOwned>(
+    async fn list_and_watch<T: DeserializeOwned>(
         &self,
         cluster: &Cluster,
         bookmark: &mut Option<Bookmark>,
         report: &mut impl FnMut(WatchEvent<T>),
     ) -> Result<(), Error> {
         let resource = cluster.preferred(&self.kind).await?;
-        bookmark.take_if(|bookmark| bookmark.listed.elapsed() > SWEEP);
+        bookmark.take_if(|bookmark| bookmark.listed.elapsed() > RELIST_INTERVAL);
         let bookmark = match bookmark {
             Some(bookmark) => bookmark,
             None => {
@@ -165,14 +173,16 @@ impl Watch {
                     self.selector.as_deref(),
                 );
                 listing = match self.depth {
-                    Depth::Objects => listing,
-                    Depth::Metadata => listing.metadata_only(),
-                    Depth::Changes => listing.metadata_only().limit(1),
+                    WatchDepth::Objects => listing,
+                    WatchDepth::Metadata => listing.metadata_only(),
+                    WatchDepth::Changes => listing.metadata_only().limit(1),
                 };
                 let mut all = Vec::new();
-                while let Some(page) =
-                    listing.next_as::<T>().await?.filter(|_| self.depth != Depth::Changes)
-                {
+                while let Some(page) = listing.next_as::<T>().await? {
+                    // The list is then only read for its `resourceVersion`.
+                    if self.depth == WatchDepth::Changes {
+                        break;
+                    }
                     all.extend(page);
                 }
                 report(WatchEvent::Listed(all));
@@ -180,29 +190,31 @@ impl Watch {
             }
         };
         // Spread out, so that the watches of a process do not all renew together.
-        let term = TERM_SECONDS + RandomState::new().hash_one(0) % 8;
-        let stream = self.stream(cluster, &resource, term, bookmark, report);
+        let timeout_seconds = TIMEOUT_SECONDS + RandomState::new().hash_one(0) % 8;
+        let stream = self.stream(cluster, &resource, timeout_seconds, bookmark, report);
         let silent = |_| Error::Unreachable("the watch went silent".to_owned());
-        timeout(Duration::from_secs(term) + GRACE, stream).await.map_err(silent)?
+        timeout(Duration::from_secs(timeout_seconds) + GRACE, stream).await.map_err(silent)?
     }
 
     async fn stream<T: DeserializeOwned>(
         &self,
         cluster: &Cluster,
         resource: &Resource,
-        term: u64,
+        timeout_seconds: u64,
         bookmark: &mut Bookmark,
         report: &mut impl FnMut(WatchEvent<T>),
     ) -> Result<(), Error> {
-        let request = Request::get(resource.collection(self.namespace.as_deref()))
-            .accept(if self.depth == Depth::Objects { "application/json" } else { METADATA })
+        let request = ApiRequest::get(resource.collection(self.namespace.as_deref()))
+            .accept(if self.depth == WatchDepth::Objects { "application/json" } else { METADATA })
             .with("watch", "true")
             .with("allowWatchBookmarks", "true")
             .with("labelSelector", self.selector.as_deref())
             .with("resourceVersion", bookmark.version.as_str())
-            .with("timeoutSeconds", term.to_string().as_str());
-        let mut body =
-            cluster.open(request).await.map_err(|error| cluster.explain(resource, error))?;
+            .with("timeoutSeconds", timeout_seconds.to_string().as_str());
+        let mut body = cluster
+            .open(request)
+            .await
+            .map_err(|error| cluster.invalidate_if_not_served(resource, error))?;
         let mut line = Vec::new();
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|error| Error::unreachable(&error))?.into_data() else {
@@ -227,7 +239,7 @@ fn deliver<T: DeserializeOwned>(
     line: &[u8],
     report: &mut impl FnMut(WatchEvent<T>),
 ) -> Result<String, Error> {
-    let line: Line = serde_json::from_slice(line).map_err(Error::garbled)?;
+    let line: WatchLine = serde_json::from_slice(line).map_err(Error::garbled)?;
     let object = || serde_json::from_str(line.object.get()).map_err(Error::garbled);
     match line.r#type {
         "ERROR" => return Err(Error::from_response(410, line.object.get().as_bytes())),
@@ -235,6 +247,6 @@ fn deliver<T: DeserializeOwned>(
         "DELETED" => report(WatchEvent::Removed(object()?)),
         _ => report(WatchEvent::Changed(object()?)),
     }
-    let stub: Stub = serde_json::from_str(line.object.get()).map_err(Error::garbled)?;
+    let stub: MetadataStub = serde_json::from_str(line.object.get()).map_err(Error::garbled)?;
     Ok(stub.metadata.resource_version)
 }

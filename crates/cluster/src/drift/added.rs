@@ -3,30 +3,27 @@
 use serde_json::{Map, Value};
 use stanchion_model::{Object, values};
 
-use super::{
-    fields::{self, Entry},
-    is_ignored,
-};
+use super::fields::{self, FieldsEntry, is_ignored};
 use crate::MIGRATION_MANAGER;
 
-pub(super) struct Search<'a> {
+pub(super) struct AddedFieldFinder<'a> {
     ignore: &'a [String],
     /// Whether added `data` keys are kept.
     holds_keys: bool,
     replicas_only: bool,
 }
 
-impl<'a> Search<'a> {
-    /// `None` for the managers whose additions are theirs to keep.
-    pub fn of(entry: Entry, desired: &Object, ignore: &'a [String]) -> Option<Self> {
+impl<'a> AddedFieldFinder<'a> {
+    /// `None` for the managers whose additions are not drift.
+    pub fn of(entry: FieldsEntry, desired: &Object, ignore: &'a [String]) -> Option<Self> {
         let manager = entry.manager();
-        let by_hand = manager.starts_with("kubectl")
+        let is_manual = manager.starts_with("kubectl")
             && manager != "kubectl-rollout"
             && entry.subresource() != "status";
         // What a migration scaled down must come back, even if the render names no number.
         let replicas_only = manager == MIGRATION_MANAGER;
         let holds_keys = matches!(desired.id().kind.pair(), ("", "Secret" | "ConfigMap"));
-        (by_hand || replicas_only).then_some(Self { ignore, holds_keys, replicas_only })
+        (is_manual || replicas_only).then_some(Self { ignore, holds_keys, replicas_only })
     }
 
     /// Takes the added fields out of `set`, and notes their paths.
@@ -85,7 +82,7 @@ impl<'a> Search<'a> {
             let mut below = self.split(child, wanted, present, &pointer, paths);
             let is_added = wanted.is_none() && fields::is_leaf(child);
             if is_added {
-                // One path says it better than all that are under it.
+                // Report this path in place of all those under it.
                 paths.truncate(noted);
                 paths.push(pointer);
                 below.extend(child.as_object().cloned().unwrap_or_default());

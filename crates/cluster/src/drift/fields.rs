@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 use stanchion_api::meta::FIELD_MANAGER;
-use stanchion_model::Object;
+use stanchion_model::{Object, values};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Entry<'a>(&'a Value);
+pub(crate) struct FieldsEntry<'a>(&'a Value);
 
-pub(crate) fn entries(live: &Object) -> impl Iterator<Item = Entry<'_>> {
-    live.list("/metadata/managedFields").iter().filter(|entry| entry.is_object()).map(Entry)
+pub(crate) fn entries(live: &Object) -> impl Iterator<Item = FieldsEntry<'_>> {
+    live.list("/metadata/managedFields").iter().filter(|entry| entry.is_object()).map(FieldsEntry)
 }
 
-impl<'a> Entry<'a> {
+impl<'a> FieldsEntry<'a> {
     pub fn ours(api_version: &str, fields: Value) -> Value {
         json!({"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields})
     }
@@ -83,4 +83,8 @@ pub(super) fn item<'a>(list: Option<&'a Value>, key: &str) -> Option<(usize, &'a
         .filter_map(|(index, item)| Some((fit(key, item)?, index, item)))
         .max_by_key(|(score, ..)| *score)
         .map(|(_, index, item)| (index, item))
+}
+
+pub(super) fn is_ignored(pointer: &str, ignore: &[String]) -> bool {
+    ignore.iter().any(|ignored| values::is_within(pointer, ignored))
 }

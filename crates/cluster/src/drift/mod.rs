@@ -1,18 +1,18 @@
-//! Tells drift by field ownership, since counters also move when nothing has changed.
+//! Detects drift by field ownership, since counters also move when nothing has changed.
 //!
 //! Whoever changes or removes a field takes it out of our `managedFields` entry. So a field that is
 //! still ours is as we applied it, whatever the server made of its value, and only the others need
 //! their values compared. That needs no memory of earlier applies, so it survives a restart.
 
 mod added;
+mod changed;
 pub(crate) mod fields;
-mod lost;
 
 use serde_json::{Value, json};
 use stanchion_api::{meta::FIELD_MANAGER, observation::Drift};
 use stanchion_model::{Object, values};
 
-use self::fields::Entry;
+use self::fields::FieldsEntry;
 
 /// Managers that install whole objects, and whose fields become ours when we adopt one.
 const INSTALLERS: [&str; 6] = [
@@ -24,7 +24,7 @@ const INSTALLERS: [&str; 6] = [
     "before-first-apply",
 ];
 
-pub(crate) struct Comparison {
+pub(crate) struct DriftComparison {
     /// What to apply: the render, less the changes that are to be ignored.
     pub body: Object,
     pub drift: Option<Drift>,
@@ -37,10 +37,10 @@ pub(crate) fn compare(
     live: &Object,
     ignore: &[String],
     adopt: bool,
-) -> Comparison {
+) -> DriftComparison {
     let mut body = desired.clone();
     let mut drift = Drift::default();
-    lost::find(body.json_mut(), live, ignore, &mut drift);
+    changed::find(body.json_mut(), live, ignore, &mut drift);
 
     let mut taken = json!({});
     let mut remaining = Vec::new();
@@ -52,34 +52,34 @@ pub(crate) fn compare(
                 || (adopt && INSTALLERS.contains(&entry.manager())))
         {
             values::merge(&mut taken, std::mem::replace(&mut kept, json!({})));
-        } else if let Some(search) = added::Search::of(entry, desired, ignore) {
+        } else if let Some(finder) = added::AddedFieldFinder::of(entry, desired, ignore) {
             let before = drift.paths.len();
             values::merge(
                 &mut taken,
-                search.take(&mut kept, desired.json(), live.json(), &mut drift.paths),
+                finder.take(&mut kept, desired.json(), live.json(), &mut drift.paths),
             );
-            drift.managers.extend((drift.paths.len() > before).then(|| entry.manager().to_owned()));
+            if drift.paths.len() > before {
+                drift.managers.push(entry.manager().to_owned());
+            }
         }
         if !fields::is_empty(&kept) {
             remaining.push(entry.with(kept));
         }
     }
-    let managed_fields = (!fields::is_empty(&taken)).then(|| {
-        let ours = fields::entries(live).find(|entry| entry.is_ours());
-        values::merge(&mut taken, ours.map_or(json!({}), |ours| ours.fields().clone()));
-        remaining.push(ours.map_or_else(
-            || Entry::ours(live.api_version(), taken.clone()),
-            |ours| ours.with(taken.clone()),
-        ));
-        Value::Array(remaining)
-    });
+    let mut managed_fields = None;
+    if !fields::is_empty(&taken) {
+        remaining.push(match fields::entries(live).find(|entry| entry.is_ours()) {
+            Some(ours) => {
+                values::merge(&mut taken, ours.fields().clone());
+                ours.with(taken)
+            }
+            None => FieldsEntry::ours(live.api_version(), taken),
+        });
+        managed_fields = Some(Value::Array(remaining));
+    }
     drift.managers.sort();
     drift.managers.dedup();
-    Comparison { body, drift: (!drift.paths.is_empty()).then_some(drift), managed_fields }
-}
-
-fn is_ignored(pointer: &str, ignore: &[String]) -> bool {
-    ignore.iter().any(|ignored| values::is_within(pointer, ignored))
+    DriftComparison { body, drift: (!drift.paths.is_empty()).then_some(drift), managed_fields }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use stanchion_model::{Object, values};
 
-use super::{Comparison, compare};
+use super::{DriftComparison, compare};
 
 fn object(kind: &str, mut body: Value) -> Object {
     values::merge(&mut body, json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}}));
@@ -15,14 +15,14 @@ fn check(
     sets: &[(&str, Value)],
     ignore: &[&str],
     adopt: bool,
-) -> Comparison {
+) -> DriftComparison {
     let entry = |(manager, set): &(&str, Value)| json!({"manager": manager, "operation": if *manager == "stanchion" { "Apply" } else { "Update" }, "fieldsV1": set});
     live["metadata"]["managedFields"] = sets.iter().map(entry).collect();
     let ignore: Vec<String> = ignore.iter().map(ToString::to_string).collect();
     compare(&object(kind, desired), &object(kind, live), &ignore, adopt)
 }
 
-fn told(comparison: &Comparison) -> String {
+fn drift_text(comparison: &DriftComparison) -> String {
     comparison.drift.as_ref().map(ToString::to_string).unwrap_or_default()
 }
 
@@ -30,7 +30,7 @@ fn told(comparison: &Comparison) -> String {
 fn a_field_that_is_still_ours_has_not_drifted_whatever_the_server_made_of_it() {
     let sets = [("stanchion", json!({"f:spec": {"f:cpu": {}}}))];
     assert_eq!(
-        told(&check(
+        drift_text(&check(
             "A",
             json!({"spec": {"cpu": 0.5, "none": []}}),
             json!({"spec": {"cpu": "500m"}}),
@@ -46,7 +46,7 @@ fn a_field_that_is_still_ours_has_not_drifted_whatever_the_server_made_of_it() {
 fn a_changed_field_names_who_changed_it_and_one_changed_back_is_no_drift() {
     let sets = [("stanchion", json!({"f:spec": {}})), ("rival", json!({"f:spec": {"f:size": {}}}))];
     let with = |size| {
-        told(&check(
+        drift_text(&check(
             "A",
             json!({"spec": {"size": 1}}),
             json!({"spec": {"size": size}}),
@@ -67,7 +67,7 @@ fn a_port_changed_by_hand_becomes_ours_so_that_the_apply_removes_it() {
     let live = json!({"spec": {"ports": [{"port": 81, "protocol": "TCP"}]}});
     let comparison =
         check("Service", json!({"spec": {"ports": [{"port": 80}]}}), live, &sets, &[], false);
-    assert!(told(&comparison).ends_with("/spec/ports/0 changed by kubectl-edit"));
+    assert!(drift_text(&comparison).ends_with("/spec/ports/0 changed by kubectl-edit"));
     let managed = comparison.managed_fields.unwrap();
     assert_eq!(
         (managed[0]["manager"].as_str(), &managed[0]["fieldsV1"], &managed[1]),
@@ -96,7 +96,10 @@ fn an_ignored_change_is_left_out_of_the_apply_and_its_neighbours_stay_in() {
         &["/data"],
         false,
     );
-    assert_eq!((told(&comparison).as_str(), &comparison.body["data"]), ("", &json!({"b": "new"})));
+    assert_eq!(
+        (drift_text(&comparison).as_str(), &comparison.body["data"]),
+        ("", &json!({"b": "new"}))
+    );
 }
 
 #[test]
@@ -111,7 +114,7 @@ fn an_ignored_item_of_an_atomic_list_keeps_its_live_value() {
         false,
     );
     assert_eq!(
-        (told(&comparison).as_str(), &comparison.body["args"]),
+        (drift_text(&comparison).as_str(), &comparison.body["args"]),
         ("", &json!(["a", "tuned"]))
     );
 }

@@ -1,7 +1,7 @@
 //! The cluster as a chart's `lookup` would find it if Helm had installed the component.
 //!
 //! Charts tell their own objects by the label and annotations that Helm adds, and leave out one that
-//! lacks them, which would prune it. Those marks are added to what Helm reads and are never written:
+//! lacks them, which would prune it. That metadata is added to what Helm reads and is never written:
 //! so objects need no change before a render, and `helm install` does not take them for its own.
 
 use std::{collections::BTreeSet, time::Duration};
@@ -16,10 +16,10 @@ use stanchion_api::{
 };
 use stanchion_model::{GroupKind, Object};
 
-use crate::{Cluster, Error, request::Request};
+use crate::{Cluster, Error, request::ApiRequest};
 
-/// Helm asks for a list in one piece. It could not decode a larger one within its own memory limit.
-const ANSWER_BYTES: usize = 32 << 20;
+/// Helm asks for a list in one piece. Helm could not decode a larger one within its own memory limit.
+const MAX_LOOKUP_BYTES: usize = 32 << 20;
 /// The API server's own limit on a request.
 const DEADLINE: Duration = Duration::from_secs(60);
 
@@ -32,7 +32,7 @@ const DISCOVERY_OR_JSON: &str =
 /// Which live objects count as those of a Helm release.
 pub struct HelmOwnership {
     pub owner: Owner,
-    /// Those of a renamed component, whose objects are yet to be marked with the new one.
+    /// The old names of a renamed component, which its objects' owner annotation may still have.
     pub former_names: BTreeSet<Owner>,
     pub placement: Placement,
     /// The components that the Installation lists.
@@ -41,7 +41,7 @@ pub struct HelmOwnership {
     pub chart_crds: BTreeSet<String>,
 }
 
-pub struct Answer {
+pub struct LookupResponse {
     pub content_type: &'static str,
     /// In parts, so that a large list is not copied.
     pub body: Vec<Bytes>,
@@ -50,7 +50,7 @@ pub struct Answer {
 /// An object or a list, with the items left unparsed.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Document<'a> {
+struct ObjectOrList<'a> {
     api_version: String,
     kind: String,
     #[serde(borrow, default)]
@@ -63,53 +63,57 @@ impl Cluster {
         &self,
         target: &str,
         ownership: &HelmOwnership,
-    ) -> Result<Answer, Error> {
+    ) -> Result<LookupResponse, Error> {
         let is_discovery = matches!(target.split('?').next(), Some("/api" | "/apis"));
         let accept = if is_discovery { DISCOVERY_OR_JSON } else { JSON };
         let read = async {
-            let body = self.open(Request::get(target).accept(accept)).await?;
-            match Limited::new(body, ANSWER_BYTES).collect().await {
+            let body = self.open(ApiRequest::get(target).accept(accept)).await?;
+            match Limited::new(body, MAX_LOOKUP_BYTES).collect().await {
                 Ok(whole) => Ok(whole.to_bytes()),
                 Err(error) if error.is::<LengthLimitError>() => Err(Error::refused(
                     400,
-                    format!("the answer is over {} MiB", ANSWER_BYTES >> 20),
+                    format!("the answer is over {} MiB", MAX_LOOKUP_BYTES >> 20),
                 )),
                 Err(error) => Err(Error::unreachable(&*error)),
             }
         };
         let silent = |_| Error::Unreachable(format!("no answer within {} s", DEADLINE.as_secs()));
         let body = tokio::time::timeout(DEADLINE, read).await.map_err(silent)??;
-        Ok(ownership.answer(&body))
+        Ok(ownership.respond(&body))
     }
 }
 
 impl HelmOwnership {
-    fn answer(&self, body: &Bytes) -> Answer {
-        let unchanged = |content_type| Answer { content_type, body: vec![body.clone()] };
-        let Ok(Document { api_version, kind, items }) = serde_json::from_slice(body) else {
+    fn respond(&self, body: &Bytes) -> LookupResponse {
+        let unchanged = |content_type| LookupResponse { content_type, body: vec![body.clone()] };
+        let Ok(ObjectOrList { api_version, kind, items }) = serde_json::from_slice(body) else {
             return unchanged(JSON);
         };
         if kind == "APIGroupDiscoveryList" {
             return unchanged(DISCOVERY);
         }
-        let (kind, objects): (&str, Vec<&RawValue>) = match kind.strip_suffix("List").zip(items) {
-            Some((kind, items)) => (kind, serde_json::from_str(items.get()).unwrap_or_default()),
-            None => (&kind, serde_json::from_slice(body).into_iter().collect()),
+        let (kind, objects): (&str, Vec<&RawValue>) = match (kind.strip_suffix("List"), items) {
+            (Some(kind), Some(items)) => {
+                (kind, serde_json::from_str(items.get()).unwrap_or_default())
+            }
+            _ => (&kind, serde_json::from_slice(body).into_iter().collect()),
         };
         let (mut parts, mut done) = (Vec::new(), 0);
         for text in objects.into_iter().map(RawValue::get) {
-            let Some(marked) = self.marked(&api_version, kind, text) else { continue };
+            let Some(labelled) = self.with_helm_metadata(&api_version, kind, text) else {
+                continue;
+            };
             // The text is a slice of the body.
             let start = text.as_ptr().addr() - body.as_ptr().addr();
-            parts.extend([body.slice(done..start), marked.into()]);
+            parts.extend([body.slice(done..start), labelled.into()]);
             done = start + text.len();
         }
         parts.push(body.slice(done..));
-        Answer { content_type: JSON, body: parts }
+        LookupResponse { content_type: JSON, body: parts }
     }
 
-    /// The object with Helm's marks; `None` if Helm would not have marked it.
-    fn marked(&self, api_version: &str, kind: &str, text: &str) -> Option<String> {
+    /// The object with Helm's label and annotations; `None` if Helm would not have added them.
+    fn with_helm_metadata(&self, api_version: &str, kind: &str, text: &str) -> Option<String> {
         if !text.contains(meta::OWNER) {
             return None;
         }
@@ -128,7 +132,7 @@ impl HelmOwnership {
 
     fn covers(&self, object: &Object) -> bool {
         let kind = GroupKind::new(object.api_version(), object.kind());
-        // Helm marks neither hooks nor `crds/`.
+        // Helm labels neither hooks nor `crds/`.
         if object.annotation("helm.sh/hook").is_some()
             || (kind.is_crd() && self.chart_crds.contains(object.name()))
         {
@@ -145,7 +149,7 @@ impl HelmOwnership {
             OwnerLabels::Managed(owner) => {
                 owner.is_sibling_of(&self.owner) && !self.listed.contains(&owner.component)
             }
-            // Nor does Helm mark the namespace that it creates for a release.
+            // Nor does Helm label the namespace that it creates for a release.
             OwnerLabels::Released(owner) => {
                 owner.is_sibling_of(&self.owner) && !kind.is_namespace()
             }
@@ -167,8 +171,8 @@ mod tests {
             listed: ["app", "sibling"].map(String::from).into(),
             chart_crds: ["plain.example.com".to_owned()].into(),
         };
-        let answer = ownership.answer(&format!(" {document:#}\n").into());
-        serde_json::from_slice(&answer.body.concat()).unwrap()
+        let respond = ownership.respond(&format!(" {document:#}\n").into());
+        serde_json::from_slice(&respond.body.concat()).unwrap()
     }
 
     fn item(name: &str, owner: &str) -> Value {
@@ -176,7 +180,7 @@ mod tests {
         json!({"metadata": metadata, "data": {"value": name}})
     }
 
-    fn marked(api_version: &str, kind: &str, items: &[Value]) -> Vec<Value> {
+    fn with_helm_metadata(api_version: &str, kind: &str, items: &[Value]) -> Vec<Value> {
         let list = seen(&json!({"apiVersion": api_version, "kind": kind, "items": items}));
         let items = list["items"].as_array().unwrap().iter();
         let own = items.filter(|item| item["metadata"]["annotations"].to_string().contains("live"));
@@ -208,11 +212,12 @@ mod tests {
             json!({"metadata": {"name": "user's"}}),
             hook,
         ];
-        assert_eq!(marked("v1", "ConfigMapList", &maps), ["own", "renamed", "moved"]);
+        assert_eq!(with_helm_metadata("v1", "ConfigMapList", &maps), ["own", "renamed", "moved"]);
 
         let crds = ["plain.example.com", "templated.example.com"]
             .map(|it| item(it, "system/platform/app"));
-        let found = marked("apiextensions.k8s.io/v1", "CustomResourceDefinitionList", &crds);
+        let found =
+            with_helm_metadata("apiextensions.k8s.io/v1", "CustomResourceDefinitionList", &crds);
         assert_eq!(found, ["templated.example.com"]);
     }
 }

@@ -18,7 +18,7 @@ pub(super) const COLLECTOR_FINALIZERS: [&str; 2] = [FOREGROUND, ORPHAN];
 
 /// How long the garbage collector has to start on a workload's pods, and a kubelet to report the
 /// end of a pod whose grace period is over. After that, neither is taken to be there.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+const CLEANUP_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) fn runs_pods(live: &Object) -> bool {
     matches!(
@@ -35,7 +35,7 @@ pub(super) fn owns_claims(live: &Object) -> bool {
 }
 
 impl ResourceManager<'_> {
-    /// Takes the deletion as far as it can go now. It is called until the workload is gone.
+    /// Takes the deletion as far as it can go now. The caller repeats this until the workload is gone.
     pub(super) async fn delete_workload(
         &self,
         live: &Object,
@@ -92,7 +92,7 @@ impl ResourceManager<'_> {
             self.drop_entries(live, "finalizers", is_collectors).await
         };
         match finish.await {
-            // The next call tries again; without the right, it is left to the garbage collector.
+            // The next call tries again; without the permission, the finalizer is left to the garbage collector.
             Err(error) if error.is_conflict() || error.is_unauthorized_by_rbac() => Ok(()),
             result => result,
         }
@@ -100,8 +100,8 @@ impl ResourceManager<'_> {
 
     async fn orphan_claims(&self, live: &Object) -> Result<(), Error> {
         let claims = self.cluster.list_all("v1", "PersistentVolumeClaim", live.namespace(), None);
-        for overwrite in claims.await? {
-            self.drop_entries(&overwrite, "ownerReferences", |owner| owner["uid"] == live.uid())
+        for claim in claims.await? {
+            self.drop_entries(&claim, "ownerReferences", |owner| owner["uid"] == live.uid())
                 .await?;
         }
         Ok(())
@@ -167,5 +167,5 @@ fn counts_pods(live: &Object) -> bool {
 /// A pod's `deletionTimestamp` is the end of its grace period.
 fn is_overdue(live: &Object) -> bool {
     let due = live.text("/metadata/deletionTimestamp").and_then(|text| text.parse().ok());
-    due.is_some_and(|due: Timestamp| Timestamp::now().duration_since(due) > PATIENCE)
+    due.is_some_and(|due: Timestamp| Timestamp::now().duration_since(due) > CLEANUP_TIMEOUT)
 }

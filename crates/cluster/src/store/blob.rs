@@ -86,7 +86,7 @@ impl Blob {
     }
 }
 
-pub(super) fn fill(secret: Object, bytes: &[u8]) -> Object {
+pub(super) fn with_contents(secret: Object, bytes: &[u8]) -> Object {
     secret.with("data", json!({"json.gz": BASE64_STANDARD.encode(bytes)}))
 }
 
@@ -97,9 +97,10 @@ pub(super) fn contents(secret: &Object) -> Vec<u8> {
 pub(super) fn unpack<T: DeserializeOwned>(gzip: &[u8], digest: Option<Digest>) -> Option<T> {
     let mut json = Vec::new();
     GzDecoder::new(gzip).read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json)
-        .ok()
-        .filter(|_| digest.is_none_or(|digest| digest == Digest::of(&json)))
+    if digest.is_some_and(|digest| digest != Digest::of(&json)) {
+        return None;
+    }
+    serde_json::from_slice(&json).ok()
 }
 
 pub(super) fn damaged(id: &ObjectId) -> Fault {
@@ -116,7 +117,9 @@ mod tests {
     fn a_blob_is_the_same_whole_or_in_pieces() {
         let value = json!([{"a": 1}, "x".repeat(100_000)]);
         let mut packer = Packer::default();
-        value.to_string().split_inclusive(',').for_each(|piece| packer.add(piece));
+        for piece in value.to_string().split_inclusive(',') {
+            packer.add(piece);
+        }
         for blob in [packer.finish(), Blob::of(&value)] {
             assert_eq!(blob.digest(), Digest::of_json(&value));
             assert_eq!(unpack(blob.bytes(), Some(blob.digest())), Some(value.clone()));

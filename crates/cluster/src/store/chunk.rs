@@ -8,9 +8,10 @@ use stanchion_model::{Digest, Object, ObjectId};
 use tokio::task::spawn_blocking;
 
 use super::{
-    Blob, COMPONENT, PART, Store,
-    blob::{contents, damaged, fill, unpack},
-    failed, hash, head_name, lock,
+    Blob, Store,
+    blob::{contents, damaged, unpack, with_contents},
+    handle::{lock, state_fault},
+    naming::{COMPONENT_LABEL, ROLE_LABEL, blob_name, chunk_name, hash},
 };
 use crate::Propagation;
 
@@ -20,23 +21,14 @@ pub(super) const CHUNK_BYTES: usize = 768 * 1024;
 const DIGEST: &str = "stanchion.dev/digest";
 const CHUNKS: &str = "stanchion.dev/chunks";
 
-/// What the names of a blob's chunks start with.
-pub(super) fn blob_name(owner: &Owner, digest: Digest) -> String {
-    format!("{}.{}", head_name(owner), digest.short(20))
-}
-
-pub(super) fn chunk_name(owner: &Owner, digest: Digest, index: usize) -> String {
-    format!("{}.{index}", blob_name(owner, digest))
-}
-
-/// How many chunks the blob of this one has.
-pub(super) fn count(chunk: &Object) -> Option<usize> {
+/// How many chunks the blob of this chunk has.
+pub(super) fn chunk_count(chunk: &Object) -> Option<usize> {
     chunk.annotation(CHUNKS)?.parse().ok()
 }
 
 /// The chunks of one blob as they were read, not yet checked against its digest.
 #[derive(Default)]
-struct Chunks {
+struct ReadChunks {
     gzip: Vec<u8>,
     /// The name and `resourceVersion` of each.
     versions: Vec<(String, String)>,
@@ -46,13 +38,13 @@ impl Store {
     /// The blob lasts until the next commit of a record that does not name it.
     pub async fn save(&self, owner: &Owner, blob: &Blob) -> Result<(), Fault> {
         let pieces = blob.bytes().chunks(CHUNK_BYTES);
-        let (digest, count) = (blob.digest(), pieces.len());
+        let (digest, chunk_count) = (blob.digest(), pieces.len());
         let mut is_damaged = false;
         for (index, bytes) in pieces.enumerate() {
             let secret = self.secret(owner, &chunk_name(owner, digest, index), "chunk");
-            let mut chunk = fill(secret, bytes).with("immutable", true.into());
+            let mut chunk = with_contents(secret, bytes).with("immutable", true.into());
             chunk.set_annotation(DIGEST, &digest.to_string());
-            chunk.set_annotation(CHUNKS, &count.to_string());
+            chunk.set_annotation(CHUNKS, &chunk_count.to_string());
             let stored = match self.cluster.create(&chunk).await {
                 Err(error) if error.is_conflict() => {
                     // Another release may have compressed the same JSON to other bytes.
@@ -62,7 +54,7 @@ impl Store {
                     is_damaged = true;
                     self.overwrite(&chunk).await?
                 }
-                result => result.map_err(failed)?,
+                result => result.map_err(state_fault)?,
             };
             lock(&self.intact).insert(stored.name().into(), stored.resource_version().into());
         }
@@ -71,24 +63,28 @@ impl Store {
 
     /// A chunk is immutable, so one that differs is deleted and created again.
     async fn overwrite(&self, chunk: &Object) -> Result<Object, Fault> {
-        if let Some(live) = self.cluster.get("v1", &chunk.id()).await.map_err(failed)? {
-            if live["data"] == chunk["data"] && count(&live) == count(chunk) {
+        if let Some(live) = self.cluster.get("v1", &chunk.id()).await.map_err(state_fault)? {
+            if live["data"] == chunk["data"] && chunk_count(&live) == chunk_count(chunk) {
                 return Ok(live);
             }
-            self.cluster.delete(&live, Propagation::Background).await.map_err(failed)?;
+            self.cluster.delete(&live, Propagation::Background).await.map_err(state_fault)?;
         }
-        self.cluster.create(chunk).await.map_err(failed)
+        self.cluster.create(chunk).await.map_err(state_fault)
     }
 
     /// The inner error is the chunk that is missing.
-    async fn read(&self, owner: &Owner, digest: Digest) -> Result<Result<Chunks, ObjectId>, Fault> {
-        let (mut chunks, mut total) = (Chunks::default(), 1);
+    async fn read(
+        &self,
+        owner: &Owner,
+        digest: Digest,
+    ) -> Result<Result<ReadChunks, ObjectId>, Fault> {
+        let (mut chunks, mut total) = (ReadChunks::default(), 1);
         while chunks.versions.len() < total {
             let id = self.id(&chunk_name(owner, digest, chunks.versions.len()));
-            let Some(chunk) = self.cluster.get("v1", &id).await.map_err(failed)? else {
+            let Some(chunk) = self.cluster.get("v1", &id).await.map_err(state_fault)? else {
                 return Ok(Err(id));
             };
-            total = count(&chunk).unwrap_or(total);
+            total = chunk_count(&chunk).unwrap_or(total);
             chunks.gzip.extend(contents(&chunk));
             chunks.versions.push((id.name, chunk.resource_version().to_owned()));
         }
@@ -101,7 +97,7 @@ impl Store {
         owner: &Owner,
         digest: Digest,
     ) -> Result<Option<Blob>, Fault> {
-        let Ok(Chunks { gzip, versions }) = self.read(owner, digest).await? else {
+        let Ok(ReadChunks { gzip, versions }) = self.read(owner, digest).await? else {
             return Ok(None);
         };
         let blob = spawn_blocking(move || Blob::verified(gzip, digest)).await.ok().flatten();
@@ -116,7 +112,7 @@ impl Store {
         owner: &Owner,
         digest: Digest,
     ) -> Result<T, Fault> {
-        let Chunks { gzip, versions } =
+        let ReadChunks { gzip, versions } =
             self.read(owner, digest).await?.map_err(|missing| damaged(&missing))?;
         let Ok(Some(value)) = spawn_blocking(move || unpack(&gzip, Some(digest))).await else {
             return Err(damaged(&self.id(&chunk_name(owner, digest, 0))));
@@ -126,7 +122,7 @@ impl Store {
     }
 
     /// Saves a blob of one component for another too. One that `from` lacks, or has only in a
-    /// damaged state, is passed over.
+    /// damaged state, is skipped.
     pub async fn copy(&self, from: &Owner, to: &Owner, digest: Digest) -> Result<(), Fault> {
         match self.read_intact(from, digest).await? {
             Some(blob) => self.save(to, &blob).await,
@@ -134,10 +130,18 @@ impl Store {
         }
     }
 
-    /// Deletes a component's chunks, but for those of the given blobs.
-    pub(super) async fn sweep(&self, owner: &Owner, keep: &BTreeSet<Digest>) -> Result<(), Fault> {
-        let mut chunks =
-            self.survey(&format!("{PART}=chunk,{COMPONENT}={}", hash(owner.to_string()))).await?;
+    /// Deletes a component's chunks, except those of the given blobs.
+    pub(super) async fn prune_chunks(
+        &self,
+        owner: &Owner,
+        keep: &BTreeSet<Digest>,
+    ) -> Result<(), Fault> {
+        let mut chunks = self
+            .list_metadata(&format!(
+                "{ROLE_LABEL}=chunk,{COMPONENT_LABEL}={}",
+                hash(owner.to_string())
+            ))
+            .await?;
         // By name, which unlike an annotation cannot be edited.
         let kept: Vec<_> = keep.iter().map(|digest| blob_name(owner, *digest) + ".").collect();
         chunks.retain(|chunk| !kept.iter().any(|start| chunk.name().starts_with(start)));

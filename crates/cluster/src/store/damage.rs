@@ -1,7 +1,7 @@
 //! Finds the blobs that a record names and that someone else has deleted or damaged.
 //!
-//! News of a chunk costs a request only if a record names the chunk and its `resourceVersion` is not
-//! the one that this store wrote or read. So the store's own creates and sweeps cost none.
+//! A watch event for a chunk costs a request only if a record names the chunk and its
+//! `resourceVersion` is not the one that this store wrote or read. So the store's own writes cost none.
 
 use std::{collections::HashMap, mem};
 
@@ -9,9 +9,10 @@ use stanchion_api::{Fault, meta::Owner};
 use stanchion_model::{Digest, Object, ObjectId};
 
 use super::{
-    Blob, PART, Store,
-    chunk::{blob_name, chunk_name, count},
-    failed, lock,
+    Blob, Store,
+    chunk::chunk_count,
+    handle::{PendingChecks, lock, state_fault},
+    naming::{ROLE_LABEL, blob_name, chunk_name},
 };
 
 /// A blob of a component's record, with a chunk that is missing or damaged.
@@ -29,7 +30,7 @@ impl Damage {
     }
 }
 
-pub enum Repair {
+pub enum RepairOutcome {
     Rewritten,
     /// The record still names the blob, and there was nothing to write it from.
     Impossible,
@@ -37,53 +38,51 @@ pub enum Repair {
     Needless,
 }
 
-/// What has happened to the chunks since they were last checked.
-#[derive(Default)]
-pub(super) struct Unchecked {
-    /// The latest `resourceVersion` of each chunk that changed, by name; `None` if it was deleted.
-    changed: HashMap<String, Option<String>>,
-    /// Whether there may be changes that no watch reported.
-    everything: bool,
-}
-
 impl Store {
-    /// Takes a watch's news of any Secret. `version` is `None` if it was deleted.
-    pub fn hear(&self, secret: &ObjectId, version: Option<&str>) {
+    /// Takes a watch event of any Secret. `version` is `None` if it was deleted.
+    pub fn on_secret_event(&self, secret: &ObjectId, version: Option<&str>) {
         if secret.namespace.as_ref() == Some(&self.namespace) && secret.name.starts_with("state.") {
-            lock(&self.unchecked).changed.insert(secret.name.clone(), version.map(str::to_owned));
+            lock(&self.pending_checks)
+                .changed
+                .insert(secret.name.clone(), version.map(str::to_owned));
             self.check_is_due.notify_one();
         }
     }
 
-    /// Has the next check list all chunks, as news of some may have been missed.
-    pub fn doubt_chunks(&self) {
-        lock(&self.unchecked).everything = true;
+    /// Makes the next check list all chunks, as watch events may have been missed.
+    pub fn recheck_all_chunks(&self) {
+        lock(&self.pending_checks).everything = true;
         self.check_is_due.notify_one();
     }
 
-    /// Ends once [`Self::find_damage`] has something to look at.
+    #[rustfmt::skip]    pub fn hear(&self, secret: &ObjectId, version: Option<&str>) { self.on_secret_event(secret, version) } // COMPAT
+    #[rustfmt::skip]    pub fn doubt_chunks(&self) { self.recheck_all_chunks() } // COMPAT
+    #[rustfmt::skip]    pub fn knows(&self, owner: &Owner, version: Option<&str>) -> bool { self.is_known_version(owner, version) } // COMPAT
+    #[rustfmt::skip]    pub async fn retire(&self, namespace: &str, name: &str) -> Result<(), Fault> { self.delete_leftover_chunks(namespace, name).await } // COMPAT
+
+    /// Returns once [`Self::find_damage`] has something to look at.
     pub async fn chunks_changed(&self) {
         self.check_is_due.notified().await;
     }
 
     /// Checks what has changed since the last call. After an error, the next call checks everything.
     pub async fn find_damage(&self) -> Result<Vec<Damage>, Fault> {
-        let unchecked = mem::take(&mut *lock(&self.unchecked));
-        self.check(unchecked).await.inspect_err(|_| self.doubt_chunks())
+        let pending_checks = mem::take(&mut *lock(&self.pending_checks));
+        self.check(pending_checks).await.inspect_err(|_| self.recheck_all_chunks())
     }
 
-    async fn check(&self, unchecked: Unchecked) -> Result<Vec<Damage>, Fault> {
+    async fn check(&self, pending_checks: PendingChecks) -> Result<Vec<Damage>, Fault> {
         // Taken before the listing, which then cannot be older than any of their chunks.
         let mut named = self.named_blobs();
         let mut suspects = Vec::new();
-        for (name, version) in &unchecked.changed {
+        for (name, version) in &pending_checks.changed {
             let is_echo = version.is_some() && lock(&self.intact).get(name) == version.as_ref();
             if !is_echo && let Some((blob, _index)) = name.rsplit_once('.') {
                 suspects.extend(named.remove(blob));
             }
         }
-        if unchecked.everything && !named.is_empty() {
-            let listed = self.survey(&format!("{PART}=chunk")).await?;
+        if pending_checks.everything && !named.is_empty() {
+            let listed = self.list_metadata(&format!("{ROLE_LABEL}=chunk")).await?;
             let listed = listed.iter().map(|chunk| (chunk.name(), chunk)).collect();
             suspects.extend(named.into_values().filter(|blob| !self.seems_intact(blob, &listed)));
         }
@@ -113,7 +112,7 @@ impl Store {
     /// read is taken on trust, or each start would download the history of every component.
     fn seems_intact(&self, blob: &Damage, listed: &HashMap<&str, &Object>) -> bool {
         let chunk = |index| listed.get(&*chunk_name(&blob.owner, blob.digest, index));
-        let total = chunk(0).and_then(|first| count(first)).unwrap_or(1);
+        let total = chunk(0).and_then(|first| chunk_count(first)).unwrap_or(1);
         let mut intact = lock(&self.intact);
         (0..total.max(1)).all(|index| {
             let Some(chunk) = chunk(index) else { return false };
@@ -126,23 +125,28 @@ impl Store {
     }
 
     /// Writes a damaged blob again from `copy`, if there is one and the record still needs it.
-    pub async fn repair(&self, damage: &Damage, copy: Option<&Blob>) -> Result<Repair, Fault> {
+    pub async fn repair(
+        &self,
+        damage: &Damage,
+        copy: Option<&Blob>,
+    ) -> Result<RepairOutcome, Fault> {
         let Damage { owner, digest, .. } = damage;
         let _no_commits = self.commits.write().await;
         let version = match self.heads().get(owner) {
             Some(head) if head.blobs.contains(digest) => head.versions.front().cloned(),
-            _ => return Ok(Repair::Needless),
+            _ => return Ok(RepairOutcome::Needless),
         };
         // Whoever deletes all of a component's state Secrets must not see some of them return.
-        let head = self.cluster.get_metadata("v1", &self.head_id(owner)).await.map_err(failed)?;
+        let head =
+            self.cluster.get_metadata("v1", &self.head_id(owner)).await.map_err(state_fault)?;
         if head.as_ref().map(Object::resource_version) != version.as_deref() {
-            return Ok(Repair::Needless);
+            return Ok(RepairOutcome::Needless);
         }
         match copy {
             Some(blob) if blob.digest() == *digest => {
-                self.save(owner, blob).await.map(|()| Repair::Rewritten)
+                self.save(owner, blob).await.map(|()| RepairOutcome::Rewritten)
             }
-            _ => Ok(Repair::Impossible),
+            _ => Ok(RepairOutcome::Impossible),
         }
     }
 }

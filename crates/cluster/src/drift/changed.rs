@@ -4,20 +4,20 @@ use serde_json::Value;
 use stanchion_api::observation::Drift;
 use stanchion_model::{Object, values};
 
-use super::{fields, is_ignored};
+use super::fields::{self, is_ignored};
 
-/// One place in the live object, with the nodes that the field sets have there.
+/// One field of the live object, with the nodes that the field sets have there.
 #[derive(Clone)]
-struct Place<'a> {
+struct FieldCursor<'a> {
     pointer: String,
     live: Option<&'a Value>,
     ours: Option<&'a Value>,
     theirs: Vec<(&'a str, &'a Value)>,
-    /// Managers that own something above this place as a whole.
+    /// Managers that own something above this field as a whole.
     above: Vec<&'a str>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> FieldCursor<'a> {
     fn child(&self, token: &str, key: &str, live: Option<&'a Value>) -> Self {
         let whole = self
             .theirs
@@ -44,7 +44,7 @@ impl<'a> Place<'a> {
     }
 }
 
-struct Walk<'a> {
+struct ChangedFieldFinder<'a> {
     ignore: &'a [String],
     drift: &'a mut Drift,
 }
@@ -52,77 +52,76 @@ struct Walk<'a> {
 /// Notes the drift, and edits `body` so that applying it leaves ignored changes as they are.
 pub(super) fn find(body: &mut Value, live: &Object, ignore: &[String], drift: &mut Drift) {
     let (ours, theirs): (Vec<_>, Vec<_>) = fields::entries(live).partition(|entry| entry.is_ours());
-    let root = Place {
+    let root = FieldCursor {
         pointer: String::new(),
         live: Some(live.json()),
         ours: ours.first().map(|entry| entry.fields()),
         theirs: theirs.iter().map(|entry| (entry.manager(), entry.fields())).collect(),
         above: Vec::new(),
     };
-    Walk { ignore, drift }.visit(body, &root);
+    ChangedFieldFinder { ignore, drift }.visit(body, &root);
 }
 
-impl Walk<'_> {
+impl ChangedFieldFinder<'_> {
     /// Says whether `value` stays in the body.
-    fn visit(&mut self, value: &mut Value, place: &Place) -> bool {
+    fn visit(&mut self, value: &mut Value, cursor: &FieldCursor) -> bool {
         match value {
-            _ if place.pointer == "/status" => true,
+            _ if cursor.pointer == "/status" => true,
             // A map that is a leaf of our set is either atomic, or has lost all its keys: compare them.
-            Value::Object(map) if place.live.is_some_and(Value::is_object) => {
+            Value::Object(map) if cursor.live.is_some_and(Value::is_object) => {
                 map.retain(|name, value| {
-                    let live = place.live.and_then(|live| live.get(name));
-                    self.visit(value, &place.child(name, &format!("f:{name}"), live))
+                    let live = cursor.live.and_then(|live| live.get(name));
+                    self.visit(value, &cursor.child(name, &format!("f:{name}"), live))
                 });
                 true
             }
-            Value::Array(items) if place.item_keys().next().is_some() => {
+            Value::Array(items) if cursor.item_keys().next().is_some() => {
                 let mut index = 0;
                 items.retain_mut(|item| {
-                    let key = place
+                    let key = cursor
                         .item_keys()
                         .filter_map(|key| Some((fields::fit(key, item)?, key)))
                         .max()
                         .map_or("", |(_, key)| key);
-                    let live = fields::item(place.live, key).map(|(_, live)| live);
+                    let live = fields::item(cursor.live, key).map(|(_, live)| live);
                     index += 1;
-                    self.visit(item, &place.child(&(index - 1).to_string(), key, live))
+                    self.visit(item, &cursor.child(&(index - 1).to_string(), key, live))
                 });
                 true
             }
-            _ => self.visit_whole(value, place),
+            _ => self.visit_whole(value, cursor),
         }
     }
 
-    fn visit_whole(&mut self, value: &mut Value, place: &Place) -> bool {
+    fn visit_whole(&mut self, value: &mut Value, cursor: &FieldCursor) -> bool {
         for inside in self
             .ignore
             .iter()
-            .filter_map(|ignored| ignored.strip_prefix(&place.pointer))
+            .filter_map(|ignored| ignored.strip_prefix(&cursor.pointer))
             .filter(|rest| rest.starts_with('/'))
         {
-            match (place.live.and_then(|live| live.pointer(inside)), value.pointer_mut(inside)) {
+            match (cursor.live.and_then(|live| live.pointer(inside)), value.pointer_mut(inside)) {
                 (Some(live), Some(ours)) => *ours = live.clone(),
                 (None, Some(_)) => drop(values::remove(value, inside)),
                 (_, None) => {}
             }
         }
-        if place.ours.is_some() || covers(place.live, value) {
+        if cursor.ours.is_some() || covers(cursor.live, value) {
             return true;
         }
-        if !is_ignored(&place.pointer, self.ignore) {
-            self.drift.paths.push(place.pointer.clone());
-            let managers = place.theirs.iter().map(|(manager, _)| manager).chain(&place.above);
+        if !is_ignored(&cursor.pointer, self.ignore) {
+            self.drift.paths.push(cursor.pointer.clone());
+            let managers = cursor.theirs.iter().map(|(manager, _)| manager).chain(&cursor.above);
             self.drift.managers.extend(managers.map(ToString::to_string));
             return true;
         }
         // Leaving a field out is safe only where another manager keeps it alive.
-        match place.live.filter(|_| place.theirs.is_empty()) {
-            Some(live) => {
-                *value = live.clone();
-                true
-            }
-            None => false,
+        if !cursor.theirs.is_empty() {
+            return false;
         }
+        let Some(live) = cursor.live else { return false };
+        *value = live.clone();
+        true
     }
 }
 

@@ -1,29 +1,28 @@
 //! Works out the requests that bring one existing object to its render.
 
 use serde_json::{Value, json};
-
 use stanchion_model::Object;
 
-use crate::{Error, Patch, ResourceManager, drift, resource_manager::REPLICAS};
+use crate::{
+    Error, Patch, ResourceManager, drift, field_manager::REPLICAS_MANAGER,
+    resource_manager::REPLICAS,
+};
 
-/// Keeps `replicas` alive between our letting go of it and an autoscaler's first write.
-const REPLICAS_MANAGER: &str = "stanchion-replicas";
-
-pub(crate) struct Draft {
+pub(crate) struct ApplyPlan {
     pub body: Object,
     /// A merge patch that must come first, or the apply would fail or leave something behind.
-    pub prelude: Option<Value>,
+    pub pre_patch: Option<Value>,
     /// The replicas to hand over to an autoscaler.
-    handover: Option<Value>,
+    replicas_handover: Option<Value>,
 }
 
 impl ResourceManager<'_> {
-    pub(crate) async fn draft(
+    pub(crate) async fn plan_apply(
         &self,
         desired: &Object,
         live: &Object,
         adopt: bool,
-    ) -> Result<Draft, Error> {
+    ) -> Result<ApplyPlan, Error> {
         let mut desired = desired.clone();
         let mut ignore = self.ignored(&desired, live);
         let autoscaled = self.is_autoscaled(live).await?;
@@ -31,42 +30,46 @@ impl ResourceManager<'_> {
             desired.remove(REPLICAS);
             ignore.push(REPLICAS.to_owned());
         }
-        let drift::Comparison { body, managed_fields, .. } =
+        let drift::DriftComparison { body, managed_fields, .. } =
             drift::compare(&desired, live, &ignore, adopt);
 
-        let mut prelude = json!({});
-        for field in
-            ["strategy", "updateStrategy"].into_iter().filter(|_| live.id().kind.group == "apps")
-        {
+        let mut pre_patch = json!({});
+        for field in ["strategy", "updateStrategy"] {
             let wanted = &body["spec"][field]["type"];
-            if (wanted == "Recreate" || wanted == "OnDelete")
+            if live.id().kind.group == "apps"
+                && (wanted == "Recreate" || wanted == "OnDelete")
                 && live["spec"][field]["type"] == "RollingUpdate"
             {
-                prelude["spec"][field] = json!({"type": wanted, "rollingUpdate": null});
+                pre_patch["spec"][field] = json!({"type": wanted, "rollingUpdate": null});
             }
         }
         // An injected `caBundle` would be all that is left of the webhook, and that is invalid.
         let converts = |crd: &Object| crd["spec"]["conversion"]["strategy"] == "Webhook";
         if live.id().kind.is_crd() && converts(live) && !converts(&body) {
-            prelude["spec"]["conversion"] = json!({"strategy": "None", "webhook": null});
+            pre_patch["spec"]["conversion"] = json!({"strategy": "None", "webhook": null});
         }
         if let Some(managed_fields) = managed_fields {
-            prelude["metadata"] = json!({"managedFields": managed_fields, "resourceVersion": live.resource_version()});
+            pre_patch["metadata"] = json!({"managedFields": managed_fields, "resourceVersion": live.resource_version()});
         }
         let holds_replicas = adopt
             || drift::fields::entries(live).any(|entry| entry.is_ours() && entry.has_replicas());
-        Ok(Draft {
+        Ok(ApplyPlan {
             body,
-            prelude: (prelude != json!({})).then_some(prelude),
-            handover: (autoscaled && holds_replicas).then(|| live["spec"]["replicas"].clone()),
+            pre_patch: (pre_patch != json!({})).then_some(pre_patch),
+            replicas_handover: (autoscaled && holds_replicas)
+                .then(|| live["spec"]["replicas"].clone()),
         })
     }
 
-    pub(crate) async fn carry_out(&self, draft: Draft, live: &Object) -> Result<Object, Error> {
-        if let Some(prelude) = draft.prelude {
-            self.cluster.patch_object(live, Patch::merge(prelude)).await?;
+    pub(crate) async fn run_apply_plan(
+        &self,
+        plan: ApplyPlan,
+        live: &Object,
+    ) -> Result<Object, Error> {
+        if let Some(pre_patch) = plan.pre_patch {
+            self.cluster.patch_object(live, Patch::merge(pre_patch)).await?;
         }
-        if let Some(replicas) = draft.handover {
+        if let Some(replicas) = plan.replicas_handover {
             let mut ownership =
                 Object::new(live.api_version(), live.kind(), json!({"name": live.name()}))
                     .into_json();
@@ -81,6 +84,6 @@ impl ResourceManager<'_> {
                 _ => {}
             }
         }
-        self.cluster.patch_object(live, Patch::apply(draft.body.into_json(), true)).await
+        self.cluster.patch_object(live, Patch::apply(plan.body.into_json(), true)).await
     }
 }
