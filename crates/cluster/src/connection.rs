@@ -15,13 +15,13 @@ const REQUESTS: usize = 48;
 /// A cluster, as one identity sees it. Clones share the connection.
 #[derive(Clone)]
 pub struct Cluster {
-    pub(crate) connection: Arc<Connection>,
+    pub(crate) connection: Arc<SharedConnection>,
     pub(crate) account: Option<Arc<ImpersonatedAccount>>,
     pub(crate) fence: Option<Arc<Fence>>,
     pub(crate) meter: TrafficMeter,
 }
 
-pub(crate) struct Connection {
+pub(crate) struct SharedConnection {
     pub client: Client,
     pub config: Config,
     pub discovery: DiscoveryCache,
@@ -49,7 +49,7 @@ impl Cluster {
         config.headers.push((USER_AGENT, agent));
         let client =
             Client::try_from(config.clone()).map_err(|error| Error::unreachable(&error))?;
-        let connection = Connection {
+        let connection = SharedConnection {
             client,
             config,
             discovery: DiscoveryCache::default(),
@@ -87,7 +87,7 @@ impl Cluster {
 
     /// The same connection, for requests that must not wait behind the others.
     pub fn with_own_queue(&self) -> Self {
-        let connection = Connection {
+        let connection = SharedConnection {
             client: self.connection.client.clone(),
             config: self.connection.config.clone(),
             discovery: DiscoveryCache::default(),

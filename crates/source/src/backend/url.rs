@@ -9,7 +9,7 @@ use crate::{
         tree::{METADATA, SourceFile},
     },
     fetch_context::{Download, FetchContext},
-    http::{GetRequest, endpoint::Endpoint},
+    http::{GetRequest, endpoint::SourceEndpoint},
     util::limits,
     verify::cosign::{PublicKeys, Signature},
 };
@@ -18,7 +18,7 @@ use crate::{
 const SIGNATURE_SUFFIXES: [&str; 3] = [".sigstore.json", ".sig", ".bundle"];
 
 pub async fn download(context: &FetchContext<'_>, url: &str) -> Result<Download, Fault> {
-    let endpoint = Endpoint::of_source(url, context.request)?;
+    let endpoint = SourceEndpoint::of_source(url, context.request)?;
     let blob = match context.cache.get(context.request.digest).await {
         Some(blob) => blob,
         None => {
@@ -41,7 +41,7 @@ pub async fn metadata(context: &FetchContext<'_>, url: &str) -> Result<Vec<u8>, 
     if let Some(blob) = context.cache.attachments().get(context.request.metadata_digest).await {
         return Ok(blob.load().await?.into());
     }
-    let endpoint = Endpoint::of_source(url, context.request)?.beside(METADATA);
+    let endpoint = SourceEndpoint::of_source(url, context.request)?.beside(METADATA);
     let blob = get(context, &endpoint, context.is_pinned(), limits::DOCUMENT).await?;
     context.check_metadata(blob.digest())?;
     context.cache.attachments().put(&blob).await;
@@ -50,7 +50,7 @@ pub async fn metadata(context: &FetchContext<'_>, url: &str) -> Result<Vec<u8>, 
 
 pub async fn get(
     context: &FetchContext<'_>,
-    endpoint: &Endpoint,
+    endpoint: &SourceEndpoint,
     pinned: bool,
     limit: u64,
 ) -> Result<SourceBlob, Fault> {
@@ -63,7 +63,7 @@ pub async fn get(
 /// If the source asks for one, checks the detached signature beside a file.
 pub async fn check_signature(
     context: &FetchContext<'_>,
-    endpoint: &Endpoint,
+    endpoint: &SourceEndpoint,
     blob: &SourceBlob,
 ) -> Result<(), Fault> {
     let Some(keys) = &context.keys else { return Ok(()) };

@@ -9,7 +9,7 @@ use super::{HttpResponse, RequestError, guard::AddressGuard, tls};
 use crate::{
     http::{
         credentials::Authorization,
-        endpoint::{Endpoint, display_url, is_same_host},
+        endpoint::{SourceEndpoint, display_url, is_same_host},
     },
     request::SourceAccess,
     util::{disk::DiskBudget, limits},
@@ -37,8 +37,8 @@ pub struct GetRequest<'a> {
 }
 
 impl<'a> GetRequest<'a> {
-    pub fn of(endpoint: &'a Endpoint, allows_plain: bool) -> Self {
-        let Endpoint { url, login, mirrored } = endpoint;
+    pub fn of(endpoint: &'a SourceEndpoint, allows_plain: bool) -> Self {
+        let SourceEndpoint { url, login, mirrored } = endpoint;
         Self { url, login: login.as_ref(), accept: "*/*", allows_plain, mirrored: *mirrored }
     }
 }
@@ -156,7 +156,7 @@ mod tests {
             DiskBudget::default(),
             AddressGuard { refuses },
         );
-        let endpoint = Endpoint { url: url.parse().unwrap(), login: None, mirrored: false };
+        let endpoint = SourceEndpoint { url: url.parse().unwrap(), login: None, mirrored: false };
         http.unwrap().get(GetRequest::of(&endpoint, true)).await.err().unwrap().into()
     }
 

@@ -7,20 +7,22 @@ use crate::{http::credentials::Authorization, request::FetchRequest};
 
 /// A URL without userinfo, and the login that may be sent to it.
 #[derive(Clone)]
-pub struct Endpoint {
+pub struct SourceEndpoint {
     pub url: Url,
     pub login: Option<Authorization>,
     pub mirrored: bool,
 }
 
-impl Endpoint {
+impl SourceEndpoint {
     /// Where to get a URL that the source itself names.
     pub fn of_source(text: &str, request: &FetchRequest) -> Result<Self, Fault> {
         let mut endpoint = Self::rewritten(text, request)?;
         if endpoint.may_log_in(request)
             && let Some(secret) = &request.access.credentials
+            && let Some(login) = Authorization::from_secret(secret, &endpoint.url)?
         {
-            endpoint.login = Authorization::from_secret(secret, &endpoint.url)?.or(endpoint.login);
+            // The Secret's login wins over one in the URL.
+            endpoint.login = Some(login);
         }
         Ok(endpoint)
     }
@@ -42,8 +44,12 @@ impl Endpoint {
                 }
             }
         };
-        if is_same_host(&self.url, &endpoint.url) && endpoint.may_log_in(request) {
-            endpoint.login = self.login.clone().or(endpoint.login);
+        if is_same_host(&self.url, &endpoint.url)
+            && endpoint.may_log_in(request)
+            && let Some(login) = &self.login
+        {
+            // The index's login wins over one in the link.
+            endpoint.login = Some(login.clone());
         }
         Ok(endpoint)
     }

@@ -12,7 +12,7 @@ use crate::{
     fetch_context::{Download, FetchContext},
     http::{
         GetRequest,
-        endpoint::{Endpoint, display_url},
+        endpoint::{SourceEndpoint, display_url},
     },
     util::limits,
 };
@@ -36,7 +36,8 @@ async fn from_repository(
     context: &FetchContext<'_>,
     source: &HelmSource,
 ) -> Result<SourceBlob, Fault> {
-    let index = Endpoint::of_source(&within(&source.repository, "index.yaml"), context.request)?;
+    let index =
+        SourceEndpoint::of_source(&within(&source.repository, "index.yaml"), context.request)?;
     let entry = find(context, &index, &source.chart).await?;
     let faulty = |cause: &str| {
         Reason::SourceUnavailable.persistent(format!(
@@ -71,7 +72,7 @@ async fn from_repository(
 
 async fn find(
     context: &FetchContext<'_>,
-    endpoint: &Endpoint,
+    endpoint: &SourceEndpoint,
     chart: &str,
 ) -> Result<index::IndexEntry, Fault> {
     let response =

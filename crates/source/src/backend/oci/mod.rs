@@ -13,7 +13,7 @@ use crate::{
     backend::nearest::NearestVersions,
     content::{blob::SourceBlob, tree::SourceFile},
     fetch_context::{Download, FetchContext},
-    http::endpoint::Endpoint,
+    http::endpoint::SourceEndpoint,
     util::limits,
 };
 
@@ -25,7 +25,7 @@ pub async fn download(context: &FetchContext<'_>, reference: &str) -> Result<Dow
         return Err(Reason::InvalidSpec.terminal("`oci` must be written oci://registry/name"));
     }
     let mut repository =
-        OciRepository::open(context, &Endpoint::of_source(reference, context.request)?)?;
+        OciRepository::open(context, &SourceEndpoint::of_source(reference, context.request)?)?;
     let manifest = match context.cache.get(context.request.digest).await {
         Some(manifest) => manifest,
         None => {
@@ -53,7 +53,7 @@ pub async fn download(context: &FetchContext<'_>, reference: &str) -> Result<Dow
 /// The archive of a chart that a Helm index lists with an `oci://` URL.
 pub async fn chart_of_index(
     context: &FetchContext<'_>,
-    endpoint: &Endpoint,
+    endpoint: &SourceEndpoint,
 ) -> Result<SourceBlob, Fault> {
     let mut repository = OciRepository::open(context, endpoint)?;
     let manifest = tagged(context, &mut repository).await?;

@@ -13,7 +13,7 @@ use crate::{
     http::{
         GetRequest, HttpResponse,
         credentials::Authorization,
-        endpoint::{Endpoint, display_url},
+        endpoint::{SourceEndpoint, display_url},
     },
     util::limits,
 };
@@ -39,7 +39,7 @@ pub struct OciRepository<'a> {
 }
 
 impl<'a> OciRepository<'a> {
-    pub fn open(context: &'a FetchContext<'a>, endpoint: &Endpoint) -> Result<Self, Fault> {
+    pub fn open(context: &'a FetchContext<'a>, endpoint: &SourceEndpoint) -> Result<Self, Fault> {
         let invalid = || {
             Reason::InvalidSpec.terminal(format!(
                 "{} is not a repository; write oci://registry/name in lower case, \
