@@ -1,79 +1,46 @@
-//! The hops that take components from the versions that they run to the versions asked for.
+//! Finds the hops that take components from the versions that they run to the versions asked for.
 //!
-//! Every hop goes toward its traveller's target, and whether it is allowed depends only on where
-//! everyone stands. So finding the route again, from any point on it, cannot lead in a circle.
+//! Every hop goes toward its component's target, and whether it is allowed depends only on the
+//! current versions. So searching again from any point on a route cannot lead in a circle.
 //!
-//! [`ladder`] holds the rules of one traveller and [`atlas`] those between two. [`survey`] applies
-//! what can be known of them without choosing an order, [`search`] interleaves those travellers that
-//! wait for each other, and [`refuse`] chooses who stays behind when not all can arrive.
+//! | Module | Job |
+//! |---|---|
+//! | `versions` | The versions that one component may stop at, and the hops that its Bundle allows |
+//! | `constraints` | The requirements between components |
+//! | `feasibility` | What those rule out in any order of hops |
+//! | `search` | An order for the hops of components that wait for each other |
+//! | `refuse` | Which components to refuse, if not all can reach their targets |
 
-mod atlas;
-mod graph;
-mod ladder;
+mod constraints;
+mod feasibility;
+pub(crate) mod graph;
 #[cfg(test)]
 mod properties;
 mod refuse;
+mod request;
 mod search;
-mod survey;
 #[cfg(test)]
 mod tests;
+mod versions;
 
-use std::collections::BTreeMap;
-
-use stanchion_api::BundleSpec;
 use stanchion_model::Version;
 
-use self::atlas::Atlas;
+use self::constraints::Constraints;
+pub use self::request::{Route, RouteHop, RouteRequest};
 
-/// A component on its way, or at rest.
-#[derive(Clone, Debug)]
-pub struct Traveller<'a> {
-    /// For messages.
-    pub name: String,
-    /// The name that `requires` knows it by. A requirement holds for each traveller of that name.
-    pub bundle: Option<&'a str>,
-    /// `None` for an inline source, which may make any hop.
-    pub rules: Option<&'a BundleSpec>,
-    /// `None` if it is not installed.
-    pub at: Option<Version>,
-    pub to: Version,
-    /// The travellers that must have arrived before its first install or last hop.
-    pub after: Vec<usize>,
-}
+pub use self::request::RouteRequest as Traveller; // COMPAT
 
-/// One hop.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Move {
-    pub traveller: usize,
-    pub to: Version,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Route {
-    /// In an order that keeps every rule.
-    pub moves: Vec<Move>,
-    /// The travellers that make no move, each with the rule in its way and what to do about it.
-    pub refusals: BTreeMap<usize, String>,
-}
-
-/// The fewest hops that bring as many travellers as possible to their targets.
+/// The fewest hops that bring as many components as possible to their targets.
 ///
-/// A requirement that is broken already may stay so on the way, but the travellers that it concerns
-/// move only if it holds in the end. A refused traveller is left out of every `after`.
-pub fn find(travellers: &[Traveller], kubernetes: &Version) -> Route {
-    let atlas = Atlas::new(travellers, kubernetes);
+/// A requirement that is broken already may stay so on the way, but the components that it concerns
+/// move only if it holds in the end. A refused component is left out of every `after`.
+pub fn find(requests: &[RouteRequest], kubernetes: &Version) -> Route {
+    let constraints = Constraints::new(requests, kubernetes);
     let mut route = Route::default();
-    for party in atlas.parties() {
-        let part = refuse::fewest(&atlas, &party);
+    for group in constraints.independent_groups() {
+        let part = refuse::route_with_fewest_refusals(&constraints, &group);
         route.moves.extend(part.moves);
         route.refusals.extend(part.refusals);
     }
     route
-}
-
-/// Travellers that cannot all arrive.
-struct Conflict {
-    /// At least one of these must stay behind. Dependents come first.
-    suspects: Vec<usize>,
-    why: String,
 }

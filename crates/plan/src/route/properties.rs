@@ -1,6 +1,6 @@
-//! Random worlds, checked against a brute force that shares no code with the search.
+//! Random scenarios, checked against a brute force that shares no code with the search.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use proptest::{
     collection::vec,
@@ -10,6 +10,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use serde_json::{Value, json};
+use stanchion_api::BundleSpec;
 
 use super::{
     tests::{bundle, version},
@@ -24,7 +25,7 @@ const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 type State = Vec<Option<Version>>;
 
 #[derive(Clone, Debug)]
-struct Sketch {
+struct RandomComponent {
     bundle: &'static str,
     rules: BundleSpec,
     at: Option<Version>,
@@ -43,14 +44,14 @@ fn release(index: usize, number: &'static str) -> impl Strategy<Value = Option<V
     weighted(0.9, release)
 }
 
-fn sketch(index: usize) -> impl Strategy<Value = Sketch> {
+fn random_component(index: usize) -> impl Strategy<Value = RandomComponent> {
     let releases = VERSIONS.map(|number| release(index, number));
     let ends = (weighted(0.9, select(&VERSIONS[..4])), select(&VERSIONS[2..]));
-    let ties = (vec(prop::bool::weighted(0.2), index), prop::bool::weighted(0.1));
-    (releases, weighted(0.6, 1..3u32), ends, ties).prop_map(
+    let related = (vec(prop::bool::weighted(0.2), index), prop::bool::weighted(0.1));
+    (releases, weighted(0.6, 1..3u32), ends, related).prop_map(
         move |(releases, step, (at, to), (after, shares))| {
             let releases: Value = releases.into_iter().flatten().collect();
-            Sketch {
+            RandomComponent {
                 bundle: NAMES[if shares { index.saturating_sub(1) } else { index }],
                 rules: bundle(json!({"upgrade": {"maxMinorStep": step}, "releases": releases})),
                 at: at.map(version),
@@ -61,20 +62,22 @@ fn sketch(index: usize) -> impl Strategy<Value = Sketch> {
     )
 }
 
-fn worlds() -> impl Strategy<Value = World> {
-    (1..=NAMES.len()).prop_flat_map(|size| Vec::from_iter((0..size).map(sketch))).prop_map(World)
+fn scenarios() -> impl Strategy<Value = Scenario> {
+    (1..=NAMES.len())
+        .prop_flat_map(|size| Vec::from_iter((0..size).map(random_component)))
+        .prop_map(Scenario)
 }
 
 #[derive(Debug)]
-struct World(Vec<Sketch>);
+struct Scenario(Vec<RandomComponent>);
 
-impl World {
+impl Scenario {
     fn start(&self) -> State {
         self.0.iter().map(|each| each.at.clone()).collect()
     }
 
     fn route(&self, state: &State) -> Route {
-        let travellers = self.0.iter().zip(state).zip(NAMES).map(|((each, at), name)| Traveller {
+        let requests = self.0.iter().zip(state).zip(NAMES).map(|((each, at), name)| RouteRequest {
             name: name.into(),
             bundle: Some(each.bundle),
             rules: Some(&each.rules),
@@ -82,28 +85,28 @@ impl World {
             to: each.to.clone(),
             after: each.after.clone(),
         });
-        find(&travellers.collect::<Vec<_>>(), &version("1.30.0"))
+        find(&requests.collect::<Vec<_>>(), &version("1.30.0"))
     }
 
     /// Dependent, dependency and range.
-    fn broken(&self, state: &State) -> BTreeSet<(usize, usize, String)> {
-        let mut broken = BTreeSet::new();
+    fn broken_requirement(&self, state: &State) -> BTreeSet<(usize, usize, String)> {
+        let mut broken_requirement = BTreeSet::new();
         for (a, at) in state.iter().enumerate() {
             for (name, range) in at.iter().flat_map(|at| self.0[a].rules.requires_at(at)) {
                 let named = (0..state.len()).filter(|&b| b != a && self.0[b].bundle == name);
                 let unmet = named.filter(|&b| !state[b].as_ref().is_some_and(|v| range.allows(v)));
-                broken.extend(unmet.map(|b| (a, b, range.to_string())));
+                broken_requirement.extend(unmet.map(|b| (a, b, range.to_string())));
             }
         }
-        broken
+        broken_requirement
     }
 
-    fn own_rules_allow(&self, who: usize, from: Option<&Version>, to: &Version) -> bool {
-        let Sketch { rules, to: target, .. } = &self.0[who];
+    fn own_rules_allow(&self, component: usize, from: Option<&Version>, to: &Version) -> bool {
+        let RandomComponent { rules, to: target, .. } = &self.0[component];
         let listed = rules.release(to);
-        let governing = listed.or(rules.release(&Version::new(to.major(), to.minor(), 0)));
+        let governing_release = listed.or(rules.release(&Version::new(to.major(), to.minor(), 0)));
         if listed.is_some_and(|r| r.blocked.is_some())
-            || governing.is_some_and(|r| r.kubernetes.is_some())
+            || governing_release.is_some_and(|r| r.kubernetes.is_some())
         {
             return false;
         }
@@ -114,47 +117,50 @@ impl World {
             let all = rules.releases.iter().map(|release| &release.version);
             all.filter(move |v| v.major() == major).map(Version::minor)
         };
-        let steps = match from.major() < to.major() {
-            true => {
-                minors(1).max().unwrap_or(0).saturating_sub(from.minor())
-                    + 1
-                    + to.minor().saturating_sub(minors(2).min().unwrap_or(0))
-            }
-            false => to.minor().saturating_sub(from.minor()),
+        let steps = if from.major() < to.major() {
+            minors(1).max().unwrap_or(0).saturating_sub(from.minor())
+                + 1
+                + to.minor().saturating_sub(minors(2).min().unwrap_or(0))
+        } else {
+            to.minor().saturating_sub(from.minor())
         };
-        let gate = governing.filter(|r| *from < r.version).and_then(|r| r.upgrade_from.as_ref());
+        let gate =
+            governing_release.filter(|r| *from < r.version).and_then(|r| r.upgrade_from.as_ref());
         (from < to && (to == target || to < target && listed.is_some()))
             && rules.upgrade.max_minor_step.is_none_or(|most| steps <= most.into())
             && gate.is_none_or(|range| range.allows(from))
     }
 
-    /// The state after a move, if that keeps every rule.
-    fn step(&self, state: &State, hop: &Move, refused: &[usize]) -> Option<State> {
-        let (who, sketch) = (hop.traveller, &self.0[hop.traveller]);
+    /// The state after a hop, if that keeps every rule.
+    fn step(&self, state: &State, hop: &RouteHop, refused: &[usize]) -> Option<State> {
+        let (component, random_component) = (hop.traveller, &self.0[hop.traveller]);
         let done = |o: &usize| refused.contains(o) || state[*o].as_ref() == Some(&self.0[*o].to);
         let mut next = state.clone();
-        next[who] = Some(hop.to.clone());
-        (!refused.contains(&who)
-            && self.own_rules_allow(who, state[who].as_ref(), &hop.to)
-            && (hop.to != sketch.to || sketch.after.iter().all(done))
-            && self.broken(&next).is_subset(&self.broken(state)))
+        next[component] = Some(hop.to.clone());
+        (!refused.contains(&component)
+            && self.own_rules_allow(component, state[component].as_ref(), &hop.to)
+            && (hop.to != random_component.to || random_component.after.iter().all(done))
+            && self.broken_requirement(&next).is_subset(&self.broken_requirement(state)))
         .then_some(next)
     }
 
     fn is_goal(&self, state: &State, refused: &[usize]) -> bool {
-        let still = |who: &usize| state[*who] == self.0[*who].at;
-        let done = |who| refused.contains(&who) || state[who].as_ref() == Some(&self.0[who].to);
+        let still = |component: &usize| state[*component] == self.0[*component].at;
+        let done = |component| {
+            refused.contains(&component) || state[component].as_ref() == Some(&self.0[component].to)
+        };
         (0..state.len()).all(done)
-            && self.broken(state).iter().all(|(a, b, _)| still(a) && still(b))
+            && self.broken_requirement(state).iter().all(|(a, b, _)| still(a) && still(b))
     }
 
-    fn is_route(&self, moves: &[Move], refused: &[usize]) -> bool {
+    fn is_route(&self, moves: &[RouteHop], refused: &[usize]) -> bool {
         let end = moves.iter().try_fold(self.start(), |state, hop| self.step(&state, hop, refused));
         end.is_some_and(|end| self.is_goal(&end, refused))
     }
 
     fn fewest_hops(&self, refused: &[usize]) -> Option<usize> {
-        let each = |traveller| VERSIONS.map(|to| Move { traveller, to: version(to) });
+        let each =
+            |component| VERSIONS.map(|to| RouteHop { traveller: component, to: version(to) });
         let hops: Vec<_> = (0..self.0.len()).flat_map(each).collect();
         let mut queue = VecDeque::from([(self.start(), 0)]);
         let mut seen = BTreeSet::new();
@@ -182,50 +188,50 @@ proptest! {
     })]
 
     #[test]
-    fn every_route_obeys_every_rule(world in worlds()) {
-        let route = world.route(&world.start());
-        prop_assert!(world.is_route(&route.moves, &refused(&route)), "{route:?}");
+    fn every_route_obeys_every_rule(scenario in scenarios()) {
+        let route = scenario.route(&scenario.start());
+        prop_assert!(scenario.is_route(&route.moves, &refused(&route)), "{route:?}");
     }
 
     #[test]
-    fn brute_force_finds_no_shorter_route_and_none_with_fewer_refusals(world in worlds()) {
-        let route = world.route(&world.start());
-        prop_assert_eq!(world.fewest_hops(&refused(&route)), Some(route.moves.len()));
-        for mask in 0..1 << world.0.len() {
-            let fewer: Vec<_> = (0..world.0.len()).filter(|who| mask >> who & 1 == 1).collect();
+    fn brute_force_finds_no_shorter_route_and_none_with_fewer_refusals(scenario in scenarios()) {
+        let route = scenario.route(&scenario.start());
+        prop_assert_eq!(scenario.fewest_hops(&refused(&route)), Some(route.moves.len()));
+        for mask in 0..1 << scenario.0.len() {
+            let fewer: Vec<_> = (0..scenario.0.len()).filter(|component| mask >> component & 1 == 1).collect();
             if fewer.len() < route.refusals.len() {
-                prop_assert_eq!(world.fewest_hops(&fewer), None, "{:?} {:?}", fewer, route);
+                prop_assert_eq!(scenario.fewest_hops(&fewer), None, "{:?} {:?}", fewer, route);
             }
         }
     }
 
     #[test]
-    fn no_stop_could_be_a_newer_one(world in worlds()) {
-        let route = world.route(&world.start());
+    fn no_stop_could_be_a_newer_one(scenario in scenarios()) {
+        let route = scenario.route(&scenario.start());
         for (index, hop) in route.moves.iter().enumerate() {
             for newer in VERSIONS.map(version).into_iter().filter(|newer| *newer > hop.to) {
                 let mut moves = route.moves.clone();
                 moves[index].to = newer;
-                prop_assert!(!world.is_route(&moves, &refused(&route)), "{route:?} {moves:?}");
+                prop_assert!(!scenario.is_route(&moves, &refused(&route)), "{route:?} {moves:?}");
             }
         }
     }
 
     #[test]
-    fn each_hop_leaves_a_route_one_hop_shorter_and_the_last_leaves_none(world in worlds()) {
-        let mut state = world.start();
-        let mut route = world.route(&state);
+    fn each_hop_leaves_a_route_one_hop_shorter_and_the_last_leaves_none(scenario in scenarios()) {
+        let mut state = scenario.start();
+        let mut route = scenario.route(&state);
         while let Some(hop) = route.moves.first() {
             state[hop.traveller] = Some(hop.to.clone());
-            let rest = world.route(&state);
+            let rest = scenario.route(&state);
             prop_assert!(rest.refusals.len() <= route.refusals.len(), "{route:?} {rest:?}");
             if refused(&rest) == refused(&route) {
                 prop_assert_eq!(rest.moves.len(), route.moves.len() - 1);
             }
             route = rest;
         }
-        for (who, each) in world.0.iter().enumerate() {
-            prop_assert!(route.refusals.contains_key(&who) || state[who].as_ref() == Some(&each.to));
+        for (component, each) in scenario.0.iter().enumerate() {
+            prop_assert!(route.refusals.contains_key(&component) || state[component].as_ref() == Some(&each.to));
         }
     }
 }

@@ -1,46 +1,55 @@
-//! Chooses who stays behind when not all travellers can arrive.
+//! Chooses which components to refuse when not all can reach their targets.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{Conflict, Move, Route, atlas::Atlas, search, survey::Survey};
+use super::{
+    constraints::Constraints,
+    feasibility::Feasibility,
+    request::{Route, RouteConflict, RouteHop},
+    search,
+};
 
 type Refusals = BTreeMap<usize, String>;
 
-/// How many sets of refusals are tried in the hope of a smaller one than the first that works.
-const SECOND_THOUGHTS: usize = 48;
+/// How many other sets of refusals are tried, to find a smaller one than the first that works.
+const MAX_REFUSAL_RETRIES: usize = 48;
 
-/// The route of one party.
-pub fn fewest(atlas: &Atlas, party: &[usize]) -> Route {
-    let mut chooser = Chooser { atlas, party, tries: SECOND_THOUGHTS };
+/// The route of one of [`Constraints::independent_groups`].
+pub fn route_with_fewest_refusals(constraints: &Constraints, group: &[usize]) -> Route {
+    let mut refusal_search =
+        RefusalSearch { constraints, group, retries_left: MAX_REFUSAL_RETRIES };
     let mut refusals = Refusals::new();
-    let conflicts = match chooser.attempt(&mut refusals) {
+    let conflicts = match refusal_search.attempt(&mut refusals) {
         Ok(moves) => return Route { moves, refusals },
         Err(conflicts) => conflicts,
     };
-    let mut best = chooser.greedy(refusals.clone());
-    chooser.improve(&refusals, &conflicts, &mut best);
+    let mut best = refusal_search.greedy(refusals.clone());
+    refusal_search.improve(&refusals, &conflicts, &mut best);
     best
 }
 
-struct Chooser<'a> {
-    atlas: &'a Atlas<'a>,
-    party: &'a [usize],
-    tries: usize,
+struct RefusalSearch<'a> {
+    constraints: &'a Constraints<'a>,
+    group: &'a [usize],
+    retries_left: usize,
 }
 
-impl Chooser<'_> {
-    /// Adds the refusals that leave no choice. Fails with the conflicts that do leave one.
-    fn attempt(&self, refusals: &mut Refusals) -> Result<Vec<Move>, Vec<Conflict>> {
+impl RefusalSearch<'_> {
+    /// Refuses each component that is the only candidate of a conflict, and searches again. Fails
+    /// with the conflicts that have several candidates.
+    fn attempt(&self, refusals: &mut Refusals) -> Result<Vec<RouteHop>, Vec<RouteConflict>> {
         loop {
-            let movers = self.party.iter().copied().filter(|each| !refusals.contains_key(each));
-            let movers = movers.collect();
-            let conflicts = match Survey::new(self.atlas, &movers).and_then(|s| search::order(&s)) {
+            let moving = self.group.iter().copied().filter(|each| !refusals.contains_key(each));
+            let moving = moving.collect();
+            let conflicts = match Feasibility::new(self.constraints, &moving)
+                .and_then(|feasible| search::order(&feasible))
+            {
                 Ok(moves) => return Ok(moves),
                 Err(conflicts) => conflicts,
             };
             let before = refusals.len();
             for conflict in &conflicts {
-                if let [only] = conflict.suspects[..] {
+                if let [only] = conflict.candidates[..] {
                     self.refuse(only, conflict, refusals);
                 }
             }
@@ -50,37 +59,38 @@ impl Chooser<'_> {
         }
     }
 
-    /// Settles each conflict against its likeliest culprit.
+    /// Resolves each conflict by refusing the candidate that is in the most conflicts.
     fn greedy(&self, mut refusals: Refusals) -> Route {
         loop {
             let conflicts = match self.attempt(&mut refusals) {
                 Ok(moves) => return Route { moves, refusals },
                 Err(conflicts) => conflicts,
             };
-            let blame = blame(&conflicts);
+            let conflict_counts = conflict_counts(&conflicts);
             for conflict in &conflicts {
-                let suspects = conflict.suspects.iter();
-                if !suspects.clone().any(|each| refusals.contains_key(each))
-                    && let Some(&culprit) = suspects.min_by_key(|each| Reverse(blame[*each]))
+                let candidates = conflict.candidates.iter();
+                if !candidates.clone().any(|each| refusals.contains_key(each))
+                    && let Some(&refused) =
+                        candidates.min_by_key(|each| Reverse(conflict_counts[*each]))
                 {
-                    self.refuse(culprit, conflict, &mut refusals);
+                    self.refuse(refused, conflict, &mut refusals);
                 }
             }
         }
     }
 
-    /// Tries each way to settle one conflict, for as long as that could beat `best`.
-    fn improve(&mut self, refusals: &Refusals, conflicts: &[Conflict], best: &mut Route) {
-        let Some(conflict) = conflicts.iter().min_by_key(|each| each.suspects.len()) else {
+    /// Tries each candidate of one conflict, for as long as that could refuse fewer than `best`.
+    fn improve(&mut self, refusals: &Refusals, conflicts: &[RouteConflict], best: &mut Route) {
+        let Some(conflict) = conflicts.iter().min_by_key(|each| each.candidates.len()) else {
             return;
         };
-        for &suspect in &conflict.suspects {
-            if self.tries == 0 || refusals.len() + 1 >= best.refusals.len() {
+        for &candidate in &conflict.candidates {
+            if self.retries_left == 0 || refusals.len() + 1 >= best.refusals.len() {
                 return;
             }
-            self.tries -= 1;
+            self.retries_left -= 1;
             let mut refusals = refusals.clone();
-            self.refuse(suspect, conflict, &mut refusals);
+            self.refuse(candidate, conflict, &mut refusals);
             match self.attempt(&mut refusals) {
                 Ok(moves) if refusals.len() < best.refusals.len() => {
                     *best = Route { moves, refusals }
@@ -91,21 +101,21 @@ impl Chooser<'_> {
         }
     }
 
-    fn refuse(&self, who: usize, conflict: &Conflict, refusals: &mut Refusals) {
-        let traveller = self.atlas.ladders[who].traveller;
-        let (name, to, why) = (&traveller.name, &traveller.to, &conflict.why);
-        refusals.entry(who).or_insert_with(|| match &traveller.at {
+    fn refuse(&self, component: usize, conflict: &RouteConflict, refusals: &mut Refusals) {
+        let request = self.constraints.versions[component].request;
+        let (name, to, why) = (&request.name, &request.to, &conflict.why);
+        refusals.entry(component).or_insert_with(|| match &request.at {
             Some(at) => format!("{name} has no route from {at} to {to}: {why}."),
             None => format!("{name} cannot be installed at {to}: {why}."),
         });
     }
 }
 
-/// In how many conflicts each suspect is.
-fn blame(conflicts: &[Conflict]) -> BTreeMap<usize, usize> {
+/// In how many conflicts each component is a candidate.
+fn conflict_counts(conflicts: &[RouteConflict]) -> BTreeMap<usize, usize> {
     let mut counts = BTreeMap::new();
-    for suspect in conflicts.iter().flat_map(|conflict| &conflict.suspects) {
-        *counts.entry(*suspect).or_default() += 1;
+    for candidate in conflicts.iter().flat_map(|conflict| &conflict.candidates) {
+        *counts.entry(*candidate).or_default() += 1;
     }
     counts
 }

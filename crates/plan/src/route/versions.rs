@@ -1,45 +1,54 @@
-//! The versions that one traveller may stand on, and the hops that its own Bundle allows.
+//! The versions that one component may stop at, and the hops that its own Bundle allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use stanchion_api::{BundleSpec, Release};
 use stanchion_model::{Constraint, Version};
 
-use super::Traveller;
+use super::request::RouteRequest;
 
-/// The stop where a traveller stands now.
+/// The index of the stop at a component's current version.
 pub const START: usize = 0;
 
-pub struct Ladder<'a> {
-    pub traveller: &'a Traveller<'a>,
-    /// From where it stands to its target. One that has arrived has a single stop.
+/// The nodes are `stops`, and the edges are the hops that [`Self::allows`].
+pub struct VersionGraph<'a> {
+    pub request: &'a RouteRequest<'a>,
+    /// From the current version to the target. A component at its target has a single stop.
     pub stops: Vec<Stop<'a>>,
-    /// The versions on its way that may not be installed, and why. The target may be among them.
-    pub barred: BTreeMap<&'a Version, String>,
+    /// The versions up to the target that may not be installed, and why. The target may be one.
+    pub forbidden: BTreeMap<&'a Version, String>,
     /// Each major's first and last listed minor.
     minors: BTreeMap<u64, (u64, u64)>,
 }
 
+/// A version that a component may run on its route: the current one, the target, or a release
+/// between them.
 pub struct Stop<'a> {
     /// `None` before the first install.
     pub version: Option<&'a Version>,
+    /// The range that this version requires of each other Bundle.
     pub requires: BTreeMap<&'a str, &'a Constraint>,
     release: Option<&'a Release>,
 }
 
 impl<'a> Stop<'a> {
     fn new(rules: Option<&'a BundleSpec>, version: Option<&'a Version>) -> Self {
-        let known = rules.zip(version);
+        let (Some(rules), Some(known)) = (rules, version) else {
+            return Self { version, requires: BTreeMap::new(), release: None };
+        };
         Self {
             version,
-            requires: known.map(|(rules, version)| rules.requires_at(version)).unwrap_or_default(),
-            release: known.and_then(|(rules, version)| governing(rules, version)),
+            requires: rules.requires_at(known),
+            release: governing_release(rules, known),
         }
     }
 
-    fn bar(&self, kubernetes: &Version) -> Option<String> {
-        let (version, release) = self.version.zip(self.release)?;
-        if let Some(reason) = release.blocked.as_ref().filter(|_| release.version == *version) {
+    /// Why this version may not be installed, if it may not.
+    fn forbidden_because(&self, kubernetes: &Version) -> Option<String> {
+        let (version, release) = (self.version?, self.release?);
+        if release.version == *version
+            && let Some(reason) = &release.blocked
+        {
             return Some(format!("{version} is blocked ({reason}). Ask for another version"));
         }
         let range = release.kubernetes.as_ref().filter(|range| !range.allows(kubernetes))?;
@@ -52,51 +61,53 @@ impl<'a> Stop<'a> {
 
 /// The release whose `kubernetes` and `upgradeFrom` bind `version`. An unlisted patch takes those
 /// of the listed patch before it, or asking for it would be a way around them.
-fn governing<'a>(rules: &'a BundleSpec, version: &Version) -> Option<&'a Release> {
+fn governing_release<'a>(rules: &'a BundleSpec, version: &Version) -> Option<&'a Release> {
     let series = |version: &Version| (version.major(), version.minor());
     let earlier = |listed: &Version| series(listed) == series(version) && listed < version;
-    rules.release(version).or_else(|| {
-        let patches = rules.releases.iter().filter(|release| earlier(&release.version));
-        patches.max_by_key(|release| &release.version)
-    })
+    if let Some(listed) = rules.release(version) {
+        return Some(listed);
+    }
+    let patches = rules.releases.iter().filter(|release| earlier(&release.version));
+    patches.max_by_key(|release| &release.version)
 }
 
-impl<'a> Ladder<'a> {
-    pub fn new(traveller: &'a Traveller<'a>, kubernetes: &Version) -> Self {
-        let Traveller { rules, at, to, .. } = traveller;
+impl<'a> VersionGraph<'a> {
+    pub fn new(request: &'a RouteRequest<'a>, kubernetes: &Version) -> Self {
+        let RouteRequest { rules, at, to, .. } = request;
         let stops = vec![Stop::new(*rules, at.as_ref())];
-        let mut ladder =
-            Self { traveller, stops, barred: BTreeMap::new(), minors: BTreeMap::new() };
+        let mut version_graph =
+            Self { request, stops, forbidden: BTreeMap::new(), minors: BTreeMap::new() };
         if at.as_ref() == Some(to) {
-            return ladder;
+            return version_graph;
         }
         let releases = rules.iter().flat_map(|rules| &rules.releases);
         let listed: BTreeSet<&Version> =
             releases.map(|release| &release.version).filter(|v| !v.is_prerelease()).collect();
         for version in &listed {
             let minor = version.minor();
-            ladder.minors.entry(version.major()).or_insert((minor, minor)).1 = minor;
+            version_graph.minors.entry(version.major()).or_insert((minor, minor)).1 = minor;
         }
-        let on_the_way = |version: &&Version| at.as_ref().is_some_and(|at| at < *version);
-        for version in listed.range::<&Version, _>(..to).copied().filter(on_the_way).chain([to]) {
+        let is_after_start = |version: &&Version| at.as_ref().is_some_and(|at| at < *version);
+        for version in listed.range::<&Version, _>(..to).copied().filter(is_after_start).chain([to])
+        {
             let stop = Stop::new(*rules, Some(version));
-            let bar = stop.bar(kubernetes);
-            if bar.is_none() || version == to {
-                ladder.stops.push(stop);
+            let forbidden_because = stop.forbidden_because(kubernetes);
+            if forbidden_because.is_none() || version == to {
+                version_graph.stops.push(stop);
             }
-            ladder.barred.extend(bar.map(|why| (version, why)));
+            version_graph.forbidden.extend(forbidden_because.map(|why| (version, why)));
         }
-        ladder
+        version_graph
     }
 
-    /// The stop at its target.
+    /// The index of the stop at the target.
     pub fn last(&self) -> usize {
         self.stops.len() - 1
     }
 
-    /// Its name and version at a stop.
+    /// The component's name and its version at a stop, for messages.
     pub fn label(&self, stop: usize) -> String {
-        let name = &self.traveller.name;
+        let name = &self.request.name;
         self.stops[stop].version.map_or_else(|| name.clone(), |version| format!("{name} {version}"))
     }
 
@@ -107,7 +118,7 @@ impl<'a> Ladder<'a> {
 
     /// The `maxMinorStep`, if this hop is longer.
     pub fn exceeded_step(&self, from: usize, to: &Version) -> Option<u32> {
-        let limit = self.traveller.rules?.upgrade.max_minor_step?;
+        let limit = self.request.rules?.upgrade.max_minor_step?;
         let from = self.stops[from].version.filter(|from| *from < to)?;
         (self.minor_steps(from, to) > u64::from(limit)).then_some(limit)
     }
