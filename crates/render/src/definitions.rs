@@ -7,10 +7,11 @@ use stanchion_api::{
 };
 use stanchion_model::{Manifest, Object, values};
 
-use crate::refuse;
+use crate::fault::render_failed;
 
 const CLIENT: &str = "/spec/conversion/webhook/clientConfig";
-/// These ask for the CA of a Service on the CRD's own cluster, in place of the one given.
+/// These annotations would replace the given `caBundle` with the CA of a Service on the CRD's
+/// cluster.
 const INJECTIONS: [&str; 4] = [
     "cert-manager.io/inject-ca-from",
     "cert-manager.io/inject-ca-from-secret",
@@ -21,7 +22,7 @@ const INJECTIONS: [&str; 4] = [
 pub fn keep(objects: &mut Vec<Manifest>, wanted: &Definitions) -> Result<(), Fault> {
     objects.retain(|manifest| manifest.id().kind.is_crd());
     if objects.is_empty() {
-        return Err(refuse(
+        return Err(render_failed(
             "the package renders no CustomResourceDefinition; check its values, or remove `only`",
         ));
     }
@@ -38,7 +39,7 @@ pub fn keep(objects: &mut Vec<Manifest>, wanted: &Definitions) -> Result<(), Fau
 
 fn redirect(crd: &mut Object, Endpoint { url, ca_bundle }: &Endpoint) {
     let has_path = url.trim_start_matches("https://").contains('/');
-    let path = crd.text(&format!("{CLIENT}/service/path")).filter(|_| !has_path);
+    let path = if has_path { None } else { crd.text(&format!("{CLIENT}/service/path")) };
     let mut client = json!({"url": format!("{url}{}", path.unwrap_or_default())});
     if let Some(ca_bundle) = ca_bundle {
         client["caBundle"] = ca_bundle.as_str().into();

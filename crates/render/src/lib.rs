@@ -1,56 +1,42 @@
 //! Turns a package into objects: Helm, Kustomize, variables, provider transforms and image mirrors.
 //!
 //! Charts and kustomizations are untrusted programs, so the real `helm` and `kustomize` run them as
-//! watched subprocesses. This API is internal to Stanchion and may change in any release.
+//! subprocesses with limits on time, memory and output. `pipeline` has the steps in order.
+//!
+//! This API is internal to Stanchion and may change in any release.
 
 mod definitions;
+mod fault;
 mod helm;
+mod input;
 mod kustomize;
 mod output;
 mod pipeline;
 mod provider;
+mod sandbox;
 mod variables;
-mod workshop;
 
 use std::sync::Arc;
 
-use secrecy::SecretString;
-use stanchion_api::{
-    Fault, Provider, Reason,
-    snapshot::{Inputs, Render},
-};
-use stanchion_model::{
-    Version,
-    package::{Content, Package},
-};
+use stanchion_api::{Fault, Reason, snapshot::Render};
+use stanchion_model::package::Content;
 use tokio::sync::Semaphore;
-pub use workshop::Limits;
-use workshop::{Floor, Workshop};
 
-/// Two programs at their memory limit leave room for a small operator in its pod. Beside a larger
-/// one they take turns.
-const AT_ONCE: usize = 2;
+use self::sandbox::{MemoryGate, RenderSandbox};
+pub use self::{input::RenderInput, sandbox::RenderLimits};
 
-pub struct RenderInput {
-    pub package: Package,
-    pub version: Version,
-    pub namespace: String,
-    pub release_name: String,
-    pub is_upgrade: bool,
-    pub inputs: Inputs,
-    pub provider: Option<Provider>,
-    /// The contents of a kubeconfig, for Helm's `lookup` and capabilities. `None` renders offline.
-    pub kubeconfig: Option<SecretString>,
-}
+/// Two subprocesses at their memory limit leave room for a small operator in its pod. If the
+/// operator is larger, they run one at a time.
+const MAX_CONCURRENT: usize = 2;
 
-/// Renders a few packages at a time. Clones share that allowance.
+/// Renders a few packages at a time. Clones share that limit.
 #[derive(Clone)]
 pub struct Renderer {
-    limits: Limits,
+    limits: RenderLimits,
     with_programs: Arc<Semaphore>,
     /// Plain manifests do not queue behind charts that loop.
     without_programs: Arc<Semaphore>,
-    floor: Arc<Floor>,
+    gate: Arc<MemoryGate>,
 }
 
 impl Default for Renderer {
@@ -63,14 +49,14 @@ impl Renderer {
     /// Takes `helm` and `kustomize` from `PATH`, and works under `TMPDIR`.
     pub fn new() -> Self {
         Self {
-            limits: Limits::default(),
-            with_programs: Arc::new(Semaphore::new(AT_ONCE)),
-            without_programs: Arc::new(Semaphore::new(AT_ONCE)),
-            floor: Arc::default(),
+            limits: RenderLimits::default(),
+            with_programs: Arc::new(Semaphore::new(MAX_CONCURRENT)),
+            without_programs: Arc::new(Semaphore::new(MAX_CONCURRENT)),
+            gate: Arc::default(),
         }
     }
 
-    pub fn with_limits(self, limits: Limits) -> Self {
+    pub fn with_limits(self, limits: RenderLimits) -> Self {
         Self { limits, ..self }
     }
 
@@ -79,21 +65,18 @@ impl Renderer {
         let is_plain = matches!(request.package.content, Content::Manifests(_))
             && request.inputs.patches.is_empty();
         let queue = if is_plain { &self.without_programs } else { &self.with_programs };
-        let turn = queue.clone().acquire_owned().await.expect("the queue is never closed");
-        let waiting = Arc::new(());
-        let (limits, floor, wanted) = (self.limits, self.floor.clone(), Arc::downgrade(&waiting));
+        let permit = queue.clone().acquire_owned().await.expect("the queue is never closed");
+        let caller = Arc::new(());
+        let (limits, gate, weak_caller) = (self.limits, self.gate.clone(), Arc::downgrade(&caller));
+        let span = tracing::Span::current();
         let work = tokio::task::spawn_blocking(move || {
-            // The turn lasts until the subprocess is gone, even if the future goes sooner.
-            let _turn = turn;
-            pipeline::render(&Workshop::open(limits, &floor, wanted), request)
+            // Hold the permit until the subprocess is gone, even if the future is dropped sooner.
+            let _permit = permit;
+            let _span = span.enter();
+            pipeline::render(&RenderSandbox::open(limits, &gate, weak_caller), request)
         });
         work.await.unwrap_or_else(|_| {
             Err(Reason::RenderFailed.persistent("the render was cut short; see the operator's log"))
         })
     }
-}
-
-/// A fault of the package or its inputs.
-fn refuse(message: impl Into<String>) -> Fault {
-    Reason::RenderFailed.terminal(message)
 }

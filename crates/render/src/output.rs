@@ -6,14 +6,14 @@ use serde_json::Value;
 use stanchion_api::Fault;
 use stanchion_model::{Manifest, Object, ObjectId, yaml};
 
-use crate::{refuse, workshop::Workshop};
+use crate::{fault::render_failed, sandbox::RenderSandbox};
 
 const MAX_WARNINGS: usize = 20;
 /// Free memory is measured once for each this many bytes of objects.
 const MEASURE_EVERY: usize = 1 << 20;
 
-pub struct Output<'a> {
-    workshop: &'a Workshop,
+pub struct RenderOutput<'a> {
+    sandbox: &'a RenderSandbox,
     /// A chart's hooks are among these until the end, so that every step reaches them.
     pub objects: Vec<Manifest>,
     pub from_chart_crds: BTreeSet<ObjectId>,
@@ -21,10 +21,10 @@ pub struct Output<'a> {
     bytes: usize,
 }
 
-impl<'a> Output<'a> {
-    pub fn new(workshop: &'a Workshop) -> Self {
+impl<'a> RenderOutput<'a> {
+    pub fn new(sandbox: &'a RenderSandbox) -> Self {
         Self {
-            workshop,
+            sandbox,
             objects: Vec::new(),
             from_chart_crds: BTreeSet::new(),
             warnings: Vec::new(),
@@ -34,52 +34,59 @@ impl<'a> Output<'a> {
 
     /// Adds the objects in a text, which messages call `name`.
     pub fn read(&mut self, name: &str, text: &str) -> Result<(), Fault> {
-        let workshop = self.workshop;
-        workshop.ensure_free(memory_to_parse(text))?;
-        for document in yaml::documents(text).on_heavy(&|| workshop.go_on_alone()) {
-            workshop.check_time()?;
-            let document = document.map_err(|error| refuse(format!("{name}, {error}")))?;
-            let place = |line| format!("{name}, line {line}");
+        let sandbox = self.sandbox;
+        sandbox.ensure_free(memory_to_parse(text))?;
+        for document in yaml::documents(text).on_heavy(&|| sandbox.run_exclusively()) {
+            sandbox.check_time()?;
+            let document = document.map_err(|error| render_failed(format!("{name}, {error}")))?;
+            let location = |line| format!("{name}, line {line}");
             for yaml::DuplicateKey { key, line } in &document.duplicates {
-                self.warn(format!("{}: the key `{key}` is set twice; the last wins", place(*line)));
+                self.warn(format!(
+                    "{}: the key `{key}` is set twice; the last wins",
+                    location(*line)
+                ));
             }
             let line = document.line;
             for item in document.into_items() {
-                self.add(item, || place(line))?;
+                self.add(item, || location(line))?;
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, item: Value, place: impl Fn() -> String) -> Result<(), Fault> {
+    fn add(&mut self, item: Value, location: impl Fn() -> String) -> Result<(), Fault> {
         let has_generated_name = item["metadata"]["generateName"].is_string();
         let object = Object::try_from(item).map_err(|cause| {
-            let mend = match has_generated_name {
-                true => "give it a fixed name instead of generateName",
-                false => "mend it in the source",
+            let advice = if has_generated_name {
+                "give it a fixed name instead of generateName"
+            } else {
+                "mend it in the source"
             };
-            refuse(format!("{}: a document cannot be applied: {cause}; {mend}", place()))
+            render_failed(format!(
+                "{}: a document cannot be applied: {cause}; {advice}",
+                location()
+            ))
         })?;
         self.push(Manifest::from(&object))
     }
 
     pub fn push(&mut self, manifest: Manifest) -> Result<(), Fault> {
-        let limits = self.workshop.limits;
+        let limits = self.sandbox.limits;
         let before = self.bytes;
         self.bytes += manifest.as_json().len();
         if self.bytes > limits.bytes {
             return Err(limits.too_large());
         }
         if self.objects.len() == limits.objects {
-            return Err(refuse(format!(
+            return Err(render_failed(format!(
                 "the package renders over {} objects; split it into several components",
                 limits.objects
             )));
         }
-        self.workshop.make_room(self.bytes);
+        self.sandbox.reserve(self.bytes);
         if self.bytes / MEASURE_EVERY > before / MEASURE_EVERY {
             // Storing the render, and loading it after a restart, each take a second copy.
-            self.workshop.ensure_free(self.bytes)?;
+            self.sandbox.ensure_free(self.bytes)?;
         }
         self.objects.push(manifest);
         Ok(())
@@ -91,7 +98,8 @@ impl<'a> Output<'a> {
         std::mem::take(&mut self.objects)
     }
 
-    /// Notes that all so far came from `crds/`. Subcharts may repeat one: Helm keeps the first.
+    /// Records that all objects so far came from `crds/`. If subcharts repeat one, Helm keeps the
+    /// first.
     pub fn mark_as_chart_crds(&mut self) {
         self.objects.retain(|manifest| self.from_chart_crds.insert(manifest.id().clone()));
     }

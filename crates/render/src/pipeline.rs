@@ -10,38 +10,38 @@ use stanchion_model::{
 };
 
 use crate::{
-    RenderInput, definitions, helm, kustomize, output::Output, provider, refuse,
-    variables::Substitution, workshop::Workshop,
+    definitions, fault::render_failed, helm, input::RenderInput, kustomize, output::RenderOutput,
+    provider, sandbox::RenderSandbox, variables::VariableSubstitution,
 };
 
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_MESSAGE_BYTES: usize = 2000;
 
-pub fn render(workshop: &Workshop, mut request: RenderInput) -> Result<Render, Fault> {
+pub fn render(sandbox: &RenderSandbox, mut request: RenderInput) -> Result<Render, Fault> {
     let mut secrets = std::mem::take(&mut request.inputs.secrets);
-    let result = run(workshop, request, &mut secrets);
-    // Redaction comes first, since it would not know a secret that was cut or rewrapped.
-    let publish = |message: &str| {
+    let result = run(sandbox, request, &mut secrets);
+    // Redact first: a secret that was cut or rewrapped would no longer be recognised.
+    let sanitize = |message: &str| {
         let words = secrets.redact(message).split_whitespace().collect::<Vec<_>>().join(" ");
-        abridge(&words, LONGEST_MESSAGE)
+        abridge(&words, MAX_MESSAGE_BYTES)
     };
     match result {
         Ok(render) => {
-            Ok(Render { warnings: render.warnings.iter().map(|w| publish(w)).collect(), ..render })
+            Ok(Render { warnings: render.warnings.iter().map(|w| sanitize(w)).collect(), ..render })
         }
-        Err(fault) => Err(Fault { message: publish(&fault.message), ..fault }),
+        Err(fault) => Err(Fault { message: sanitize(&fault.message), ..fault }),
     }
 }
 
 fn run(
-    workshop: &Workshop,
+    sandbox: &RenderSandbox,
     mut request: RenderInput,
     secrets: &mut Redactor,
 ) -> Result<Render, Fault> {
     let contract = match &request.provider {
-        Some(of) => {
+        Some(provider) => {
             let metadata = request.package.metadata.as_deref();
-            workshop.make_room_for_yaml(metadata.unwrap_or_default());
-            Some(provider::contract(of, metadata, &request.version)?)
+            sandbox.reserve_for_yaml(metadata.unwrap_or_default());
+            Some(provider::contract(provider, metadata, &request.version)?)
         }
         None => None,
     };
@@ -49,37 +49,44 @@ fn run(
     let content = std::mem::replace(&mut request.package.content, Content::Manifests(Files::new()));
     let is_chart = matches!(content, Content::Chart(_));
     let no_variables = BTreeMap::new();
-    let variables = match request.provider {
-        Some(_) => request.inputs.variables.as_ref().or(Some(&no_variables)),
-        None => request.inputs.variables.as_ref().filter(|_| !is_chart),
+    let variables = match &request.inputs.variables {
+        // Like clusterctl, substitute in a provider even if no variable is given.
+        given if request.provider.is_some() => Some(given.as_ref().unwrap_or(&no_variables)),
+        Some(given) if !is_chart => Some(given),
+        _ => None,
     };
-    let mut reader = Reader {
-        output: Output::new(workshop),
-        workshop,
-        substitution: variables.map(|values| Substitution::new(values, workshop)),
+    let mut reader = PackageReader {
+        output: RenderOutput::new(sandbox),
+        sandbox,
+        substitution: variables.map(|values| VariableSubstitution::new(values, sandbox)),
     };
 
-    let read = reader.package(content, &request, secrets);
+    let read = reader.read_package(content, &request, secrets);
     // A missing variable is the cause of whatever else is wrong with the text around it.
-    reader.substitution.map_or(Ok(()), Substitution::finish)?;
+    if let Some(substitution) = reader.substitution {
+        substitution.finish()?;
+    }
     read?;
     let mut output = reader.output;
 
-    if let Some(provider) = request.provider.as_ref().filter(|_| !output.objects.is_empty()) {
+    if let Some(provider) = &request.provider
+        && !output.objects.is_empty()
+    {
         provider::transform(&mut output, provider, &request.namespace, &request.version)?;
     }
-    kustomize::patch(workshop, &mut output, &request.inputs.patches, secrets)?;
+    kustomize::patch(sandbox, &mut output, &request.inputs.patches, secrets)?;
     if let Some(wanted) = &request.inputs.only {
         definitions::keep(&mut output.objects, wanted)?;
     }
     images::mirror(&mut output.objects, &request.inputs.image_mirrors);
 
-    let render = match is_chart {
-        true => helm::separate_hooks(output),
-        false => Render { objects: output.objects, warnings: output.warnings, ..Render::default() },
+    let render = if is_chart {
+        helm::separate_hooks(output)
+    } else {
+        Render { objects: output.objects, warnings: output.warnings, ..Render::default() }
     };
     if render.objects.is_empty() {
-        return Err(refuse(
+        return Err(render_failed(
             "the package renders nothing, not one object; check its source and its values",
         ));
     }
@@ -87,52 +94,61 @@ fn run(
 }
 
 /// Reads the texts that a package yields.
-struct Reader<'a> {
-    output: Output<'a>,
-    workshop: &'a Workshop,
-    substitution: Option<Substitution<'a>>,
+struct PackageReader<'a> {
+    output: RenderOutput<'a>,
+    sandbox: &'a RenderSandbox,
+    substitution: Option<VariableSubstitution<'a>>,
 }
 
-impl Reader<'_> {
-    fn package(
+impl PackageReader<'_> {
+    fn read_package(
         &mut self,
         content: Content,
         request: &RenderInput,
         secrets: &mut Redactor,
     ) -> Result<(), Fault> {
-        let workshop = self.workshop;
+        let sandbox = self.sandbox;
         match content {
             Content::Manifests(files) => {
-                workshop.make_room(files.values().map(Vec::len).sum());
-                files.into_iter().try_for_each(|(name, bytes)| self.text(&name, &bytes))
+                sandbox.reserve(files.values().map(Vec::len).sum());
+                for (name, bytes) in files {
+                    self.read_text(&name, &bytes)?;
+                }
+                Ok(())
             }
             Content::Kustomization { files, root } => {
-                workshop.make_room(size_on_disk(&files));
-                self.text("kustomize's output", &kustomize::build(workshop, files, &root, secrets)?)
+                sandbox.reserve(size_on_disk(&files));
+                self.read_text(
+                    "kustomize's output",
+                    &kustomize::build(sandbox, files, &root, secrets)?,
+                )
             }
             Content::Chart(files) => {
-                workshop.make_room(size_on_disk(&files));
-                let mut rendered = helm::template(workshop, files, request)?;
-                rendered.warnings.drain(..).for_each(|warning| self.output.warn(warning));
+                sandbox.reserve(size_on_disk(&files));
+                let mut rendered = helm::template(sandbox, files, request)?;
+                for warning in rendered.warnings.drain(..) {
+                    self.output.warn(warning);
+                }
                 for name in &rendered.crds {
-                    self.text(name, &rendered.read(workshop, name)?)?;
+                    self.read_text(name, &rendered.read(sandbox, name)?)?;
                 }
                 self.output.mark_as_chart_crds();
                 for name in &rendered.templates {
-                    self.text(&format!("{name} as rendered"), &rendered.read(workshop, name)?)?;
+                    self.read_text(&format!("{name} as rendered"), &rendered.read(sandbox, name)?)?;
                 }
                 Ok(())
             }
         }
     }
 
-    fn text(&mut self, name: &str, bytes: &[u8]) -> Result<(), Fault> {
+    fn read_text(&mut self, name: &str, bytes: &[u8]) -> Result<(), Fault> {
         // Decoding and substitution may each copy the text.
-        self.workshop.ensure_free(2 * bytes.len())?;
-        let mut text = yaml::decode(bytes).map_err(|error| refuse(format!("{name}, {error}")))?;
+        self.sandbox.ensure_free(2 * bytes.len())?;
+        let mut text =
+            yaml::decode(bytes).map_err(|error| render_failed(format!("{name}, {error}")))?;
         if let Some(substitution) = &mut self.substitution {
             text = Cow::Owned(substitution.apply(name, &text)?);
-            if substitution.lacks_any() {
+            if substitution.has_missing() {
                 return Ok(());
             }
         }

@@ -1,9 +1,9 @@
-//! Tells a chart's hooks from its objects.
+//! Separates a chart's hooks from its other objects.
 
 use stanchion_api::snapshot::{Hook, HookEvent, Render};
 use stanchion_model::{Manifest, Object};
 
-use crate::output::Output;
+use crate::output::RenderOutput;
 
 const HOOK: &str = "helm.sh/hook";
 
@@ -16,11 +16,11 @@ const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota Li
     Job CronJob IngressClass Ingress APIService MutatingWebhookConfiguration \
     ValidatingWebhookConfiguration";
 
-pub fn separate_hooks(mut output: Output) -> Render {
+pub fn separate_hooks(mut output: RenderOutput) -> Render {
     let (mut render, mut hooks) = (Render::default(), Vec::new());
     for manifest in output.take() {
         let id = manifest.id();
-        // In `crds/`, Helm pays no heed to the annotation.
+        // Helm ignores the hook annotation in `crds/`.
         let is_from_crds = output.from_chart_crds.contains(id);
         if is_from_crds && id.kind.is_crd() {
             render.chart_crds.push(id.name.clone());

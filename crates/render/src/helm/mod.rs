@@ -16,46 +16,51 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::{package::Files, yaml};
 
 use crate::{
-    RenderInput, refuse,
-    workshop::{Failure, Invocation, Scratch, Workshop},
+    fault::render_failed,
+    input::RenderInput,
+    sandbox::{Invocation, ProcessError, RenderSandbox, ScratchDir},
 };
 
 const RENDERED: &str = "rendered";
 
 /// The files that Helm wrote, each named for its source, such as `shop/templates/service.yaml`.
-pub struct Rendered {
-    scratch: Scratch,
-    /// A chart's come before those of its subcharts.
+pub struct HelmOutput {
+    scratch: ScratchDir,
+    /// The files from `crds/`. A chart's own come before those of its subcharts.
     pub crds: Vec<String>,
-    /// Hooks included.
+    /// The files from `templates/`, hooks included.
     pub templates: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-impl Rendered {
-    pub fn read(&self, workshop: &Workshop, name: &str) -> Result<Vec<u8>, Fault> {
-        workshop.collect(&self.scratch, &format!("{RENDERED}/{name}"))
+impl HelmOutput {
+    pub fn read(&self, sandbox: &RenderSandbox, name: &str) -> Result<Vec<u8>, Fault> {
+        sandbox.collect(&self.scratch, &format!("{RENDERED}/{name}"))
     }
 }
 
 pub fn template(
-    workshop: &Workshop,
+    sandbox: &RenderSandbox,
     mut chart: Files,
     request: &RenderInput,
-) -> Result<Rendered, Fault> {
+) -> Result<HelmOutput, Fault> {
     let values = match &request.inputs.values {
         Value::Null => "{}".to_owned(),
         values @ Value::Object(_) => yaml::escape_json(&values.to_string()),
-        _ => return Err(refuse("the chart's values are not a map; write them as `key: value`")),
+        _ => {
+            return Err(render_failed(
+                "the chart's values are not a map; write them as `key: value`",
+            ));
+        }
     };
-    let scratch = Scratch::new()?;
+    let scratch = ScratchDir::new()?;
     let mut helm = Invocation {
         program: "helm",
         arguments: ["template", "--include-crds", "--values=-"].map(String::from).into(),
         stdin: values.as_bytes(),
         ..Invocation::default()
     };
-    scratch.create_folder(RENDERED)?;
+    scratch.create_output_folder(RENDERED)?;
     helm.arguments.push(format!("--output-dir={RENDERED}"));
     if request.is_upgrade {
         helm.arguments.push("--is-upgrade".into());
@@ -66,7 +71,7 @@ pub fn template(
         helm.arguments.push("--dry-run=server".into());
     }
     let mut warnings = Vec::new();
-    if let Some(schema) = schema::first_not_self_contained(&chart, workshop)? {
+    if let Some(schema) = schema::first_with_external_reference(&chart, sandbox)? {
         helm.arguments.push("--skip-schema-validation".into());
         warnings.push(format!(
             "the values were not checked against the chart's schema, \
@@ -76,27 +81,28 @@ pub fn template(
     let namespace = format!("--namespace={}", request.namespace);
     helm.arguments.extend([namespace, "--".into(), request.release_name.clone(), "./chart".into()]);
 
-    // Helm applies this to a folder, but not to the archive that the folder stands for.
+    // Helm applies `.helmignore` to a folder but not to an archive, and this folder is an unpacked
+    // archive.
     chart.remove(".helmignore");
     scratch.write_tree("chart", chart)?;
 
     let is_live = request.kubeconfig.is_some();
-    let finished = workshop.run(&scratch, &helm).map_err(|failure| match failure {
-        Failure::Said(words) => stderr::fault(&words, is_live),
-        Failure::Idle(_) if is_live => Reason::TargetUnreachable
+    let finished = sandbox.run(&scratch, &helm).map_err(|failure| match failure {
+        ProcessError::Exited(stderr_text) => stderr::fault(&stderr_text, is_live),
+        ProcessError::Idle(_) if is_live => Reason::TargetUnreachable
             .transient("helm got no answer from the API server; check that the cluster is up"),
-        Failure::Idle(fault) | Failure::Stopped(fault) => fault,
+        ProcessError::Idle(fault) | ProcessError::Stopped(fault) => fault,
     })?;
     warnings.extend(stderr::warnings(&finished.stderr));
 
     let mut names = scratch.list(RENDERED)?;
     let size: u64 = names.iter().map(|name| scratch.size(&format!("{RENDERED}/{name}"))).sum();
-    if size > workshop.limits.bytes as u64 {
-        return Err(workshop.limits.too_large());
+    if size > sandbox.limits.bytes as u64 {
+        return Err(sandbox.limits.too_large());
     }
     names.sort_by_cached_key(|name| (name.matches("/charts/").count(), name.clone()));
     let (crds, templates) = names.into_iter().partition(|name| is_in_crds(name));
-    Ok(Rendered { scratch, crds, templates, warnings })
+    Ok(HelmOutput { scratch, crds, templates, warnings })
 }
 
 /// A name runs `CHART/charts/SUBCHART/.../FOLDER/...`, and a subchart may itself be called `crds`.

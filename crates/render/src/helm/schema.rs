@@ -10,40 +10,45 @@ use serde_json::Value;
 use stanchion_api::Fault;
 use stanchion_model::package::Files;
 
-use crate::{refuse, workshop::Workshop};
+use crate::{fault::render_failed, sandbox::RenderSandbox};
 
 const MAX_NESTING: usize = 8;
 /// Helm refuses a larger file in a chart.
 const MAX_FILE: u64 = 5 << 20;
 
 /// The name of such a schema, in the chart or in any of its subcharts.
-pub fn first_not_self_contained(
+pub fn first_with_external_reference(
     chart: &Files,
-    workshop: &Workshop,
+    sandbox: &RenderSandbox,
 ) -> Result<Option<String>, Fault> {
-    let mut search = Search { workshop, unpacked: 0 };
-    chart.iter().find_map(|(name, bytes)| search.file(name, bytes, 0).transpose()).transpose()
+    let mut scanner = SchemaScanner { sandbox, unpacked: 0 };
+    for (name, bytes) in chart {
+        if let Some(schema) = scanner.file(name, bytes, 0)? {
+            return Ok(Some(schema));
+        }
+    }
+    Ok(None)
 }
 
-struct Search<'a> {
-    workshop: &'a Workshop,
+struct SchemaScanner<'a> {
+    sandbox: &'a RenderSandbox,
     unpacked: u64,
 }
 
-impl Search<'_> {
+impl SchemaScanner<'_> {
     fn file(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<Option<String>, Fault> {
         if name.ends_with("values.schema.json") {
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-            let weight = weight(bytes);
-            if weight > self.workshop.limits.bytes {
-                return Err(refuse(format!("{name} is too large to read; trim it")));
+            let needed = memory_to_parse(bytes);
+            if needed > self.sandbox.limits.bytes {
+                return Err(render_failed(format!("{name} is too large to read; trim it")));
             }
-            self.workshop.make_room(weight);
-            self.workshop.ensure_free(weight)?;
+            self.sandbox.reserve(needed);
+            self.sandbox.ensure_free(needed)?;
             let schema = serde_json::from_slice(bytes).map_err(|error| {
-                refuse(format!("{name} is not JSON: {error}; correct the chart"))
+                render_failed(format!("{name} is not JSON: {error}; correct the chart"))
             })?;
-            return Ok(reaches_out(&schema).then(|| name.to_owned()));
+            return Ok(has_external_reference(&schema).then(|| name.to_owned()));
         }
         if name.contains("charts/") && name.ends_with(".tgz") {
             return self.archive(name, bytes, depth + 1);
@@ -52,20 +57,22 @@ impl Search<'_> {
     }
 
     fn archive(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<Option<String>, Fault> {
-        let broken = || refuse(format!("{name} is not a usable subchart; package it again"));
+        let broken = || render_failed(format!("{name} is not a usable subchart; package it again"));
         if depth > MAX_NESTING {
             return Err(broken());
         }
-        let limit = self.workshop.limits.bytes as u64;
+        let limit = self.sandbox.limits.bytes as u64;
         let mut archive = tar::Archive::new(MultiGzDecoder::new(bytes).take(limit));
         // Raw, since the library would hold a name of any length in memory.
         let mut long_name = None;
         for entry in archive.entries().map_err(|_| broken())?.raw(true) {
-            self.workshop.check_time()?;
+            self.sandbox.check_time()?;
             let mut entry = entry.map_err(|_| broken())?;
             self.unpacked = self.unpacked.saturating_add(entry.size());
             if self.unpacked > limit || entry.size() > MAX_FILE {
-                return Err(refuse(format!("{name} unpacks to more than a chart may; trim it")));
+                return Err(render_failed(format!(
+                    "{name} unpacks to more than a chart may; trim it"
+                )));
             }
             let mut contents = Vec::new();
             entry.read_to_end(&mut contents).map_err(|_| broken())?;
@@ -75,7 +82,9 @@ impl Search<'_> {
             } else if kind.is_pax_local_extensions() {
                 let fields = tar::PaxExtensions::new(&contents).flatten();
                 let path = fields.filter(|field| field.key_bytes() == b"path").last();
-                long_name = path.map(|field| field.value_bytes().to_vec()).or(long_name);
+                if let Some(path) = path {
+                    long_name = Some(path.value_bytes().to_vec());
+                }
             } else {
                 let path = long_name.take().unwrap_or_else(|| entry.path_bytes().into_owned());
                 let path = String::from_utf8_lossy(&path).replace('\\', "/");
@@ -90,7 +99,7 @@ impl Search<'_> {
 }
 
 /// About the most memory that a JSON text takes once read.
-fn weight(json: &[u8]) -> usize {
+fn memory_to_parse(json: &[u8]) -> usize {
     let of = |byte: &u8| match byte {
         b'{' => 640,
         b'[' | b',' => 128,
@@ -99,13 +108,13 @@ fn weight(json: &[u8]) -> usize {
     json.iter().map(of).sum()
 }
 
-fn reaches_out(schema: &Value) -> bool {
+fn has_external_reference(schema: &Value) -> bool {
     match schema {
-        Value::Array(items) => items.iter().any(reaches_out),
+        Value::Array(items) => items.iter().any(has_external_reference),
         Value::Object(map) => map.iter().any(|(keyword, value)| match (&keyword[..], value) {
             ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(to)) => !to.starts_with('#'),
             ("$schema", Value::String(dialect)) => !is_built_in(dialect),
-            _ => reaches_out(value),
+            _ => has_external_reference(value),
         }),
         _ => false,
     }
@@ -139,9 +148,11 @@ mod tests {
             "$schema": "https://json-schema.org/draft-07/schema#",
             "properties": {"$ref": {"$ref": "#/$defs/name"}},
         });
-        assert!(!reaches_out(&inside));
-        assert!(reaches_out(&json!({"allOf": [{"$ref": "https://example.com/s.json#/a"}]})));
-        assert!(reaches_out(&json!({"$ref": "other.json"})));
-        assert!(reaches_out(&json!({"$schema": "https://example.com/dialect"})));
+        assert!(!has_external_reference(&inside));
+        assert!(has_external_reference(
+            &json!({"allOf": [{"$ref": "https://example.com/s.json#/a"}]})
+        ));
+        assert!(has_external_reference(&json!({"$ref": "other.json"})));
+        assert!(has_external_reference(&json!({"$schema": "https://example.com/dialect"})));
     }
 }

@@ -1,11 +1,11 @@
-//! Makes faults and warnings of what Helm says.
+//! Turns Helm's stderr into faults and warnings. Helm has no other way to report a cause.
 
 use stanchion_api::{Fault, Reason};
 
-use crate::refuse;
+use crate::fault::render_failed;
 
-/// How Go and the Kubernetes client word a failure that should pass.
-const PASSING: [&str; 18] = [
+/// How Go and the Kubernetes client word a transient failure.
+const TRANSIENT_ERRORS: [&str; 18] = [
     "cluster unreachable",
     "connection refused",
     "connection reset",
@@ -28,36 +28,40 @@ const PASSING: [&str; 18] = [
 
 pub fn fault(stderr: &str, is_live: bool) -> Fault {
     let start = if stderr.starts_with("Error: ") { Some(0) } else { stderr.find("\nError: ") };
-    let said = stderr[start.unwrap_or(0)..].trim().trim_start_matches("Error: ");
-    let said = said.trim_end_matches("Use --debug flag to render out invalid YAML").trim_end();
-    // A chart chooses its own words for `fail`, so only those about the cluster are searched.
-    let about_cluster = match said.split_once("error calling lookup:") {
-        _ if !is_live || said.starts_with("execution error") => String::new(),
+    let message = stderr[start.unwrap_or(0)..].trim().trim_start_matches("Error: ");
+    let message =
+        message.trim_end_matches("Use --debug flag to render out invalid YAML").trim_end();
+    // A chart can put any text in `fail`, so search only the errors that come from the cluster.
+    let about_cluster = match message.split_once("error calling lookup:") {
+        _ if !is_live || message.starts_with("execution error") => String::new(),
         Some((_, cause)) => cause.to_lowercase(),
-        None if said.contains("templates/") || said.contains("schema(s)") => String::new(),
-        None => said.to_lowercase(),
+        None if message.contains("templates/") || message.contains("schema(s)") => String::new(),
+        None => message.to_lowercase(),
     };
     if about_cluster.contains("forbidden") {
-        Reason::Forbidden.persistent(format!("helm: {said}; grant that right to the Installation"))
+        Reason::Forbidden
+            .persistent(format!("helm: {message}; grant that right to the Installation"))
     } else if about_cluster.contains("unauthorized")
         || about_cluster.contains("provide credentials")
     {
-        Reason::Forbidden.persistent(format!("helm: {said}; renew the cluster's credentials"))
-    } else if PASSING.iter().any(|words| about_cluster.contains(words)) {
-        Reason::TargetUnreachable.transient(format!("helm: {said}; check that the cluster is up"))
+        Reason::Forbidden.persistent(format!("helm: {message}; renew the cluster's credentials"))
+    } else if TRANSIENT_ERRORS.iter().any(|words| about_cluster.contains(words)) {
+        Reason::TargetUnreachable
+            .transient(format!("helm: {message}; check that the cluster is up"))
     } else {
-        refuse(format!("helm: {said}; correct the values or the chart"))
+        render_failed(format!("helm: {message}; correct the values or the chart"))
     }
 }
 
-/// Helm logs as `level=WARN msg=...`. Of a dry run's own limits the user need not hear.
+/// Helm logs as `level=WARN msg=...`. Its warning that a dry run installs no CRDs is left out.
 pub fn warnings(stderr: &str) -> impl Iterator<Item = String> {
     stderr.lines().filter_map(|line| {
-        let (level, said) = line.split_once(" msg=")?;
-        let said = said.strip_prefix('"').and_then(|s| s.strip_suffix('"')).unwrap_or(said);
+        let (level, message) = line.split_once(" msg=")?;
+        let message =
+            message.strip_prefix('"').and_then(|s| s.strip_suffix('"')).unwrap_or(message);
         let is_warning = level.ends_with("level=WARN")
-            || ["warning:", "skipping unknown hook"].iter().any(|words| said.contains(words));
-        (is_warning && !said.contains("contains CRDs")).then(|| format!("helm: {said}"))
+            || ["warning:", "skipping unknown hook"].iter().any(|words| message.contains(words));
+        (is_warning && !message.contains("contains CRDs")).then(|| format!("helm: {message}"))
     })
 }
 

@@ -8,66 +8,77 @@ use serde_json::Value;
 use stanchion_api::Fault;
 use stanchion_model::{package::Files, yaml};
 
-use crate::{refuse, workshop::Workshop};
+use crate::{fault::render_failed, sandbox::RenderSandbox};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const HELM_CHARTS: &str = "helmCharts are not built; make the chart a component, with patches";
-/// It does not quote the address, which may hold a password.
+/// This message does not quote the address, which may hold a password.
 const REMOTE: &str = "it names a remote base or file, which no digest covers; \
     copy that into the package, or make it a component";
 
 /// Follows every reference from `root`, and returns the names of the YAML files that it reached.
-pub fn inspect(workshop: &Workshop, files: &Files, root: &str) -> Result<BTreeSet<String>, Fault> {
-    let root = resolve("", root).ok_or_else(|| refuse("the path leads out of the package"))?;
-    // Such a file could pass here for inline YAML, and with kustomize for a path.
+pub fn inspect(
+    sandbox: &RenderSandbox,
+    files: &Files,
+    root: &str,
+) -> Result<BTreeSet<String>, Fault> {
+    let root =
+        resolve("", root).ok_or_else(|| render_failed("the path leads out of the package"))?;
+    // A reference to such a file would look like inline YAML here, but like a path to kustomize.
     if let Some(name) = files.keys().find(|name| is_inline(name)) {
-        return Err(refuse(format!("the package's file {name:?} has an unusable path; rename it")));
+        return Err(render_failed(format!(
+            "the package's file {name:?} has an unusable path; rename it"
+        )));
     }
     let mut reached = BTreeSet::new();
     let mut folders = vec![root];
     while let Some(folder) = folders.pop() {
-        workshop.check_time()?;
+        sandbox.check_time()?;
         let names = FILE_NAMES.iter().filter_map(|name| resolve(&folder, name));
         for name in names.filter(|name| files.contains_key(name)) {
             if reached.insert(name.clone()) {
                 let (reached, folders) = (&mut reached, &mut folders);
-                Inspection { workshop, files, folder: &folder, reached, folders }
-                    .kustomization(&files[&name])
-                    .map_err(|cause| refuse(format!("{name}: {cause}")))?;
+                KustomizationChecker { sandbox, files, folder: &folder, reached, folders }
+                    .check(&files[&name])
+                    .map_err(|cause| render_failed(format!("{name}: {cause}")))?;
             }
         }
     }
     Ok(reached)
 }
 
-/// The inspection of one kustomization file.
-struct Inspection<'a> {
-    workshop: &'a Workshop,
+/// Checks the references of one kustomization file.
+struct KustomizationChecker<'a> {
+    sandbox: &'a RenderSandbox,
     files: &'a Files,
     folder: &'a str,
     reached: &'a mut BTreeSet<String>,
-    /// Those still to be inspected.
+    /// The folders that are still to be inspected.
     folders: &'a mut Vec<String>,
 }
 
-impl Inspection<'_> {
-    fn kustomization(&mut self, bytes: &[u8]) -> Result<(), String> {
-        self.workshop.make_room_for_yaml(bytes);
+impl KustomizationChecker<'_> {
+    fn check(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.sandbox.reserve_for_yaml(bytes);
         let kustomization = yaml::decode(bytes)
             .and_then(|text| yaml::from_str(&text))
             .map_err(|error| error.to_string())?;
         for (field, value) in fields(&kustomization) {
             match field.as_str() {
                 "resources" | "bases" | "components" | "crds" | "configurations" => {
-                    strings(value).try_for_each(|path| self.yaml(path))?;
+                    for path in strings(value) {
+                        self.follow(path)?;
+                    }
                 }
                 "patches" | "patchesjson6902" | "replacements" | "openapi" => {
-                    strings_under(value, &["path"]).try_for_each(|path| self.yaml(path))?;
+                    for path in strings_under(value, &["path"]) {
+                        self.follow(path)?;
+                    }
                 }
                 "patchesstrategicmerge" => {
-                    strings(value)
-                        .filter(|entry| !is_inline(entry))
-                        .try_for_each(|p| self.yaml(p))?;
+                    for path in strings(value).filter(|entry| !is_inline(entry)) {
+                        self.follow(path)?;
+                    }
                 }
                 "configmapgenerator" | "secretgenerator" => {
                     for source in strings_under(value, &["files", "envs", "env"]) {
@@ -76,9 +87,13 @@ impl Inspection<'_> {
                     }
                 }
                 "generators" | "transformers" | "validators" => {
-                    strings(value).try_for_each(|entry| self.plugins(entry))?;
+                    for entry in strings(value) {
+                        self.check_plugins(entry)?;
+                    }
                 }
-                "helmcharts" | "helmchartinflationgenerator" if each(value).next().is_some() => {
+                "helmcharts" | "helmchartinflationgenerator"
+                    if items_of(value).next().is_some() =>
+                {
                     return Err(HELM_CHARTS.into());
                 }
                 _ => {}
@@ -87,7 +102,7 @@ impl Inspection<'_> {
         Ok(())
     }
 
-    fn yaml(&mut self, path: &str) -> Result<(), String> {
+    fn follow(&mut self, path: &str) -> Result<(), String> {
         let name = self.locate(path)?;
         if self.files.contains_key(&name) {
             self.reached.insert(name);
@@ -106,14 +121,14 @@ impl Inspection<'_> {
         let first_inside = self.files.range(prefix.clone()..).next();
         let is_folder =
             name.is_empty() || first_inside.is_some_and(|(n, _)| n.starts_with(&prefix));
-        match is_folder || self.files.contains_key(&name) {
-            true => Ok(name),
-            false => Err(format!("{path} is not in the package; add it, since nothing is fetched")),
+        if !is_folder && !self.files.contains_key(&name) {
+            return Err(format!("{path} is not in the package; add it, since nothing is fetched"));
         }
+        Ok(name)
     }
 
     /// An entry is the configuration of some plugins, or the path of a file that holds it.
-    fn plugins(&mut self, entry: &str) -> Result<(), String> {
+    fn check_plugins(&mut self, entry: &str) -> Result<(), String> {
         if is_inline(entry) {
             return built_in_only(entry);
         }
@@ -122,7 +137,7 @@ impl Inspection<'_> {
         let bytes = self.files.get(&name).ok_or_else(|| {
             format!("{entry} is a folder of plugin configurations; list its files instead")
         })?;
-        self.workshop.make_room_for_yaml(bytes);
+        self.sandbox.reserve_for_yaml(bytes);
         let text = yaml::decode(bytes).map_err(|error| format!("{entry}, {error}"))?;
         self.reached.insert(name);
         built_in_only(&text).map_err(|cause| format!("{entry}: {cause}"))
@@ -132,7 +147,8 @@ impl Inspection<'_> {
 fn built_in_only(text: &str) -> Result<(), String> {
     for document in yaml::documents(text) {
         let document = document.map_err(|error| error.to_string())?;
-        // Here kustomize may take the first, and so a value that was never inspected.
+        // kustomize may use the first value of a duplicate key, and only the last is inspected
+        // here.
         if let Some(twice) = document.duplicates.first() {
             return Err(format!("line {}: a key is set twice; remove one", twice.line));
         }
@@ -158,7 +174,7 @@ fn refuse_downloads(config: &Value) -> Result<(), String> {
         return Err(REMOTE.into());
     }
     let children = config.as_object().into_iter().flat_map(|map| map.values());
-    children.flat_map(each).try_for_each(refuse_downloads)
+    children.flat_map(items_of).try_for_each(refuse_downloads)
 }
 
 /// kustomize takes these for URLs or Git repositories, even if the package has such a folder.
@@ -200,17 +216,17 @@ fn fields(value: &Value) -> impl Iterator<Item = (String, &Value)> {
 }
 
 /// The items of a list, or a lone value.
-fn each(value: &Value) -> impl Iterator<Item = &Value> {
+fn items_of(value: &Value) -> impl Iterator<Item = &Value> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     items.iter().filter(|item| !item.is_null())
 }
 
 fn strings(value: &Value) -> impl Iterator<Item = &str> {
-    each(value).filter_map(Value::as_str).filter(|text| !text.is_empty())
+    items_of(value).filter_map(Value::as_str).filter(|text| !text.is_empty())
 }
 
 fn strings_under<'a>(value: &'a Value, keys: &[&str]) -> impl Iterator<Item = &'a str> {
-    let entries = each(value).flat_map(fields);
+    let entries = items_of(value).flat_map(fields);
     entries.filter(|(key, _)| keys.contains(&key.as_str())).flat_map(|(_, value)| strings(value))
 }
 
@@ -219,7 +235,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::Limits;
+    use crate::RenderLimits;
 
     fn inspect_app(kustomization: &str) -> Result<BTreeSet<String>, String> {
         let files = [
@@ -232,9 +248,10 @@ mod tests {
             ("unused/kustomization.yaml", "resources: [https://example.com/a.yaml]"),
         ];
         let files = files.map(|(name, text)| (name.to_owned(), text.into())).into();
-        let wanted = Arc::new(());
-        let workshop = Workshop::open(Limits::default(), &Arc::default(), Arc::downgrade(&wanted));
-        inspect(&workshop, &files, "app").map_err(|fault| fault.message)
+        let caller = Arc::new(());
+        let sandbox =
+            RenderSandbox::open(RenderLimits::default(), &Arc::default(), Arc::downgrade(&caller));
+        inspect(&sandbox, &files, "app").map_err(|fault| fault.message)
     }
 
     #[test]

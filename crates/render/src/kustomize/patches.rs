@@ -8,22 +8,23 @@ use stanchion_model::{Manifest, ObjectId, Redactor, yaml};
 
 use super::FOLDER;
 use crate::{
-    output::Output,
-    refuse,
-    workshop::{Scratch, Workshop},
+    fault::render_failed,
+    output::RenderOutput,
+    sandbox::{RenderSandbox, ScratchDir},
 };
 
 pub fn patch(
-    workshop: &Workshop,
-    output: &mut Output,
+    sandbox: &RenderSandbox,
+    output: &mut RenderOutput,
     patches: &[KustomizePatch],
     secrets: &mut Redactor,
 ) -> Result<(), Fault> {
     if patches.is_empty() || output.objects.is_empty() {
         return Ok(());
     }
-    // kustomize is slow and hungry on large CRDs, so it gets only the kinds that can match.
-    let kinds = kinds_in_reach(workshop, patches)?;
+    // kustomize needs much time and memory for large CRDs, so it gets only the kinds that can
+    // match.
+    let kinds = patchable_kinds(sandbox, patches)?;
     let mut by_identity: BTreeMap<ObjectId, Vec<Manifest>> = BTreeMap::new();
     for manifest in output.take() {
         let mut id = manifest.id().clone();
@@ -38,19 +39,23 @@ pub fn patch(
         by_identity.entry(id).or_default().push(manifest);
     }
 
-    // kustomize refuses two objects of one identity, which a chart's hooks may well be. The second
-    // of each goes through a second run, in the first's place, which yields the rest over again.
+    // kustomize refuses two objects with the same ID, which a chart's hooks may have. So there is
+    // one run for each duplicate, with that in place of the first. Each run yields the other
+    // objects again, and those repeats are dropped.
     let before: BTreeSet<&str> = by_identity.values().flatten().map(Manifest::as_json).collect();
     let (start, mut changed) = (output.objects.len(), false);
     for round in 0..by_identity.values().map(Vec::len).max().unwrap_or(1) {
-        let objects = by_identity.values().filter_map(|twins| twins.get(round).or(twins.first()));
-        let mut patched = apply(workshop, objects, patches)?;
+        let objects =
+            by_identity.values().filter_map(|same_id| same_id.get(round).or(same_id.first()));
+        let mut patched = apply(sandbox, objects, patches)?;
         changed |= patched.len() != by_identity.len()
             || patched.iter().any(|manifest| !before.contains(manifest.as_json()));
         let earlier: BTreeSet<&str> =
             output.objects[start..].iter().map(Manifest::as_json).collect();
         patched.retain(|manifest| !earlier.contains(manifest.as_json()));
-        patched.into_iter().try_for_each(|manifest| output.push(manifest))?;
+        for manifest in patched {
+            output.push(manifest)?;
+        }
     }
     if !changed {
         output.warn("the patches changed nothing; check their targets".into());
@@ -59,32 +64,32 @@ pub fn patch(
 }
 
 fn apply<'a>(
-    workshop: &Workshop,
+    sandbox: &RenderSandbox,
     objects: impl Iterator<Item = &'a Manifest>,
     patches: &[KustomizePatch],
 ) -> Result<Vec<Manifest>, Fault> {
-    let scratch = Scratch::new()?;
+    let scratch = ScratchDir::new()?;
     let documents = objects.map(|it| format!("---\n{}\n", yaml::escape_json(it.as_json())));
     scratch.write_pieces(&format!("{FOLDER}/objects.yaml"), documents)?;
     let kustomization = json!({"resources": ["objects.yaml"], "patches": patches}).to_string();
     scratch.write(&format!("{FOLDER}/kustomization.yaml"), yaml::escape_json(&kustomization))?;
 
-    let bytes = super::run(workshop, &scratch, "", "correct the patches")?;
-    let mut patched = Output::new(workshop);
+    let bytes = super::run(sandbox, &scratch, "", "correct the patches")?;
+    let mut patched = RenderOutput::new(sandbox);
     patched.read("the patched objects", &String::from_utf8_lossy(&bytes))?;
     Ok(patched.objects)
 }
 
 /// The kinds that the patches can touch; `None` if that may be any.
-fn kinds_in_reach(
-    workshop: &Workshop,
+fn patchable_kinds(
+    sandbox: &RenderSandbox,
     patches: &[KustomizePatch],
 ) -> Result<Option<BTreeSet<String>>, Fault> {
     let mut kinds = Vec::new();
     for (index, KustomizePatch { patch, target }) in patches.iter().enumerate() {
-        for document in yaml::documents(patch).on_heavy(&|| workshop.go_on_alone()) {
+        for document in yaml::documents(patch).on_heavy(&|| sandbox.run_exclusively()) {
             let document =
-                document.map_err(|error| refuse(format!("patches[{index}], {error}")))?;
+                document.map_err(|error| render_failed(format!("patches[{index}], {error}")))?;
             if target.is_none() {
                 let items = document.into_items();
                 kinds.extend(items.iter().map(|item| item["kind"].as_str().map(str::to_owned)));

@@ -7,18 +7,18 @@ use serde_json::{Value, json};
 use stanchion_api::{Fault, Provider, ProviderType};
 use stanchion_model::{Manifest, Object, Version, enumerate, yaml};
 
-use crate::{output::Output, refuse};
+use crate::{fault::render_failed, output::RenderOutput};
 
 const INVENTORY_CRD: &str = include_str!("crd.yaml");
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata {
-    release_series: Vec<Series>,
+struct ProviderMetadata {
+    release_series: Vec<ReleaseSeries>,
 }
 
 #[derive(Deserialize)]
-struct Series {
+struct ReleaseSeries {
     #[serde(default)]
     major: u64,
     #[serde(default)]
@@ -26,27 +26,29 @@ struct Series {
     contract: String,
 }
 
-/// The contract that a provider's `metadata.yaml` gives this version.
+/// The contract that a provider's `metadata.yaml` gives this version, or else the one in its
+/// Bundle.
 pub fn contract(
     provider: &Provider,
     metadata: Option<&[u8]>,
     version: &Version,
 ) -> Result<String, Fault> {
     let bytes = metadata.ok_or_else(|| {
-        refuse("the provider has no metadata.yaml; publish one beside its components file")
+        render_failed("the provider has no metadata.yaml; publish one beside its components file")
     })?;
     let value = yaml::decode(bytes)
         .and_then(|text| yaml::from_str(&text))
-        .map_err(|error| refuse(format!("metadata.yaml, {error}")))?;
-    let Metadata { release_series } = serde_json::from_value(value).map_err(|_| {
-        refuse("metadata.yaml is unusable; it needs releaseSeries, each with major, minor and contract")
+        .map_err(|error| render_failed(format!("metadata.yaml, {error}")))?;
+    let ProviderMetadata { release_series } = serde_json::from_value(value).map_err(|_| {
+        render_failed("metadata.yaml is unusable; it needs releaseSeries, each with major, minor and contract")
     })?;
     let (major, minor) = (version.major(), version.minor());
-    let found = release_series.iter().find(|series| (series.major, series.minor) == (major, minor));
-    let declared = provider.contracts.get(&format!("{major}.{minor}"));
-    found.map(|series| &series.contract).or(declared).cloned().ok_or_else(|| {
+    if let Some(series) = release_series.iter().find(|it| (it.major, it.minor) == (major, minor)) {
+        return Ok(series.contract.clone());
+    }
+    provider.contracts.get(&format!("{major}.{minor}")).cloned().ok_or_else(|| {
         let listed = enumerate(release_series.iter().map(|s| format!("{}.{}", s.major, s.minor)));
-        refuse(format!(
+        render_failed(format!(
             "metadata.yaml has no release series {major}.{minor}, only [{listed}]; \
              check the version and the source, or add the series to the Bundle's provider.contracts"
         ))
@@ -55,7 +57,7 @@ pub fn contract(
 
 /// Moves the provider into `namespace`, labels it and adds its entry in clusterctl's inventory.
 pub fn transform(
-    output: &mut Output,
+    output: &mut RenderOutput,
     provider: &Provider,
     namespace: &str,
     version: &Version,
@@ -64,18 +66,18 @@ pub fn transform(
     let namespaces: Vec<_> =
         manifests.iter().map(Manifest::id).filter(|id| id.kind.is_namespace()).collect();
     match namespaces.len() {
-        0 => manifests.push(own(
+        0 => manifests.push(to_manifest(
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
         )?),
         1 => {}
         _ => {
-            return Err(refuse(format!(
+            return Err(render_failed(format!(
                 "a provider lives in one namespace, but this holds {}; check the source",
                 enumerate(namespaces)
             )));
         }
     }
-    manifests.push(own(inventory_entry(provider, namespace, version))?);
+    manifests.push(to_manifest(inventory_entry(provider, namespace, version))?);
     for manifest in manifests {
         let mut object = manifest.unpack();
         namespace::move_into(&mut object, namespace);
@@ -85,7 +87,7 @@ pub fn transform(
     }
     if provider.role == ProviderType::Core {
         // Without the provider's labels, or `clusterctl delete` would take every entry with it.
-        let crd = own(yaml::from_str(INVENTORY_CRD).expect("the embedded CRD is YAML"))?;
+        let crd = to_manifest(yaml::from_str(INVENTORY_CRD).expect("the embedded CRD is YAML"))?;
         if output.objects.iter().all(|manifest| manifest.id() != crd.id()) {
             output.push(crd)?;
         }
@@ -117,8 +119,9 @@ fn inventory_entry(provider: &Provider, namespace: &str, version: &Version) -> V
     })
 }
 
-fn own(value: Value) -> Result<Manifest, Fault> {
-    let object = Object::try_from(value)
-        .map_err(|_| refuse("the provider's name or namespace is empty; set it in the Bundle"))?;
+fn to_manifest(value: Value) -> Result<Manifest, Fault> {
+    let object = Object::try_from(value).map_err(|_| {
+        render_failed("the provider's name or namespace is empty; set it in the Bundle")
+    })?;
     Ok(Manifest::from(&object))
 }

@@ -20,10 +20,15 @@ pub fn move_into(object: &mut Object, namespace: &str) {
     match id.kind.pair() {
         ("", "Namespace") => replace(json, "/metadata/name", namespace),
         ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
-            items(json, "/subjects").for_each(|subject| replace(subject, "/namespace", namespace));
+            for subject in items(json, "/subjects") {
+                replace(subject, "/namespace", namespace);
+            }
         }
-        _ if id.kind.is_webhook_configuration() => items(json, "/webhooks")
-            .for_each(|webhook| replace(webhook, "/clientConfig/service/namespace", namespace)),
+        _ if id.kind.is_webhook_configuration() => {
+            for webhook in items(json, "/webhooks") {
+                replace(webhook, "/clientConfig/service/namespace", namespace);
+            }
+        }
         _ if id.kind.is_crd() => {
             replace(json, "/spec/conversion/webhook/clientConfig/service/namespace", namespace);
         }

@@ -6,60 +6,60 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use operation::{Operation, Place};
+use operation::{ReplaceMode, VariableOperation};
 use stanchion_api::Fault;
 
-use crate::{refuse, workshop::Workshop};
+use crate::{fault::render_failed, sandbox::RenderSandbox};
 
 const MAX_NESTING: usize = 16;
 
-/// Substitutes in the texts of one package, and gathers the variables that none of them found.
-pub struct Substitution<'a> {
+/// Substitutes in the texts of one package, and collects the variables that have no value.
+pub struct VariableSubstitution<'a> {
     values: &'a BTreeMap<String, String>,
     missing: BTreeSet<String>,
-    workshop: &'a Workshop,
+    sandbox: &'a RenderSandbox,
     /// How many bytes of values have been read or written.
     spent: usize,
 }
 
-enum Flaw {
+enum SubstitutionError {
     Syntax,
     TooLarge,
 }
 
-impl<'a> Substitution<'a> {
-    pub fn new(values: &'a BTreeMap<String, String>, workshop: &'a Workshop) -> Self {
-        Self { values, missing: BTreeSet::new(), workshop, spent: 0 }
+impl<'a> VariableSubstitution<'a> {
+    pub fn new(values: &'a BTreeMap<String, String>, sandbox: &'a RenderSandbox) -> Self {
+        Self { values, missing: BTreeSet::new(), sandbox, spent: 0 }
     }
 
     /// A variable that is missing counts as empty here, and fails [`Self::finish`].
     pub fn apply(&mut self, name: &str, text: &str) -> Result<String, Fault> {
         let mut rest = text;
-        self.expand(&mut rest, &[], 0, true).map_err(|flaw| {
+        self.expand(&mut rest, &[], 0, true).map_err(|error| {
             let opened = text[..text.len() - rest.len()].rfind("${").unwrap_or(0);
             let line = 1 + text[..opened].matches('\n').count();
-            let cause = match flaw {
-                Flaw::Syntax => {
+            let cause = match error {
+                SubstitutionError::Syntax => {
                     "`${` does not begin a valid variable; write `$${` to keep it as text"
                 }
-                Flaw::TooLarge => {
+                SubstitutionError::TooLarge => {
                     "the variables expand to too much text; use fewer or smaller ones"
                 }
             };
-            refuse(format!("{name}, line {line}: {cause}"))
+            render_failed(format!("{name}, line {line}: {cause}"))
         })
     }
 
-    pub fn lacks_any(&self) -> bool {
+    pub fn has_missing(&self) -> bool {
         !self.missing.is_empty()
     }
 
     pub fn finish(self) -> Result<(), Fault> {
-        if !self.lacks_any() {
+        if !self.has_missing() {
             return Ok(());
         }
         let names = Vec::from_iter(self.missing).join(", ");
-        Err(refuse(format!(
+        Err(render_failed(format!(
             "these variables have no value: {names}; set them in variables or variablesFrom"
         )))
     }
@@ -71,7 +71,7 @@ impl<'a> Substitution<'a> {
         stops: &[char],
         depth: usize,
         is_used: bool,
-    ) -> Result<String, Flaw> {
+    ) -> Result<String, SubstitutionError> {
         let mut out = String::new();
         loop {
             let end = match stops {
@@ -83,11 +83,11 @@ impl<'a> Substitution<'a> {
             *rest = after;
             if rest.is_empty() || rest.starts_with(stops) {
                 return Ok(out);
-            } else if eat(rest, "${") {
+            } else if consume(rest, "${") {
                 out.push_str(&self.variable(rest, depth + 1, is_used)?);
-            } else if eat(rest, "$$") || eat(rest, "$") {
+            } else if consume(rest, "$$") || consume(rest, "$") {
                 out.push('$');
-            } else if eat(rest, "\\") {
+            } else if consume(rest, "\\") {
                 let is_escape = stops.contains(&'/') && rest.starts_with(['/', '\\']);
                 out.push_str(if is_escape { &rest[..1] } else { "\\" });
                 *rest = &rest[usize::from(is_escape)..];
@@ -96,13 +96,18 @@ impl<'a> Substitution<'a> {
     }
 
     /// Reads from after a `${` to after its `}`.
-    fn variable(&mut self, rest: &mut &str, depth: usize, is_used: bool) -> Result<String, Flaw> {
+    fn variable(
+        &mut self,
+        rest: &mut &str,
+        depth: usize,
+        is_used: bool,
+    ) -> Result<String, SubstitutionError> {
         if depth > MAX_NESTING {
-            return Err(Flaw::Syntax);
+            return Err(SubstitutionError::Syntax);
         }
         // clusterctl still accepts `${ NAME }`.
         *rest = rest.trim_start_matches(' ');
-        let wants_length = eat(rest, "#");
+        let wants_length = consume(rest, "#");
         let end = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
         let (name, after) = rest.split_at(end);
         *rest = after.trim_start_matches(' ');
@@ -110,24 +115,29 @@ impl<'a> Substitution<'a> {
         let value = known.map_or("", String::as_str);
 
         let operation = if wants_length {
-            Operation::Length
-        } else if eat(rest, ":=") || eat(rest, ":-") || eat(rest, "=") {
-            Operation::Default(self.expand(rest, &['}'], depth, is_used && value.is_empty())?)
+            VariableOperation::Length
+        } else if consume(rest, ":=") || consume(rest, ":-") || consume(rest, "=") {
+            VariableOperation::Default(self.expand(
+                rest,
+                &['}'],
+                depth,
+                is_used && value.is_empty(),
+            )?)
         } else {
             self.operation(rest, depth, is_used)?
         };
-        if name.is_empty() || !eat(rest, "}") {
-            return Err(Flaw::Syntax);
+        if name.is_empty() || !consume(rest, "}") {
+            return Err(SubstitutionError::Syntax);
         }
-        if known.is_none() && is_used && !matches!(operation, Operation::Default(_)) {
+        if known.is_none() && is_used && !matches!(operation, VariableOperation::Default(_)) {
             self.missing.insert(name.to_owned());
         }
         self.spent = self.spent.saturating_add(operation.cost(value));
         // The text and the objects read from it are in memory together.
-        if self.spent > self.workshop.limits.bytes / 2 {
-            return Err(Flaw::TooLarge);
+        if self.spent > self.sandbox.limits.bytes / 2 {
+            return Err(SubstitutionError::TooLarge);
         }
-        self.workshop.make_room(self.spent);
+        self.sandbox.reserve(self.spent);
         Ok(operation.apply(value))
     }
 
@@ -136,45 +146,54 @@ impl<'a> Substitution<'a> {
         rest: &mut &str,
         depth: usize,
         is_used: bool,
-    ) -> Result<Operation, Flaw> {
+    ) -> Result<VariableOperation, SubstitutionError> {
         let mut word = |rest: &mut &str, stops: &[char]| self.expand(rest, stops, depth, is_used);
         let Some(sign) = rest.chars().next().filter(|sign| "^,#%/:".contains(*sign)) else {
-            return Ok(Operation::Keep);
+            return Ok(VariableOperation::Keep);
         };
         *rest = &rest[1..];
-        let is_doubled = sign != ':' && eat(rest, sign.encode_utf8(&mut [0]));
+        let is_doubled = sign != ':' && consume(rest, sign.encode_utf8(&mut [0]));
         Ok(match sign {
-            '^' | ',' => Operation::Case { upper: sign == '^', all: is_doubled },
-            '#' | '%' => {
-                Operation::Trim { end: sign == '%', longest: is_doubled, glob: word(rest, &['}'])? }
-            }
+            '^' | ',' => VariableOperation::Case { upper: sign == '^', all: is_doubled },
+            '#' | '%' => VariableOperation::Trim {
+                end: sign == '%',
+                longest: is_doubled,
+                glob: word(rest, &['}'])?,
+            },
             '/' => {
-                let place = match is_doubled {
-                    true => Place::Everywhere,
-                    false if eat(rest, "#") => Place::Start,
-                    false if eat(rest, "%") => Place::End,
-                    false => Place::First,
+                let mode = if is_doubled {
+                    ReplaceMode::Everywhere
+                } else if consume(rest, "#") {
+                    ReplaceMode::Start
+                } else if consume(rest, "%") {
+                    ReplaceMode::End
+                } else {
+                    ReplaceMode::First
                 };
                 let from = word(rest, &['/', '}'])?;
                 let mut to = String::new();
-                if eat(rest, "/") {
+                if consume(rest, "/") {
                     to = word(rest, &['/', '}'])?;
-                    while eat(rest, "/") {
+                    while consume(rest, "/") {
                         to.extend(["/", &word(rest, &['/', '}'])?]);
                     }
                 }
-                Operation::Replace { place, from, to }
+                VariableOperation::Replace { mode, from, to }
             }
             _ => {
-                let number = |text: String| text.trim().parse().map_err(|_| Flaw::Syntax);
+                let number =
+                    |text: String| text.trim().parse().map_err(|_| SubstitutionError::Syntax);
                 let start = number(word(rest, &[':', '}'])?)?;
-                let length = eat(rest, ":").then(|| number(word(rest, &['}'])?)).transpose()?;
-                Operation::Slice { start, length }
+                let length = consume(rest, ":").then(|| number(word(rest, &['}'])?)).transpose()?;
+                VariableOperation::Slice { start, length }
             }
         })
     }
 }
 
-fn eat(rest: &mut &str, prefix: &str) -> bool {
-    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
+/// Removes `prefix` from the start of `rest`, and says whether it was there.
+fn consume(rest: &mut &str, prefix: &str) -> bool {
+    let Some(after) = rest.strip_prefix(prefix) else { return false };
+    *rest = after;
+    true
 }

@@ -1,6 +1,6 @@
 //! What can be done to a variable's value between `${` and `}`.
 
-pub enum Operation {
+pub enum VariableOperation {
     Keep,
     /// `${#V}`
     Length,
@@ -24,25 +24,25 @@ pub enum Operation {
     },
     /// `${V/from/to}`, `${V//from/to}`, `${V/#from/to}` and `${V/%from/to}`
     Replace {
-        place: Place,
+        mode: ReplaceMode,
         from: String,
         to: String,
     },
 }
 
-pub enum Place {
+pub enum ReplaceMode {
     First,
     Everywhere,
     Start,
     End,
 }
 
-impl Operation {
+impl VariableOperation {
     /// A bound on the bytes that [`Self::apply`] compares or writes.
     pub fn cost(&self, value: &str) -> usize {
         let passes = match self {
             Self::Trim { glob, .. } => glob.len(),
-            Self::Replace { place: Place::Everywhere, from, to } => {
+            Self::Replace { mode: ReplaceMode::Everywhere, from, to } => {
                 to.len() / from.len().max(1) + 1
             }
             _ => 0,
@@ -75,11 +75,13 @@ impl Operation {
                 let reverse = |text: &str| text.chars().rev().collect::<String>();
                 reverse(trim_start(&reverse(value), &reverse(&glob), longest))
             }
-            Self::Replace { place, from, to } => match place {
-                Place::First => value.replacen(&from, &to, 1),
-                Place::Everywhere => value.replace(&from, &to),
-                Place::Start => value.strip_prefix(&from).map_or(value.into(), |tail| to + tail),
-                Place::End => {
+            Self::Replace { mode, from, to } => match mode {
+                ReplaceMode::First => value.replacen(&from, &to, 1),
+                ReplaceMode::Everywhere => value.replace(&from, &to),
+                ReplaceMode::Start => {
+                    value.strip_prefix(&from).map_or(value.into(), |tail| to + tail)
+                }
+                ReplaceMode::End => {
                     value.strip_suffix(&from).map_or(value.into(), |head| format!("{head}{to}"))
                 }
             },

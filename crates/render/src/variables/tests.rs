@@ -3,9 +3,9 @@ use super::*;
 fn substitute(text: &str) -> Result<String, String> {
     let values = [("V", "foo.bar.baz"), ("UP", "ÉCHO"), ("EMPTY", ""), ("RAW", "${V} $$")];
     let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-    let limits = crate::Limits { bytes: 4000, ..Default::default() };
-    let workshop = Workshop::open(limits, &Default::default(), Default::default());
-    let mut substitution = Substitution::new(&values, &workshop);
+    let limits = crate::RenderLimits { bytes: 4000, ..Default::default() };
+    let sandbox = RenderSandbox::open(limits, &Default::default(), Default::default());
+    let mut substitution = VariableSubstitution::new(&values, &sandbox);
     let text = substitution.apply("a.yaml", text).map_err(|fault| fault.message)?;
     substitution.finish().map(|()| text).map_err(|fault| fault.message)
 }

@@ -1,6 +1,6 @@
 use std::{fs, net::TcpListener, time::Duration};
 
-use stanchion_render::Limits;
+use stanchion_render::RenderLimits;
 use tokio::time::{sleep, timeout};
 
 use super::*;
@@ -9,7 +9,8 @@ const ENDLESS: &str =
     "{{ $n := until 9999 }}{{ range $n }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}{{ end }}";
 
 fn within_seconds(seconds: u64) -> Renderer {
-    Renderer::new().with_limits(Limits { time: Duration::from_secs(seconds), ..Limits::default() })
+    Renderer::new()
+        .with_limits(RenderLimits { time: Duration::from_secs(seconds), ..RenderLimits::default() })
 }
 
 #[tokio::test]
@@ -36,7 +37,8 @@ async fn a_cluster_that_never_answers_is_not_taken_for_a_loop() {
 
 #[tokio::test]
 async fn too_much_output_is_refused() {
-    let small = || Renderer::new().with_limits(Limits { bytes: 1 << 20, ..Limits::default() });
+    let small =
+        || Renderer::new().with_limits(RenderLimits { bytes: 1 << 20, ..RenderLimits::default() });
     let large = config_map("a", &format!("data: {{k: {}}}", "x".repeat(1 << 20)));
     assert_says(&refusal_by(small(), manifests(&large)).await, "over 1 MiB");
     let comment = config_map("a", r#"# {{ repeat 2000000 "x" }}"#);

@@ -19,8 +19,8 @@ pub fn processor_time(pid: Pid) -> Option<Duration> {
     Some(Duration::from_millis(hundredths * 10))
 }
 
-/// Has the kernel end a loop that outlives the operator, and pick the subprocess first when memory
-/// runs out. Both only back up the watch, so a failure is ignored.
+/// Has the kernel end a loop that outlives the operator, and kill the subprocess first when memory
+/// runs out. Both only back up the sandbox's polling, so a failure is ignored.
 #[cfg(target_os = "linux")]
 pub fn confine(pid: Pid, processor_time: Duration) {
     use rustix::process::{Resource, Rlimit, prlimit};

@@ -1,4 +1,4 @@
-//! Runs a program under watch.
+//! Runs `helm` or `kustomize`, and kills it if it passes a limit.
 
 use std::{
     env,
@@ -8,17 +8,17 @@ use std::{
     path::{self, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use stanchion_api::{Fault, Reason};
 
-use super::{Scratch, Workshop, out_of_memory, usage};
-use crate::refuse;
+use super::{RenderSandbox, ScratchDir, usage};
+use crate::fault::{out_of_memory, render_failed};
 
-/// A program can fill only a few MiB of memory between two looks.
-const LOOK_EVERY: Duration = Duration::from_millis(4);
+/// A program can fill only a few MiB of memory between two polls.
+const POLL_INTERVAL: Duration = Duration::from_millis(4);
 const THREADS: u32 = 2;
 const STDOUT: &str = "stdout";
 const STDERR: &str = "stderr";
@@ -33,42 +33,68 @@ pub struct Invocation<'a> {
     pub stdin: &'a [u8],
 }
 
-pub struct Finished {
+pub struct ProcessOutput {
     pub stdout: Vec<u8>,
     pub stderr: String,
 }
 
-pub enum Failure {
-    /// The program gave up, with these words.
-    Said(String),
-    /// The time ran out while it was waiting, not working.
+pub enum ProcessError {
+    /// The program exited with an error, and wrote this to stderr.
+    Exited(String),
+    /// The time ran out while the program used no CPU, as when it waits for the API server.
     Idle(Fault),
+    /// The program could not start, passed a limit, or was killed.
     Stopped(Fault),
 }
 
-impl From<Fault> for Failure {
+impl From<Fault> for ProcessError {
     fn from(fault: Fault) -> Self {
         Self::Stopped(fault)
     }
 }
 
-impl Workshop {
-    pub fn run(&self, scratch: &Scratch, invocation: &Invocation) -> Result<Finished, Failure> {
+impl RenderSandbox {
+    pub fn run(
+        &self,
+        scratch: &ScratchDir,
+        invocation: &Invocation,
+    ) -> Result<ProcessOutput, ProcessError> {
+        let started = Instant::now();
+        let result = self.run_to_end(scratch, invocation);
+        // Only fixed words are logged: arguments, output and faults may all quote a secret.
+        let outcome = match &result {
+            Ok(_) => "succeeded",
+            Err(ProcessError::Exited(_)) => "failed",
+            Err(ProcessError::Idle(_)) => "timed out while idle",
+            Err(ProcessError::Stopped(_)) => "stopped",
+        };
+        let (program, duration) = (invocation.program, started.elapsed());
+        tracing::debug!(program, ?duration, outcome, "a render subprocess ended");
+        result
+    }
+
+    /// If memory runs short beside other renders, runs the program again exclusively.
+    fn run_to_end(
+        &self,
+        scratch: &ScratchDir,
+        invocation: &Invocation,
+    ) -> Result<ProcessOutput, ProcessError> {
         let status = loop {
             if let Some(status) = self.run_once(scratch, invocation)? {
                 break status;
             }
-            if self.standing().place.is_alone() {
+            if self.state().permit.is_exclusive() {
                 return Err(out_of_memory().into());
             }
-            [STDOUT, STDERR].into_iter().try_for_each(|name| scratch.remove(name))?;
-            self.go_on_alone();
+            scratch.remove(STDOUT)?;
+            scratch.remove(STDERR)?;
+            self.run_exclusively();
         };
         let stderr = String::from_utf8_lossy(&scratch.read(STDERR)?).into_owned();
         match status.code() {
-            Some(0) => Ok(Finished { stdout: self.collect(scratch, STDOUT)?, stderr }),
-            Some(_) => Err(Failure::Said(stderr)),
-            None => Err(Failure::Stopped(Reason::RenderFailed.persistent(format!(
+            Some(0) => Ok(ProcessOutput { stdout: self.collect(scratch, STDOUT)?, stderr }),
+            Some(_) => Err(ProcessError::Exited(stderr)),
+            None => Err(ProcessError::Stopped(Reason::RenderFailed.persistent(format!(
                 "{} was ended from outside ({status}); check the operator's memory limit",
                 invocation.program
             )))),
@@ -79,9 +105,9 @@ impl Workshop {
     /// short of memory.
     fn run_once(
         &self,
-        scratch: &Scratch,
+        scratch: &ScratchDir,
         invocation: &Invocation,
-    ) -> Result<Option<ExitStatus>, Failure> {
+    ) -> Result<Option<ExitStatus>, ProcessError> {
         let program = invocation.program;
         let mut child = Command::new(locate(program)?)
             .args(&invocation.arguments)
@@ -103,41 +129,42 @@ impl Workshop {
 
         let stdin = child.stdin.take();
         let status = thread::scope(|scope| {
-            let mut group = Group(child);
-            // A program that stops reading says why by itself.
+            let mut group = ProcessGroup(child);
+            // A write error is ignored: a program that stops reading reports the cause itself.
             scope.spawn(|| stdin.map(|mut pipe| pipe.write_all(invocation.stdin)));
-            self.watch(&mut group.0, scratch, program)
+            self.supervise(&mut group.0, scratch, program)
         });
-        self.standing().place.note_subprocess(0);
+        self.state().permit.record_subprocess_memory(0);
         status
     }
 
-    fn watch(
+    fn supervise(
         &self,
         child: &mut Child,
-        scratch: &Scratch,
+        scratch: &ScratchDir,
         program: &str,
-    ) -> Result<Option<ExitStatus>, Failure> {
+    ) -> Result<Option<ExitStatus>, ProcessError> {
         let (pid, limits) = (Pid::from_child(child), self.limits);
-        let mut work_at_half_time = None;
+        let mut cpu_at_half_time = None;
         loop {
             let status = child.try_wait().map_err(|error| cannot_run(program, &error))?;
             if scratch.size(STDOUT) + scratch.size_of_output() > limits.bytes as u64 {
                 return Err(limits.too_large().into());
             }
             if scratch.size(STDERR) > MAX_STDERR {
-                let (size, mend) = (MAX_STDERR >> 20, "run it by hand to read them");
-                return Err(
-                    refuse(format!("{program} wrote over {size} MiB of errors; {mend}")).into()
-                );
+                let (size, advice) = (MAX_STDERR >> 20, "run it by hand to read them");
+                return Err(render_failed(format!(
+                    "{program} wrote over {size} MiB of errors; {advice}"
+                ))
+                .into());
             }
             if status.is_some() {
                 return Ok(status);
             }
             let used = usage::memory(pid).unwrap_or(0);
-            self.standing().place.note_subprocess(used);
+            self.state().permit.record_subprocess_memory(used);
             if used > limits.memory {
-                return Err(Failure::Stopped(refuse(format!(
+                return Err(ProcessError::Stopped(render_failed(format!(
                     "{program} took over {} MiB of memory and was stopped; \
                      look for a runaway loop in the package, or split it",
                     limits.memory >> 20
@@ -146,26 +173,31 @@ impl Workshop {
             if !self.has_free(0) {
                 return Ok(None);
             }
-            if work_at_half_time.is_none() && self.elapsed() > limits.time / 2 {
-                work_at_half_time = usage::processor_time(pid);
+            if cpu_at_half_time.is_none() && self.elapsed() > limits.time / 2 {
+                cpu_at_half_time = usage::processor_time(pid);
             }
             if let Err(fault) = self.check_time() {
-                let is_idle = work_at_half_time
-                    .zip(usage::processor_time(pid))
-                    .is_some_and(|(then, now)| now.saturating_sub(then) < limits.time / 100);
-                return Err(if is_idle { Failure::Idle(fault) } else { Failure::Stopped(fault) });
+                let is_idle = match (cpu_at_half_time, usage::processor_time(pid)) {
+                    (Some(then), Some(now)) => now.saturating_sub(then) < limits.time / 100,
+                    _ => false,
+                };
+                return Err(if is_idle {
+                    ProcessError::Idle(fault)
+                } else {
+                    ProcessError::Stopped(fault)
+                });
             }
-            thread::sleep(LOOK_EVERY);
+            thread::sleep(POLL_INTERVAL);
         }
     }
 }
 
 /// A subprocess and its children, which end when this is dropped.
-struct Group(Child);
+struct ProcessGroup(Child);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        // Once the leader has been waited for, its number may be someone else's.
+        // Once the child has been waited for, its process ID may belong to another process.
         if matches!(self.0.try_wait(), Ok(None)) {
             let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
             let _ = self.0.wait();
@@ -193,18 +225,19 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::Limits;
+    use crate::RenderLimits;
 
     /// Helm writes a subchart's `crds/` once for each alias, so its memory limit bounds no file.
     #[test]
     fn a_program_is_stopped_as_soon_as_its_files_pass_the_limit() {
-        let limits = Limits { bytes: 1000, time: Duration::from_secs(10), ..Limits::default() };
-        let (wanted, scratch) = (Arc::new(()), Scratch::new().unwrap());
-        let workshop = Workshop::open(limits, &Arc::default(), Arc::downgrade(&wanted));
-        scratch.create_folder("out").unwrap();
+        let limits =
+            RenderLimits { bytes: 1000, time: Duration::from_secs(10), ..RenderLimits::default() };
+        let (caller, scratch) = (Arc::new(()), ScratchDir::new().unwrap());
+        let sandbox = RenderSandbox::open(limits, &Arc::default(), Arc::downgrade(&caller));
+        scratch.create_output_folder("out").unwrap();
         let arguments = ["-c", "while :; do echo more >>out/a; done"].map(String::from).into();
         let writer = Invocation { program: "sh", arguments, ..Invocation::default() };
-        let Err(Failure::Stopped(fault)) = workshop.run(&scratch, &writer) else { panic!() };
+        let Err(ProcessError::Stopped(fault)) = sandbox.run(&scratch, &writer) else { panic!() };
         assert_eq!(fault.message, limits.too_large().message);
     }
 }

@@ -1,4 +1,4 @@
-//! A private folder that is removed with its value.
+//! A private temporary folder, which is removed when it is dropped.
 
 use std::{
     fs::{self, File, OpenOptions, Permissions},
@@ -12,15 +12,15 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::package::Files;
 use tempfile::TempDir;
 
-use crate::refuse;
+use crate::fault::render_failed;
 
-pub struct Scratch {
+pub struct ScratchDir {
     root: TempDir,
     /// The folder that a program writes its files to, if it has one.
     output: OnceLock<String>,
 }
 
-impl Scratch {
+impl ScratchDir {
     pub fn new() -> Result<Self, Fault> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("stanchion-render-").permissions(Permissions::from_mode(0o700));
@@ -33,7 +33,7 @@ impl Scratch {
 
     pub fn create(&self, name: &str) -> Result<File, Fault> {
         let misnamed =
-            || refuse(format!("the package's file {name} has an unusable path; rename it"));
+            || render_failed(format!("the package's file {name} has an unusable path; rename it"));
         if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(misnamed());
         }
@@ -58,16 +58,20 @@ impl Scratch {
     pub fn write_pieces(
         &self,
         name: &str,
-        mut pieces: impl Iterator<Item = String>,
+        pieces: impl Iterator<Item = String>,
     ) -> Result<(), Fault> {
         let mut file = self.create(name)?;
-        pieces.try_for_each(|piece| file.write_all(piece.as_bytes())).map_err(unusable)
+        for piece in pieces {
+            file.write_all(piece.as_bytes()).map_err(unusable)?;
+        }
+        Ok(())
     }
 
     pub fn write_tree(&self, folder: &str, files: Files) -> Result<(), Fault> {
-        files
-            .into_iter()
-            .try_for_each(|(name, bytes)| self.write(&format!("{folder}/{name}"), bytes))
+        for (name, bytes) in files {
+            self.write(&format!("{folder}/{name}"), bytes)?;
+        }
+        Ok(())
     }
 
     /// The names of the files at any depth in a folder, relative to it.
@@ -77,9 +81,10 @@ impl Scratch {
             for entry in fs::read_dir(self.path(folder).join(&prefix)).map_err(unusable)? {
                 let entry = entry.map_err(unusable)?;
                 let name = format!("{prefix}{}", entry.file_name().display());
-                match entry.file_type().map_err(unusable)?.is_dir() {
-                    true => prefixes.push(name + "/"),
-                    false => names.push(name),
+                if entry.file_type().map_err(unusable)?.is_dir() {
+                    prefixes.push(name + "/");
+                } else {
+                    names.push(name);
                 }
             }
         }
@@ -87,7 +92,7 @@ impl Scratch {
     }
 
     /// Makes the one folder for a program's output, which then counts toward the render's limit.
-    pub fn create_folder(&self, name: &str) -> Result<(), Fault> {
+    pub fn create_output_folder(&self, name: &str) -> Result<(), Fault> {
         self.output.get_or_init(|| name.to_owned());
         fs::create_dir(self.path(name)).map_err(unusable)
     }
