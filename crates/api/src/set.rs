@@ -56,12 +56,12 @@ pub struct LabelSelector {
     pub match_labels: BTreeMap<String, String>,
     /// Tests that must all pass.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub match_expressions: Vec<LabelTest>,
+    pub match_expressions: Vec<LabelSelectorRequirement>,
 }
 
 /// A test of one label.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LabelTest {
+pub struct LabelSelectorRequirement {
     /// The label.
     pub key: String,
     /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
@@ -132,16 +132,16 @@ pub struct InstallationSetStatus {
     pub versions: Vec<VersionCount>,
     /// The first 50 of the other clusters, failures first.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub lagging: Vec<Laggard>,
+    pub lagging: Vec<LaggingCluster>,
     /// The first 50 clusters that are no longer selected, and still have their Installations.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub departing: Vec<Departure>,
+    pub departing: Vec<DepartingCluster>,
 }
 
 /// A cluster whose Secret is gone, or no longer matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Departure {
+pub struct DepartingCluster {
     /// The name of its kubeconfig Secret.
     pub cluster: String,
     /// The name of its Installation.
@@ -165,7 +165,7 @@ pub struct VersionCount {
 
 /// A cluster that is not ready with the spec now asked of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Laggard {
+pub struct LaggingCluster {
     /// The name of its kubeconfig Secret.
     pub cluster: String,
     /// The name of its Installation.
@@ -179,22 +179,25 @@ pub struct Laggard {
     pub message: String,
 }
 
+/// The schema of an Installation's spec, without `target` and the CEL rules about it.
 fn template(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = InstallationSpec::json_schema(generator);
     if let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) {
         fields.remove("target");
     }
-    if let Some(rules) = schema.get_mut(RULES).and_then(Value::as_array_mut) {
+    if let Some(rules) = schema.get_mut(VALIDATIONS).and_then(Value::as_array_mut) {
         rules.retain(|rule| rule["rule"].as_str().is_some_and(|rule| !rule.contains("target")));
     }
     schema
 }
 
-/// The rules are for whole components, and are checked on the Installation that results.
+/// The schema of an override's components. It has no CEL rules, since those are written for whole
+/// components. The API server checks them on the Installation that results.
 fn partial_components(generator: &mut SchemaGenerator) -> Schema {
     let mut component = Component::json_schema(generator);
-    let mut strip =
-        schemars::transform::RecursiveTransform(|schema: &mut Schema| drop(schema.remove(RULES)));
+    let mut strip = schemars::transform::RecursiveTransform(|schema: &mut Schema| {
+        drop(schema.remove(VALIDATIONS))
+    });
     schemars::transform::Transform::transform(&mut strip, &mut component);
     schemars::json_schema!({
         "type": "array",
@@ -205,4 +208,4 @@ fn partial_components(generator: &mut SchemaGenerator) -> Schema {
     })
 }
 
-const RULES: &str = "x-kubernetes-validations";
+const VALIDATIONS: &str = "x-kubernetes-validations";

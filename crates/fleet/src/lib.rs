@@ -4,5 +4,6 @@
 //!
 //! This API is internal to Stanchion and may change in any release.
 
+mod installation;
 pub mod rollout;
 pub mod virtual_cluster;

@@ -1,118 +1,155 @@
 //! Label selectors, as kubectl takes them.
 
-use std::str::FromStr;
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+    str::FromStr,
+};
+
+use kube::core::{Expression, SelectorExt};
 
 use crate::Object;
 
 /// A selector such as `app=shop,tier in (web, api),!legacy`. An empty one matches everything.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Selector(Vec<(String, Test)>);
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selector {
+    expressions: kube::core::Selector,
+    comparisons: Vec<LabelComparison>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a label selector such as `app=shop,tier in (web, api),!legacy`")]
-pub struct InvalidSelector(String);
+pub struct InvalidSelector(pub String);
 
+/// `key>bound` or `key<bound`, for which kube has no [`Expression`].
 #[derive(Clone, Debug, PartialEq)]
-enum Test {
-    Present,
-    Absent,
-    In(Vec<String>),
-    NotIn(Vec<String>),
-    Above(i64),
-    Below(i64),
+struct LabelComparison {
+    key: String,
+    /// How the label's value must compare to `bound`.
+    ordering: Ordering,
+    bound: i64,
 }
 
 impl Selector {
+    /// `None` if the API server would refuse one of the keys or values.
+    pub fn from_expressions(expressions: Vec<Expression>) -> Option<Self> {
+        if !expressions.iter().all(is_valid) {
+            return None;
+        }
+        Some(Self { expressions: expressions.into_iter().collect(), comparisons: Vec::new() })
+    }
+
     pub fn matches(&self, object: &Object) -> bool {
-        self.0.iter().all(|(key, test)| test.passes(object.label(key)))
-    }
-}
-
-impl Test {
-    fn passes(&self, label: Option<&str>) -> bool {
-        let among = |values: &[String]| values.iter().any(|value| Some(value.as_str()) == label);
-        let number = || label?.parse::<i64>().ok();
-        match self {
-            Self::Present => label.is_some(),
-            Self::Absent => label.is_none(),
-            Self::In(values) => among(values),
-            Self::NotIn(values) => !among(values),
-            Self::Above(bound) => number().is_some_and(|number| number > *bound),
-            Self::Below(bound) => number().is_some_and(|number| number < *bound),
+        let mut labels = BTreeMap::new();
+        for (key, value) in object["metadata"]["labels"].as_object().into_iter().flatten() {
+            if let Some(value) = value.as_str() {
+                labels.insert(key.clone(), value.to_owned());
+            }
         }
+        self.expressions.matches(&labels)
+            && self.comparisons.iter().all(|comparison| comparison.matches(&labels))
     }
 
-    /// Reads what follows a key.
     fn parse(text: &str) -> Option<Self> {
-        let set = |text: &str| {
-            text.trim()
-                .strip_prefix('(')?
-                .strip_suffix(')')?
-                .split(',')
-                .map(value)
-                .collect::<Option<_>>()
-        };
-        let signs = ["==", "=", "!=", ">", "<", "in", "notin"];
-        match signs.into_iter().find_map(|sign| Some((sign, text.strip_prefix(sign)?))) {
-            Some(("==" | "=", rest)) => Some(Self::In(vec![value(rest)?])),
-            Some(("!=", rest)) => Some(Self::NotIn(vec![value(rest)?])),
-            Some((">", rest)) => value(rest)?.parse().ok().map(Self::Above),
-            Some(("<", rest)) => value(rest)?.parse().ok().map(Self::Below),
-            Some(("in", rest)) => set(rest).map(Self::In),
-            Some((_, rest)) => set(rest).map(Self::NotIn),
-            None => text.is_empty().then_some(Self::Present),
+        if text.trim().is_empty() {
+            return Some(Self::default());
         }
-    }
-}
-
-fn is_word(text: &str, limit: usize) -> bool {
-    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    text.len() <= limit
-        && text.starts_with(alphanumeric)
-        && text.ends_with(alphanumeric)
-        && text.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
-}
-
-fn is_key(text: &str) -> bool {
-    match text.split_once('/') {
-        Some((prefix, name)) => is_word(prefix, 253) && is_word(name, 63),
-        None => is_word(text, 63),
-    }
-}
-
-fn value(text: &str) -> Option<String> {
-    let text = text.trim();
-    (text.is_empty() || is_word(text, 63)).then(|| text.to_owned())
-}
-
-fn requirement(text: &str) -> Option<(String, Test)> {
-    let text = text.trim();
-    let (key, test) = match text.strip_prefix('!') {
-        Some(key) => (key.trim_start(), Test::Absent),
-        None => {
-            let end = text.find(|c: char| c.is_whitespace() || "=!<>".contains(c));
-            let (key, rest) = text.split_at(end.unwrap_or(text.len()));
-            (key, Test::parse(rest.trim_start())?)
+        let mut in_set = false;
+        let requirements = text.split(|c| {
+            in_set = c == '(' || in_set && c != ')';
+            c == ',' && !in_set
+        });
+        let (mut expressions, mut comparisons) = (Vec::new(), Vec::new());
+        for requirement in requirements {
+            if requirement.contains(['<', '>']) {
+                comparisons.push(LabelComparison::parse(requirement)?);
+            } else {
+                expressions.push(parse_expression(requirement.trim())?);
+            }
         }
-    };
-    is_key(key).then(|| (key.to_owned(), test))
+        Some(Self { comparisons, ..Self::from_expressions(expressions)? })
+    }
 }
 
 impl FromStr for Selector {
     type Err = InvalidSelector;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.trim().is_empty() {
-            return Ok(Self(Vec::new()));
-        }
-        let mut in_set = false;
-        let parts = text.split(|c| {
-            in_set = c == '(' || in_set && c != ')';
-            c == ',' && !in_set
-        });
-        let requirements = parts.map(requirement).collect::<Option<_>>();
-        requirements.map(Self).ok_or_else(|| InvalidSelector(text.to_owned()))
+        Self::parse(text).ok_or_else(|| InvalidSelector(text.to_owned()))
     }
+}
+
+impl LabelComparison {
+    fn parse(text: &str) -> Option<Self> {
+        let (key, bound) = text.split_once(['<', '>'])?;
+        let (key, bound) = (key.trim(), bound.trim());
+        if !is_key(key) || !is_value(bound) {
+            return None;
+        }
+        let ordering = if text.contains('<') { Ordering::Less } else { Ordering::Greater };
+        Some(Self { key: key.to_owned(), ordering, bound: bound.parse().ok()? })
+    }
+
+    fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let number = labels.get(&self.key).and_then(|value| value.parse::<i64>().ok());
+        number.is_some_and(|number| number.cmp(&self.bound) == self.ordering)
+    }
+}
+
+/// Reads the syntax only. [`is_valid`] checks the key and the values.
+fn parse_expression(text: &str) -> Option<Expression> {
+    if let Some(key) = text.strip_prefix('!') {
+        return Some(Expression::DoesNotExist(key.trim_start().to_owned()));
+    }
+    let Some(end) = text.find(|c: char| c.is_whitespace() || "=!".contains(c)) else {
+        return Some(Expression::Exists(text.to_owned()));
+    };
+    let (key, rest) = (text[..end].to_owned(), text[end..].trim_start());
+    let operators = ["==", "=", "!=", "in", "notin"];
+    let operator = operators.into_iter().find(|operator| rest.starts_with(operator))?;
+    let operand = rest[operator.len()..].trim();
+    Some(match operator {
+        "==" | "=" => Expression::Equal(key, operand.to_owned()),
+        "!=" => Expression::NotEqual(key, operand.to_owned()),
+        "in" => Expression::In(key, parse_set(operand)?),
+        _ => Expression::NotIn(key, parse_set(operand)?),
+    })
+}
+
+fn parse_set(text: &str) -> Option<BTreeSet<String>> {
+    let values = text.strip_prefix('(')?.strip_suffix(')')?.split(',');
+    Some(values.map(|value| value.trim().to_owned()).collect())
+}
+
+fn is_valid(expression: &Expression) -> bool {
+    match expression {
+        Expression::Exists(key) | Expression::DoesNotExist(key) => is_key(key),
+        Expression::Equal(key, value) | Expression::NotEqual(key, value) => {
+            is_key(key) && is_value(value)
+        }
+        Expression::In(key, values) | Expression::NotIn(key, values) => {
+            is_key(key) && values.iter().all(|value| is_value(value))
+        }
+    }
+}
+
+fn is_key(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_name(prefix, 253) && is_name(name, 63),
+        None => is_name(text, 63),
+    }
+}
+
+fn is_value(text: &str) -> bool {
+    text.is_empty() || is_name(text, 63)
+}
+
+fn is_name(text: &str, max_length: usize) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= max_length
+        && text.starts_with(alphanumeric)
+        && text.ends_with(alphanumeric)
+        && text.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
 }
 
 #[cfg(test)]
@@ -147,9 +184,24 @@ mod tests {
 
     #[test]
     fn nonsense_is_refused() {
-        for text in
-            ["=a", "a,", "a b", "a=b=c", "a in b", "a in (b", "!a=b", "a>b", "a/b/c", "é", "a=*"]
-        {
+        for text in [
+            "=a",
+            "a,",
+            "a b",
+            "a=b=c",
+            "a in b",
+            "a in (b",
+            "!a=b",
+            "a>b",
+            "a/b/c",
+            "é",
+            "a=*",
+            "a>=1",
+            "!a>1",
+            "a<-1",
+            "a>1<2",
+            "a in (b,*)",
+        ] {
             assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }

@@ -1,14 +1,14 @@
-//! The annotations in which a rollout keeps all that it remembers.
+//! The annotations in which a rollout keeps its state. All but the last are on the Installations.
 
-/// The digest of a spec, and since when the Installation has been ready with it.
+/// The digest of a spec, and since when the Installation has been ready with that spec.
 pub(super) const READY_SINCE: &str = "rollout.stanchion.dev/ready-since";
-/// The `clusterSelector` that last found its Secret.
+/// The `clusterSelector` that last matched the cluster's Secret.
 pub(super) const SELECTED_BY: &str = "rollout.stanchion.dev/selected-by";
-/// Since when its Secret has been missing from the set.
+/// Since when the set has not found the cluster's Secret.
 pub(super) const ABSENT_SINCE: &str = "rollout.stanchion.dev/absent-since";
-/// Its departure waits until [`APPROVED_DEPARTURE`] has this value.
+/// The cluster may not leave the set until [`APPROVED_DEPARTURE`] has this value.
 pub(super) const HELD: &str = "rollout.stanchion.dev/held";
-/// Its set has let it go, and will never resume it.
+/// The set has orphaned the Installation, and will never resume it.
 pub const RELEASED: &str = "rollout.stanchion.dev/released";
-/// On the set, by the user.
+/// The user puts this on the InstallationSet to approve departures that are held.
 pub const APPROVED_DEPARTURE: &str = "stanchion.dev/approved-departure";

@@ -1,46 +1,55 @@
-//! What a set may ask of a cluster, for when its Secrets are not at hand.
+//! The specs that a set could give a cluster, for commands that cannot read the set's Secrets.
 
 use serde_json::Value;
-use stanchion_api::{Fault, InstallationSetSpec, Reason};
+use stanchion_api::{Fault, InstallationSetSpec, Override, Reason};
 
-use super::{labels, template};
+use super::{selectors, template};
 
-const MOST: usize = 1024;
+const MAX_COMBINATIONS: usize = 1024;
 
-/// The template under overrides that one cluster could match together.
+/// The template with overrides that one cluster could match together.
 pub struct OverrideCombination {
-    /// Their indices, in order.
+    /// The indices of those overrides, in order.
     pub overrides: Vec<usize>,
     /// An Installation's spec, without `target`.
     pub spec: Value,
 }
 
-/// Each form that a component can take is in one of these at least. Overrides that share no
-/// component are not combined, since that would bring no new form.
+/// Every spec that a component can get is in at least one of these. Overrides that share no
+/// component are not combined, since that gives no component a new spec.
 pub fn override_combinations(set: &InstallationSetSpec) -> Result<Vec<OverrideCombination>, Fault> {
     let mut groups = vec![Vec::new()];
     for (index, next) in set.overrides.iter().enumerate() {
-        let is_touched =
-            |earlier: &Value| next.components.iter().any(|own| own["name"] == earlier["name"]);
-        let joins = |group: &&Vec<usize>| {
-            let earlier = || group.iter().map(|&each| &set.overrides[each]);
-            let selectors = earlier().map(|each| &each.selector);
-            (group.is_empty() || earlier().flat_map(|each| &each.components).any(is_touched))
-                && labels::can_meet(selectors.chain([&next.selector, &set.cluster_selector]))
-        };
-        let joined = groups.iter().filter(joins).map(|group| [group, &[index][..]].concat());
-        groups.extend(joined.collect::<Vec<_>>());
-        if groups.len() > MOST {
+        let mut extended = Vec::new();
+        for group in &groups {
+            if can_join(set, group, next) {
+                extended.push([group, &[index][..]].concat());
+            }
+        }
+        groups.extend(extended);
+        if groups.len() > MAX_COMBINATIONS {
             return Err(Reason::InvalidSpec.terminal(format!(
-                "its overrides combine in over {MOST} ways; give those that never meet selectors which exclude each other"
+                "its overrides combine in over {MAX_COMBINATIONS} ways; give those that never meet selectors which exclude each other"
             )));
         }
     }
     let combination = |overrides: Vec<usize>| {
         let applying = overrides.iter().map(|&each| &set.overrides[each]);
-        OverrideCombination { spec: template::overridden(&set.template, applying), overrides }
+        OverrideCombination { spec: template::with_overrides(&set.template, applying), overrides }
     };
     Ok(groups.into_iter().map(combination).collect())
+}
+
+/// Whether `next` changes a component that the overrides in `group` change, on a cluster that they
+/// all select.
+fn can_join(set: &InstallationSetSpec, group: &[usize], next: &Override) -> bool {
+    let earlier = || group.iter().map(|&index| &set.overrides[index]);
+    let is_in_next = |other: &Value| next.components.iter().any(|own| own["name"] == other["name"]);
+    if !group.is_empty() && !earlier().flat_map(|each| &each.components).any(is_in_next) {
+        return false;
+    }
+    let selectors = earlier().map(|each| &each.selector);
+    selectors::can_match_together(selectors.chain([&next.selector, &set.cluster_selector]))
 }
 
 #[cfg(test)]

@@ -1,100 +1,101 @@
-//! The members of a set that it no longer selects.
+//! Orphans the members whose Secrets the set no longer selects.
 //!
-//! Leaving retires a cluster's records, which cannot be taken back. So what looks like a mistake is
-//! held, until each of those clusters is selected again or the user consents.
+//! Orphaning retires a cluster's records, which cannot be undone. So departures that look like a
+//! mistake are held, until each of those clusters is selected again or the user approves.
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::Departure;
+use stanchion_api::DepartingCluster;
 use stanchion_model::{Digest, Object, enumerate};
 
 use super::{
-    RolloutAction, RolloutInput,
+    action::RolloutAction,
     annotations::{ABSENT_SINCE, APPROVED_DEPARTURE, HELD, SELECTED_BY},
+    input::RolloutInput,
 };
 
-/// Some tools rotate a Secret by deleting it and making it anew, which must not cost the record.
-pub(super) const GRACE: SignedDuration = SignedDuration::from_secs(30);
+/// Some tools rotate a Secret by deleting and recreating it, which must not orphan the cluster.
+pub(super) const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(30);
+
+type MembersByCluster<'a> = BTreeMap<String, &'a Object>;
 
 #[derive(Default)]
-pub(super) struct Departures<'a> {
-    pub moves: Vec<RolloutAction<'a>>,
-    pub listed: Vec<Departure>,
-    /// What to tell the user, if they are held.
+pub(super) struct DeparturePlan<'a> {
+    pub actions: Vec<RolloutAction<'a>>,
+    /// The clusters that are no longer selected, and that this plan does not orphan.
+    pub departing: Vec<DepartingCluster>,
+    /// The message for the user, if the departures are held.
     pub held: Option<String>,
 }
 
-/// `absent`: by cluster, the members whose Secrets `selection` does not find.
+/// `unselected` are the members that are not being deleted, and whose Secrets `cluster_selector`
+/// does not match.
 pub(super) fn plan<'a>(
     input: &RolloutInput<'a>,
-    mut absent: BTreeMap<&str, &'a Object>,
-    selection: &str,
+    unselected: &MembersByCluster<'a>,
+    cluster_selector: &str,
     now: Timestamp,
-) -> Departures<'a> {
-    absent.retain(|_, member| !member.is_terminating());
-    let consent = input.set.annotation(APPROVED_DEPARTURE);
-    let is_approved = |member: &Object| consent.is_some() && member.annotation(HELD) == consent;
-    let mut doubtful = absent.clone();
-    doubtful.retain(|_, member| !is_approved(member));
+) -> DeparturePlan<'a> {
+    let approval = input.set.annotation(APPROVED_DEPARTURE);
+    let is_approved = |member: &Object| approval.is_some() && member.annotation(HELD) == approval;
+    let mut unapproved = unselected.clone();
+    unapproved.retain(|_, member| !is_approved(member));
     let size = input.members.iter().filter(|it| !it.is_terminating() && !is_approved(it)).count();
-    let token = looks_mistaken(&doubtful, size, selection).then(|| token(&doubtful, now));
+    let token = looks_mistaken(&unapproved, size, cluster_selector)
+        .then(|| approval_token(&unapproved, now));
 
-    let mut departures = Departures::default();
-    for (cluster, member) in absent {
-        let mut note = |key, value: String| {
-            let is_new = member.annotation(key) != Some(&value);
-            departures.moves.extend(is_new.then_some(RolloutAction::Note {
-                member,
-                key,
-                value: Some(value),
-            }));
+    let mut departures = DeparturePlan::default();
+    for (cluster, &member) in unselected {
+        let mut annotate = |key, value| {
+            departures.actions.extend(RolloutAction::annotate(member, key, Some(value)));
         };
-        let due = match &token {
-            _ if is_approved(member) => Some(now),
-            Some(token) => {
-                note(HELD, token.clone());
-                None
-            }
-            None => {
-                let noted = member.annotation(ABSENT_SINCE).and_then(|text| text.parse().ok());
-                let since: Timestamp = noted.unwrap_or(now);
-                note(ABSENT_SINCE, since.to_string());
-                since.checked_add(GRACE).ok()
-            }
-        };
-        let leaves_at = due.filter(|_| !input.is_suspended());
-        if leaves_at.is_some_and(|due| due <= now) {
-            departures.moves.push(RolloutAction::Orphan(member));
+        let due = if is_approved(member) {
+            Some(now)
+        } else if let Some(token) = &token {
+            annotate(HELD, token.clone());
+            None
         } else {
-            let (cluster, installation) = (cluster.to_owned(), member.name().to_owned());
-            departures.listed.push(Departure { cluster, installation, leaves_at });
+            let recorded = member.annotation(ABSENT_SINCE).and_then(|text| text.parse().ok());
+            let since: Timestamp = recorded.unwrap_or(now);
+            annotate(ABSENT_SINCE, since.to_string());
+            since.checked_add(GRACE_PERIOD).ok()
+        };
+        let leaves_at = if input.is_suspended() { None } else { due };
+        if leaves_at.is_some_and(|due| due <= now) {
+            departures.actions.push(RolloutAction::Orphan(member));
+        } else {
+            let (cluster, installation) = (cluster.clone(), member.name().to_owned());
+            departures.departing.push(DepartingCluster { cluster, installation, leaves_at });
         }
     }
     departures.held = token.map(|token| {
         format!(
             "{} of {size} clusters would leave the set, so none is changed, added or let go. Correct clusterSelector or the Secrets; or, to orphan these and retire their records, annotate the set with {APPROVED_DEPARTURE}={token}. No longer selected: {}",
-            doubtful.len(),
-            enumerate(doubtful.keys())
+            unapproved.len(),
+            enumerate(unapproved.keys())
         )
     });
     departures
 }
 
-fn looks_mistaken(absent: &BTreeMap<&str, &Object>, size: usize, selection: &str) -> bool {
-    // A hold lasts, or the last Secrets of a slow restore would cost their clusters' records.
-    let is_suspect = |member: &&Object| {
-        member.annotation(HELD).is_some()
-            || member.annotation(SELECTED_BY).is_some_and(|earlier| earlier != selection)
-    };
-    (absent.len() > 1 && absent.len() * 4 > size) || absent.values().any(is_suspect)
+fn looks_mistaken(leaving: &MembersByCluster, set_size: usize, cluster_selector: &str) -> bool {
+    let many_at_once = leaving.len() > 1 && leaving.len() * 4 > set_size;
+    let selector_was_edited = leaving.values().any(|member| {
+        member.annotation(SELECTED_BY).is_some_and(|earlier| earlier != cluster_selector)
+    });
+    // A hold stays until its last cluster is back. Otherwise the clusters whose Secrets come last
+    // in a slow restore would be orphaned.
+    let is_held_already = leaving.values().any(|member| member.annotation(HELD).is_some());
+    many_at_once || selector_was_edited || is_held_already
 }
 
-/// It is new whenever a cluster joins the hold, so consent covers only those that the user saw.
-fn token(held: &BTreeMap<&str, &Object>, now: Timestamp) -> String {
-    let mut noted: Vec<_> = held.values().map(|member| member.annotation(HELD)).collect();
-    noted.dedup();
-    match noted[..] {
+/// The token changes whenever a cluster joins the hold, so an approval covers only the clusters
+/// that the user saw.
+fn approval_token(held: &MembersByCluster, now: Timestamp) -> String {
+    let mut recorded: Vec<_> = held.values().map(|member| member.annotation(HELD)).collect();
+    recorded.dedup();
+    match recorded[..] {
         [Some(token)] => token.to_owned(),
         _ => Digest::of_json(&(Vec::from_iter(held.keys()), now)).short(12),
     }

@@ -1,74 +1,110 @@
-//! An InstallationSet's status.
+//! Builds an InstallationSet's status.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use stanchion_api::{Departure, InstallationSetStatus, Laggard, Reason, VersionCount};
+use stanchion_api::{
+    DepartingCluster, InstallationSetStatus, LaggingCluster, Reason, VersionCount, conditions,
+};
 use stanchion_model::{abridge, enumerate};
 
 use super::{
-    Hold, RolloutInput, deadlock,
-    departure::Departures,
-    seat::{Seat, Standing},
+    cluster::{ClusterRollout, ClusterRolloutState},
+    deadlock,
+    departure::DeparturePlan,
+    input::RolloutInput,
+    state::RolloutState,
 };
-use stanchion_api::conditions;
 
-/// The most clusters in one list.
-const LISTED: usize = 50;
+/// The most clusters in one list of the status.
+const MAX_LISTED: usize = 50;
 const MESSAGE_BYTES: usize = 500;
 
-/// `starting` are the indices of the seats that are being changed by this very plan.
-pub(super) fn status(
+/// `starting` names the clusters that this plan gives a new spec.
+pub(super) fn build(
     input: &RolloutInput,
-    seats: &[Seat],
-    hold: Option<&Hold>,
-    starting: &[usize],
-    departures: Departures,
+    clusters: &[ClusterRollout],
+    state: &RolloutState,
+    starting: &[&str],
+    departures: DeparturePlan,
     now: Timestamp,
 ) -> InstallationSetStatus {
-    let mut lagging: Vec<_> = (seats.iter().enumerate())
-        .filter_map(|(i, seat)| Some((seat.standing, laggard(seat, hold, starting.contains(&i))?)))
-        .collect();
-    // The one to name is the cause, not one that waits for it.
-    lagging.sort_by_key(|(standing, laggard)| match standing {
-        Standing::Failed => 0,
-        Standing::Away(_) => 3,
-        _ if laggard.reason == Reason::AwaitingWave => 2,
-        _ => 1,
-    });
-    let is_stuck = matches!(hold, Some(Hold::Wave(_))) && starting.is_empty();
-    let cycle = || Some((Reason::DependencyCycle, deadlock::explain(seats, input.leaders)?));
-    let (reason, message) = (departures.held.map(|why| (Reason::DepartureHeld, why)))
-        .or_else(|| is_stuck.then(cycle)?)
-        .or_else(|| Some(holdup(&lagging.first()?.1, hold)))
-        .unwrap_or_else(|| (Reason::Ready, all_is_well(seats, &departures.listed)));
+    let lagging = lagging_clusters(clusters, state, starting);
+    let is_waiting = matches!(state, RolloutState::WaveInProgress { .. }) && starting.is_empty();
+    let (reason, message) = if let Some(message) = departures.held {
+        (Reason::DepartureHeld, message)
+    } else if is_waiting && let Some(message) = deadlock::explain(clusters, input.leaders) {
+        (Reason::DependencyCycle, message)
+    } else if let Some(first) = lagging.first() {
+        not_ready_reason(first, state)
+    } else {
+        (Reason::Ready, ready_message(clusters, &departures.departing))
+    };
     let ready = lagging.is_empty() && reason == Reason::Ready;
     let generation = input.set["metadata"]["generation"].as_i64().unwrap_or_default();
     InstallationSetStatus {
         observed_generation: generation,
         conditions: conditions(ready, reason, &message, generation, now),
-        ready: format!("{}/{}", seats.len() - lagging.len(), seats.len()),
-        versions: versions(seats),
-        lagging: lagging.into_iter().map(|(_, laggard)| laggard).take(LISTED).collect(),
-        departing: departures.listed.into_iter().take(LISTED).collect(),
+        ready: format!("{}/{}", clusters.len() - lagging.len(), clusters.len()),
+        versions: count_versions(clusters),
+        lagging: lagging.into_iter().take(MAX_LISTED).collect(),
+        departing: departures.departing.into_iter().take(MAX_LISTED).collect(),
     }
 }
 
-fn all_is_well(seats: &[Seat], departing: &[Departure]) -> String {
-    let state = match seats {
+/// The clusters that are not ready. The set's condition names the first, so a cluster that causes
+/// a wait comes before those that wait for it.
+fn lagging_clusters(
+    clusters: &[ClusterRollout],
+    state: &RolloutState,
+    starting: &[&str],
+) -> Vec<LaggingCluster> {
+    let (mut failed, mut progressing) = (Vec::new(), Vec::new());
+    let (mut waiting, mut unreachable) = (Vec::new(), Vec::new());
+    for cluster in clusters {
+        let entry = |(reason, message)| LaggingCluster {
+            cluster: cluster.name.to_owned(),
+            installation: cluster.member_name.clone(),
+            wave: i64::try_from(cluster.wave + 1).unwrap_or_default(),
+            reason,
+            message,
+        };
+        let changing = || (Reason::Progressing, "its Installation is being changed".to_owned());
+        let reported = || match cluster.ready_condition() {
+            Some(ready) => (ready.reason, abridge(&ready.message, MESSAGE_BYTES)),
+            None => changing(),
+        };
+        match cluster.state {
+            ClusterRolloutState::Ready { .. } => {}
+            ClusterRolloutState::Failed => failed.push(entry(reported())),
+            ClusterRolloutState::Progressing => progressing.push(entry(reported())),
+            ClusterRolloutState::Outdated if starting.contains(&cluster.name) => {
+                progressing.push(entry(changing()));
+            }
+            ClusterRolloutState::Outdated => {
+                waiting.push(entry((Reason::AwaitingWave, waiting_message(state))));
+            }
+            ClusterRolloutState::UnreachableAfterSoak { .. } => unreachable.push(entry(reported())),
+        }
+    }
+    [failed, progressing, waiting, unreachable].into_iter().flatten().collect()
+}
+
+fn ready_message(clusters: &[ClusterRollout], departing: &[DepartingCluster]) -> String {
+    let summary = match clusters {
         [] => "clusterSelector matches no kubeconfig Secret",
         _ => "every cluster is ready",
     };
     match departing {
-        [] => state.to_owned(),
-        _ => format!("{state}; leaving: {}", enumerate(departing.iter().map(|it| &it.cluster))),
+        [] => summary.to_owned(),
+        _ => format!("{summary}; leaving: {}", enumerate(departing.iter().map(|it| &it.cluster))),
     }
 }
 
-fn holdup(first: &Laggard, hold: Option<&Hold>) -> (Reason, String) {
-    match hold {
-        Some(Hold::Suspended) => (Reason::Suspended, waiting(hold)),
-        Some(Hold::Halted(_)) => (
+fn not_ready_reason(first: &LaggingCluster, state: &RolloutState) -> (Reason, String) {
+    match state {
+        RolloutState::Suspended => (Reason::Suspended, waiting_message(state)),
+        RolloutState::Halted { .. } => (
             Reason::RolloutHalted,
             format!(
                 "no further cluster is changed until Installation {} is mended or asked for something else. {}: {}",
@@ -79,46 +115,35 @@ fn holdup(first: &Laggard, hold: Option<&Hold>) -> (Reason, String) {
     }
 }
 
-fn laggard(seat: &Seat, hold: Option<&Hold>, starts: bool) -> Option<Laggard> {
-    let (reason, message) = match (seat.standing, seat.readiness()) {
-        (Standing::Ready(_), _) => return None,
-        (Standing::Behind, _) if !starts => (Reason::AwaitingWave, waiting(hold)),
-        (Standing::Behind, _) | (_, None) => {
-            (Reason::Progressing, "its Installation is being changed".to_owned())
+/// Why an outdated cluster does not start.
+fn waiting_message(state: &RolloutState) -> String {
+    match state {
+        RolloutState::Suspended => "suspended; set template.suspend: false to resume".to_owned(),
+        RolloutState::DepartureHeld => "the rollout waits while a departure is held".to_owned(),
+        RolloutState::Halted { cluster } => {
+            format!("the rollout is halted, since {cluster} failed")
         }
-        (_, Some(ready)) => (ready.reason, abridge(&ready.message, MESSAGE_BYTES)),
-    };
-    Some(Laggard {
-        cluster: seat.cluster.to_owned(),
-        installation: seat.name.clone(),
-        wave: i64::try_from(seat.wave + 1).unwrap_or_default(),
-        reason,
-        message,
-    })
-}
-
-fn waiting(hold: Option<&Hold>) -> String {
-    match hold {
-        Some(Hold::Suspended) => "suspended; set template.suspend: false to resume".to_owned(),
-        Some(Hold::Departure) => "the rollout waits while a departure is held".to_owned(),
-        Some(Hold::Halted(cluster)) => format!("the rollout is halted, since {cluster} failed"),
-        Some(Hold::Soak(wave, end)) => format!("wave {} soaks until {end:.0}", wave + 1),
-        Some(Hold::Wave(wave)) => format!("waiting for clusters of wave {}", wave + 1),
-        None => String::new(),
+        RolloutState::WaveInProgress { wave } => {
+            format!("waiting for clusters of wave {}", wave + 1)
+        }
+        RolloutState::Soaking { wave, until } => {
+            format!("wave {} soaks until {until:.0}", wave + 1)
+        }
+        RolloutState::Complete => String::new(),
     }
 }
 
-fn versions(seats: &[Seat]) -> Vec<VersionCount> {
+fn count_versions(clusters: &[ClusterRollout]) -> Vec<VersionCount> {
     let mut counts = BTreeMap::new();
-    for component in seats.iter().flat_map(|seat| &seat.status.components) {
+    for component in clusters.iter().flat_map(|cluster| &cluster.status.components) {
         if let Some(version) = &component.version {
             *counts.entry((&component.name, version)).or_default() += 1;
         }
     }
-    let count = |((component, version), clusters): ((&String, &_), _)| VersionCount {
+    let entries = counts.into_iter().map(|((component, version), clusters)| VersionCount {
         component: component.clone(),
-        version: Clone::clone(version),
+        version: version.clone(),
         clusters,
-    };
-    counts.into_iter().map(count).collect()
+    });
+    entries.collect()
 }

@@ -8,9 +8,9 @@ use stanchion_api::{Fault, Reason};
 use stanchion_model::{Object, ObjectId, yaml};
 use url::{Host, Url};
 
-use super::VirtualClusterView;
+use super::tree::VirtualClusterView;
 
-/// The way to a virtual cluster's API, always with its certificate verified.
+/// A virtual cluster's API address, and a kubeconfig for it that always verifies the certificate.
 #[derive(Clone)]
 pub struct ApiAccess {
     pub endpoint: String,
@@ -18,19 +18,19 @@ pub struct ApiAccess {
 }
 
 impl ApiAccess {
-    /// It holds the administrator's credentials.
+    /// The kubeconfig holds the administrator's credentials, so it must not be logged.
     pub fn kubeconfig(&self) -> &[u8] {
         self.kubeconfig.as_bytes()
     }
 }
 
 impl VirtualClusterView<'_> {
-    /// The Secret that its pod writes, on the host.
+    /// The Secret on the host to which the control plane exports its kubeconfig.
     pub fn export_id(self) -> ObjectId {
         ObjectId::new("v1", "Secret", Some(&self.host_namespace()), &format!("vc-{}", self.name()))
     }
 
-    /// The Service of its API, on the host.
+    /// The Service of the cluster's API, on the host.
     pub fn service_id(self) -> ObjectId {
         ObjectId::new("v1", "Service", Some(&self.host_namespace()), self.name())
     }
@@ -88,15 +88,14 @@ impl VirtualClusterView<'_> {
         Ok(ApiAccess { endpoint, kubeconfig: format!("{kubeconfig:#}\n") })
     }
 
-    /// A Service inside a virtual cluster has the IP of its copy on the real one, at any depth. Its
-    /// name there is another, and hashed if long.
+    /// The API's URL. It uses the Service's IP, which is the same on the real cluster at any depth
+    /// of nesting. The Service's name there is different, and hashed if long.
     fn endpoint(self, service: &Object) -> Option<String> {
-        let host = match self.is_remote() && service["spec"]["type"] == "LoadBalancer" {
-            true => {
-                let ingress = service.list("/status/loadBalancer/ingress").first()?;
-                ingress["hostname"].as_str().or(ingress["ip"].as_str())?
-            }
-            false => service.text("/spec/clusterIP").filter(|ip| !["", "None"].contains(ip))?,
+        let host = if self.is_remote() && service["spec"]["type"] == "LoadBalancer" {
+            let ingress = service.list("/status/loadBalancer/ingress").first()?;
+            ingress["hostname"].as_str().or(ingress["ip"].as_str())?
+        } else {
+            service.text("/spec/clusterIP").filter(|ip| !["", "None"].contains(ip))?
         };
         let ports = service.list("/spec/ports");
         let port = &ports.iter().find(|port| port["name"] == "https").or(ports.first())?["port"];
@@ -108,11 +107,10 @@ impl VirtualClusterView<'_> {
 
     /// The fault of an API that does not answer.
     pub fn unanswered(self, access: &ApiAccess, why: &str) -> Fault {
-        let advice = match self.is_remote() {
-            true => {
-                "give it an address that the hub can reach: a LoadBalancer Service, or exportKubeConfig.server"
-            }
-            false => "see the control plane's pod, and whether the operator can reach that address",
+        let advice = if self.is_remote() {
+            "give it an address that the hub can reach: a LoadBalancer Service, or exportKubeConfig.server"
+        } else {
+            "see the control plane's pod, and whether the operator can reach that address"
         };
         Reason::TargetUnreachable
             .transient(format!("its API at {} does not answer: {why}; {advice}", access.endpoint))
@@ -124,9 +122,9 @@ fn current_context(export: &Object) -> Option<(Value, Value)> {
     let text =
         String::from_utf8(BASE64_STANDARD.decode(export.text("/data/config")?).ok()?).ok()?;
     let kubeconfig = yaml::from_str(&text).ok()?;
-    let entry = |part: &str, name: &Value| {
-        let entries = kubeconfig[format!("{part}s")].as_array()?;
-        Some(entries.iter().find(|entry| entry["name"] == *name)?[part].clone())
+    let entry = |section: &str, name: &Value| {
+        let entries = kubeconfig[format!("{section}s")].as_array()?;
+        Some(entries.iter().find(|entry| entry["name"] == *name)?[section].clone())
     };
     let context = entry("context", &kubeconfig["current-context"])?;
     Some((entry("cluster", &context["cluster"])?, entry("user", &context["user"])?))

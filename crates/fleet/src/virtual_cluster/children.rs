@@ -1,7 +1,7 @@
-//! What the deletion of a VirtualCluster means for those inside it.
+//! Deletes the children of a VirtualCluster, if their policies allow that.
 //!
-//! A child runs on its parent's pods and volumes, so the parent's policy befalls it whatever its own
-//! says. Nothing is deleted until the two agree, at every depth.
+//! A child runs on its parent's pods and volumes, so the parent's `deletionPolicy` affects it
+//! whatever its own says. Nothing is deleted until the two agree, at every depth.
 
 use stanchion_api::{
     DeletionPolicy::{Delete, Orphan, Purge},
@@ -9,55 +9,62 @@ use stanchion_api::{
 };
 use stanchion_model::enumerate;
 
-use super::{NotReady, VirtualClusterAction, VirtualClusterView};
+use super::{
+    action::{NotReady, VirtualClusterAction},
+    tree::VirtualClusterView,
+};
 
-pub(super) fn await_consent(me: VirtualClusterView) -> Result<(), NotReady> {
-    // Once it had gone, nothing would keep that ancestor from the volumes that it is to leave.
-    let purges = |ancestor: &VirtualClusterView| {
+/// Why the cluster may not be deleted yet, as a message for the user.
+pub(super) fn deletion_blocker(cluster: VirtualClusterView) -> Option<String> {
+    // Block this deletion while an ancestor is being purged. This cluster keeps its volumes, and
+    // once it is gone nothing stops that Purge from deleting them.
+    let is_being_purged = |ancestor: &VirtualClusterView| {
         ancestor.object.is_terminating() && ancestor.spec.deletion_policy == Purge
     };
-    let threat = me.ancestors().find(purges).filter(|_| me.spec.deletion_policy != Purge);
-    let objection = threat.map(|ancestor| explain(ancestor, &[me])).or_else(|| objection(me));
-    objection.map_or(Ok(()), |message| Err(NotReady::new(Reason::DeletionBlocked, message)))
+    if cluster.spec.deletion_policy != Purge
+        && let Some(ancestor) = cluster.ancestors().find(is_being_purged)
+    {
+        return Some(explain(ancestor, &[cluster]));
+    }
+    policy_conflict(cluster)
 }
 
 pub(super) fn delete(
-    me: VirtualClusterView,
+    cluster: VirtualClusterView,
     actions: &mut Vec<VirtualClusterAction>,
-) -> Result<(), NotReady> {
-    let children = me.children();
-    if children.is_empty() {
-        return Ok(());
+) -> NotReady {
+    let children = cluster.children();
+    for child in children.iter().filter(|child| !child.object.is_terminating()) {
+        actions.push(VirtualClusterAction::Delete(child.object.clone()));
     }
-    let intact = children.iter().filter(|child| !child.object.is_terminating());
-    actions.extend(intact.map(|child| VirtualClusterAction::Delete(child.object.clone())));
     let names = enumerate(children.iter().map(|child| child.name()));
     let message = format!("waiting for its children to be deleted: {names}");
-    Err(NotReady::new(Reason::DeletionBlocked, message))
+    NotReady::new(Reason::DeletionBlocked, message)
 }
 
-fn objection(parent: VirtualClusterView) -> Option<String> {
-    let (consenting, objecting): (Vec<_>, Vec<_>) =
-        parent.children().into_iter().partition(|child| consents(*child, parent));
-    match objecting.is_empty() {
-        true => consenting.into_iter().find_map(objection),
-        false => Some(explain(parent, &objecting)),
+/// Describes the first conflict between a parent's policy and its children's, at any depth.
+fn policy_conflict(parent: VirtualClusterView) -> Option<String> {
+    let (agreeing, conflicting): (Vec<_>, Vec<_>) =
+        parent.children().into_iter().partition(|child| policies_agree(*child, parent));
+    if !conflicting.is_empty() {
+        return Some(explain(parent, &conflicting));
     }
+    agreeing.into_iter().find_map(policy_conflict)
 }
 
-fn consents(child: VirtualClusterView, parent: VirtualClusterView) -> bool {
-    let own = child.spec.deletion_policy;
+fn policies_agree(child: VirtualClusterView, parent: VirtualClusterView) -> bool {
+    let policy = child.spec.deletion_policy;
     match parent.spec.deletion_policy {
-        Purge => own == Purge,
+        Purge => policy == Purge,
         _ if child.object.is_terminating() => true,
-        Delete => own != Orphan,
-        Orphan => own == Orphan,
+        Delete => policy != Orphan,
+        Orphan => policy == Orphan,
     }
 }
 
-fn explain(parent: VirtualClusterView, objecting: &[VirtualClusterView]) -> String {
+fn explain(parent: VirtualClusterView, conflicting: &[VirtualClusterView]) -> String {
     let name = parent.name();
-    let others = enumerate(objecting.iter().map(|other| {
+    let others = enumerate(conflicting.iter().map(|other| {
         format!("{} (deletionPolicy: {:?})", other.name(), other.spec.deletion_policy)
     }));
     match parent.spec.deletion_policy {

@@ -1,37 +1,45 @@
-//! The volume claims of a VirtualCluster that is being deleted. They are in no inventory, so the
-//! engine neither keeps nor purges them.
+//! Keeps or deletes the PersistentVolumeClaims of a VirtualCluster that is being deleted. They are
+//! in no inventory, so uninstalling the control plane neither protects nor purges them.
 
 use serde_json::Value;
 use stanchion_api::DeletionPolicy;
 use stanchion_model::Object;
 
-use super::{NotReady, ObservedVirtualCluster, VirtualClusterAction, VirtualClusterView};
+use super::{
+    action::{NotReady, VirtualClusterAction},
+    observed::ObservedVirtualCluster,
+    tree::VirtualClusterView,
+};
 
-/// For `Delete`, before the control plane goes.
-pub(super) fn spare(
-    me: VirtualClusterView,
+/// With `Delete`, protects the workloads' claims. This must come before the control plane is
+/// deleted.
+pub(super) fn keep_workload_claims(
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> Result<(), NotReady> {
-    // Sparing a claim is safe whoever it belongs to, but not worth a wait if nothing ever ran.
-    if me.spec.deletion_policy == DeletionPolicy::Delete
-        && (observed.claims.is_ok() || me.has_run(observed))
+    // Protecting a claim is safe whoever owns it. If the claims cannot be listed, wait only for a
+    // cluster that has run.
+    if cluster.spec.deletion_policy == DeletionPolicy::Delete
+        && (observed.claims.is_ok() || cluster.has_run(observed))
     {
-        let spared = listed(observed)?.iter().filter_map(|claim| disowned(me, claim));
-        actions.extend(spared.map(VirtualClusterAction::ReplaceOnHost));
+        let kept =
+            listed(observed)?.iter().filter_map(|claim| without_service_owner(cluster, claim));
+        actions.extend(kept.map(VirtualClusterAction::ReplaceOnHost));
     }
     Ok(())
 }
 
-/// For `Purge`, after the control plane has gone. Its namespace may be one that stays.
-pub(super) fn purge(
-    me: VirtualClusterView,
+/// With `Purge`, deletes the control plane's own claims once it is gone, as their namespace may
+/// stay.
+pub(super) fn purge_backing_store(
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> Result<(), NotReady> {
-    // Otherwise the volumes under its name may be someone else's.
-    if me.spec.deletion_policy == DeletionPolicy::Purge && me.has_run(observed) {
-        let own = listed(observed)?.iter().filter(|claim| is_backing_store(me, claim));
+    // If the cluster never ran, the claims with its name may be someone else's.
+    if cluster.spec.deletion_policy == DeletionPolicy::Purge && cluster.has_run(observed) {
+        let own = listed(observed)?.iter().filter(|claim| is_backing_store(cluster, claim));
         actions.extend(own.cloned().map(VirtualClusterAction::DeleteOnHost));
     }
     Ok(())
@@ -43,11 +51,12 @@ fn listed(observed: &ObservedVirtualCluster) -> Result<&[Object], NotReady> {
     })
 }
 
-/// vcluster makes its Service the owner of all that it copies to the host, so the claims of the
-/// workloads inside would be collected with it. This is such a claim without that owner.
-fn disowned(me: VirtualClusterView, claim: &Object) -> Option<Object> {
+/// The claim without vcluster's Service among its owners, or `None` if it has no such owner.
+/// vcluster makes its Service the owner of all that it copies to the host, so the garbage collector
+/// would delete the workloads' claims along with that Service.
+fn without_service_owner(cluster: VirtualClusterView, claim: &Object) -> Option<Object> {
     let owners = claim.list("/metadata/ownerReferences");
-    let is_service = |owner: &&Value| owner["kind"] == "Service" && owner["name"] == me.name();
+    let is_service = |owner: &&Value| owner["kind"] == "Service" && owner["name"] == cluster.name();
     owners.iter().find(is_service)?;
     let mut claim = claim.clone();
     claim.json_mut()["metadata"]["ownerReferences"] =
@@ -55,7 +64,7 @@ fn disowned(me: VirtualClusterView, claim: &Object) -> Option<Object> {
     Some(claim)
 }
 
-fn is_backing_store(me: VirtualClusterView, claim: &Object) -> bool {
-    claim.label("release") == Some(me.name())
+fn is_backing_store(cluster: VirtualClusterView, claim: &Object) -> bool {
+    claim.label("release") == Some(cluster.name())
         && matches!(claim.label("app"), Some("vcluster" | "vcluster-etcd"))
 }

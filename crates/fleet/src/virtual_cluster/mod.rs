@@ -1,31 +1,38 @@
-//! A VirtualCluster, as two Installations and a Secret.
+//! The planner for a VirtualCluster, which has three *parts*: two Installations and a Secret.
 //!
-//! `NAME-control-plane` installs the chart on the host. Once its API answers, the kubeconfig is
-//! published as `NAME-kubeconfig`, which is the target of `NAME-components` and of the control plane
-//! of each child. Routes, repairs and rollbacks are the engine's, as for any Installation.
+//! `NAME-control-plane` installs the vcluster chart on the host. Once the cluster's API answers, its
+//! kubeconfig is published as `NAME-kubeconfig`, which is the target of `NAME-components` and of the
+//! control plane of each child. Routes, repairs and rollbacks work as for any Installation.
+//!
+//! [`plan`] classifies the cluster as a `VirtualClusterState`, and one `match` picks the actions.
 
 mod access;
+mod action;
 mod children;
 mod claims;
+mod names;
+mod observed;
 mod parts;
+mod reconcile;
+mod state;
 mod teardown;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod upkeep;
 mod values;
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use stanchion_api::{Fault, InstallationSpec, Reason, VirtualClusterStatus};
-use stanchion_model::{Object, Version};
+use stanchion_api::{Reason, VirtualClusterStatus};
 
 pub use self::{
     access::ApiAccess,
-    parts::{InstallationRole, LABEL, chart_of, orphaned_control_plane_owner, secret_name},
+    action::{VirtualClusterAction, VirtualClusterPlan},
+    names::{InstallationRole, LABEL, secret_name},
+    observed::{DeletionScope, ObservedVirtualCluster},
+    parts::{chart_of, orphaned_control_plane_owner},
     tree::{VirtualClusterTree, VirtualClusterView},
 };
+use self::{action::NotReady, state::VirtualClusterState};
 
 pub use self::orphaned_control_plane_owner as bereft_by; // COMPAT
 pub use self::{ApiAccess as Access, DeletionScope as Surroundings, InstallationRole as Part}; // COMPAT
@@ -35,102 +42,73 @@ pub use self::{VirtualClusterTree as Family, VirtualClusterView as Member}; // C
 #[rustfmt::skip] // COMPAT
 mod compat; // COMPAT
 
-/// What was read for one VirtualCluster.
-pub struct ObservedVirtualCluster {
-    /// These three are whatever bears the name, which need not be the VirtualCluster's own.
-    pub control_plane: Option<Object>,
-    pub components: Option<Object>,
-    pub secret: Option<Object>,
-    /// What bears the name of its parent's Secret.
-    pub parent_secret: Option<Object>,
-    /// One of [`VirtualClusterView::namespace_conflicts`] whose control plane is declared already.
-    pub settled_rival: Option<String>,
-    /// A kubeconfig with which its API has just answered, and the version that it gave.
-    pub access: Result<(ApiAccess, Version), Fault>,
-    pub surroundings: DeletionScope,
-    // The rest is read only while it is being deleted.
-    /// How long its API has gone without answering since then. `None` while its host is away,
-    /// which says nothing about the API.
-    pub silence: Option<Duration>,
-    /// The claims in its namespace on the host.
-    pub claims: Result<Vec<Object>, Fault>,
-    /// The Installation of its control plane has gone, and has left its record.
-    pub has_stray_record: bool,
-}
-
-/// What else is being deleted along with a VirtualCluster.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum DeletionScope {
-    Alone,
-    /// Its namespace, and with it the rights of its ServiceAccount and every kubeconfig.
-    WithNamespace,
-    /// Stanchion itself, which is no wish to delete a cluster.
-    WithStanchion,
-}
-
-/// To be carried out in order, up to the first that fails.
-#[derive(Debug, PartialEq)]
-pub enum VirtualClusterAction {
-    Create(Object),
-    /// Fails if the object has changed since it was read.
-    Replace(Object),
-    /// Gives an Installation another spec.
-    Respecify(Object, Box<InstallationSpec>),
-    Delete(Object),
-    ReplaceOnHost(Object),
-    DeleteOnHost(Object),
-    /// Takes the finalizer off.
-    Release,
-}
-
-#[derive(Debug)]
-pub struct VirtualClusterPlan {
-    pub actions: Vec<VirtualClusterAction>,
-    pub status: VirtualClusterStatus,
-}
-
-/// Why a VirtualCluster is not ready.
-struct NotReady {
-    reason: Reason,
-    message: String,
-}
-
-impl NotReady {
-    fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-}
-
-impl From<Fault> for NotReady {
-    fn from(fault: Fault) -> Self {
-        Self::new(fault.reason, fault.message)
-    }
-}
-
 pub fn plan(
-    me: VirtualClusterView,
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     now: Timestamp,
 ) -> VirtualClusterPlan {
     let mut actions = Vec::new();
-    let outcome = match me.object.is_terminating() {
-        true => Err(teardown::plan(me, observed, &mut actions)),
-        false => upkeep::plan(me, observed, &mut actions),
-    };
-    let (ready, NotReady { reason, message }) = match outcome {
-        Ok(()) => {
-            (true, NotReady::new(Reason::Ready, "its API answers, and every component is ready"))
-        }
-        Err(not_ready) => (false, not_ready),
+    let (ready, reason, message) = match plan_actions(cluster, observed, &mut actions) {
+        Ok(()) => (true, Reason::Ready, "its API answers, and every component is ready".to_owned()),
+        Err(NotReady { reason, message }) => (false, reason, message),
     };
     let answer = observed.access.as_ref().ok();
     let status = VirtualClusterStatus {
-        observed_generation: me.generation(),
-        conditions: stanchion_api::conditions(ready, reason, &message, me.generation(), now),
-        version: me.installed_version(observed.control_plane.as_ref()),
+        observed_generation: cluster.generation(),
+        conditions: stanchion_api::conditions(ready, reason, &message, cluster.generation(), now),
+        version: cluster.installed_version(observed.control_plane.as_ref()),
         kubernetes_version: answer.map(|(_, version)| version.clone()),
         endpoint: answer.map(|(access, _)| access.endpoint.clone()),
-        node_selector: me.node_selector().unwrap_or_default(),
+        node_selector: cluster.node_selector().unwrap_or_default(),
     };
     VirtualClusterPlan { actions, status }
+}
+
+/// Only an active cluster can be ready.
+fn plan_actions(
+    cluster: VirtualClusterView,
+    observed: &ObservedVirtualCluster,
+    actions: &mut Vec<VirtualClusterAction>,
+) -> Result<(), NotReady> {
+    use VirtualClusterState as State;
+
+    let not_ready = match State::classify(cluster, observed) {
+        State::DeletedWithStanchion => teardown::remove_finalizer(actions),
+        State::DeletedWithNamespace => {
+            teardown::orphan_installations(cluster, observed, actions);
+            teardown::remove_finalizer(actions)
+        }
+        State::Suspended => reconcile::suspend(cluster, observed, actions),
+        State::NameTaken(foreign) => NotReady::new(
+            Reason::OwnershipConflict,
+            format!(
+                "{} exists and is not this VirtualCluster's; delete it, or use another name",
+                foreign.id()
+            ),
+        ),
+        State::Active => return reconcile::all_parts(cluster, observed, actions),
+        State::DeletionBlocked(message) => {
+            teardown::keep_kubeconfig(cluster, observed, actions);
+            NotReady::new(Reason::DeletionBlocked, message)
+        }
+        State::DeletingChildren => {
+            teardown::keep_kubeconfig(cluster, observed, actions);
+            children::delete(cluster, actions)
+        }
+        State::DeletingComponents(live) => {
+            teardown::keep_kubeconfig(cluster, observed, actions);
+            teardown::delete_components(cluster, observed, live, actions)
+        }
+        State::DeletingControlPlane(live) => {
+            teardown::delete_control_plane(cluster, observed, live, actions)
+        }
+        State::ControlPlaneOrphaned => teardown::recreate_control_plane(cluster, actions),
+        State::Finalizing => {
+            claims::purge_backing_store(cluster, observed, actions)?;
+            let secret = cluster.owned(observed.secret.as_ref());
+            actions.extend(secret.cloned().map(VirtualClusterAction::Delete));
+            teardown::remove_finalizer(actions)
+        }
+    };
+    Err(not_ready)
 }

@@ -1,51 +1,35 @@
-//! The objects that a VirtualCluster is made of.
+//! Builds and recognises the parts of a VirtualCluster.
 //!
-//! They are known by a label and have no owner reference: the garbage collector would delete them
+//! The parts have a label and no owner reference. With one, the garbage collector would delete them
 //! in any order, and at once after a restore from backup.
 
 use std::collections::BTreeMap;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use stanchion_api::{
-    API_VERSION, ClusterTarget, Component, DeletionPolicy, Fault, InstallationSpec,
-    InstallationStatus, Json, KubeconfigReference, Reason, VirtualClusterSpec,
+    API_VERSION, Component, DeletionPolicy, Fault, InstallationSpec, Json, Reason,
+    VirtualClusterSpec,
 };
 use stanchion_model::{Object, Version};
 
 use super::{
-    ApiAccess, NotReady, ObservedVirtualCluster, VirtualClusterAction, VirtualClusterView, values,
+    access::ApiAccess,
+    action::{NotReady, VirtualClusterAction},
+    names::{InstallationRole, LABEL, secret_name, target_inside},
+    observed::ObservedVirtualCluster,
+    tree::VirtualClusterView,
+    values,
 };
+use crate::installation::{first_component_version, spec_of, status_of};
 
-/// Label on each part: the name of its VirtualCluster.
-pub const LABEL: &str = "stanchion.dev/virtual-cluster";
-/// The component of the control plane, and so the Bundle that it has by default.
+/// The name of the control plane's component, which is also its default Bundle.
 const CHART: &str = "vcluster";
-/// Labels that say who may prune an object, which is not true of its parts.
-const NOT_CARRIED: [&str; 2] = ["stanchion.dev/", "applyset.kubernetes.io/"];
+/// Prefixes of the labels that are not copied to the kubeconfig Secret. They say who may prune the
+/// VirtualCluster, and would let that tool prune the Secret too.
+const NOT_COPIED: [&str; 2] = ["stanchion.dev/", "applyset.kubernetes.io/"];
 
-/// One of the two Installations.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum InstallationRole {
-    ControlPlane,
-    Components,
-}
-
-impl InstallationRole {
-    pub fn name(self, cluster: &str) -> String {
-        match self {
-            Self::ControlPlane => format!("{cluster}-control-plane"),
-            Self::Components => format!("{cluster}-components"),
-        }
-    }
-}
-
-pub fn secret_name(cluster: &str) -> String {
-    format!("{cluster}-kubeconfig")
-}
-
-/// The component of the control plane, but for what depends on where it runs.
+/// The control plane's component, without the namespace and the values that depend on its host.
 pub fn chart_of(cluster: &str, spec: &VirtualClusterSpec) -> Component {
     Component {
         name: CHART.into(),
@@ -58,17 +42,8 @@ pub fn chart_of(cluster: &str, spec: &VirtualClusterSpec) -> Component {
     }
 }
 
-pub(super) fn target_of(cluster: &str) -> ClusterTarget {
-    let kubeconfig_secret_ref = KubeconfigReference { name: secret_name(cluster), key: None };
-    ClusterTarget { kubeconfig_secret_ref }
-}
-
-pub(super) fn spec_of(installation: &Object) -> Option<InstallationSpec> {
-    InstallationSpec::deserialize(&installation["spec"]).ok()
-}
-
-/// Changes some of an Installation's spec.
-pub(super) fn adjust(
+/// Adds an action that applies `change` to an Installation's spec, unless that changes nothing.
+pub(super) fn update_spec(
     live: &Object,
     actions: &mut Vec<VirtualClusterAction>,
     change: impl FnOnce(&mut InstallationSpec),
@@ -81,18 +56,22 @@ pub(super) fn adjust(
     }
 }
 
-/// The VirtualCluster whose control plane this is, if it is going and is to leave all in place.
+/// If this is a control plane's Installation that is being deleted with `Orphan`, and is not
+/// suspended: the name of its VirtualCluster.
 pub fn orphaned_control_plane_owner(installation: &Object) -> Option<&str> {
-    let cluster = installation.label(LABEL).filter(|_| installation.is_terminating())?;
+    let cluster = installation.label(LABEL)?;
+    if !installation.is_terminating()
+        || installation.name() != InstallationRole::ControlPlane.name(cluster)
+    {
+        return None;
+    }
     let spec = spec_of(installation)?;
-    let leaves_all = spec.deletion_policy == DeletionPolicy::Orphan && !spec.suspend;
-    (leaves_all && installation.name() == InstallationRole::ControlPlane.name(cluster))
-        .then_some(cluster)
+    (spec.deletion_policy == DeletionPolicy::Orphan && !spec.suspend).then_some(cluster)
 }
 
-/// What an Installation says of its current spec, if that is anything but ready.
+/// Fails unless the Installation is ready with its current spec.
 pub(super) fn check_ready(installation: &Object) -> Result<(), NotReady> {
-    let status = InstallationStatus::deserialize(&installation["status"]).unwrap_or_default();
+    let status = status_of(installation);
     let name = installation.name();
     match status.readiness(installation) {
         Some(ready) if ready.status == "True" => Ok(()),
@@ -104,27 +83,27 @@ pub(super) fn check_ready(installation: &Object) -> Result<(), NotReady> {
 }
 
 impl VirtualClusterView<'_> {
-    /// The object, if it is a part of this one.
-    pub(super) fn own(self, found: Option<&Object>) -> Option<&Object> {
+    /// The object, if it has this VirtualCluster's label.
+    pub(super) fn owned(self, found: Option<&Object>) -> Option<&Object> {
         found.filter(|object| object.label(LABEL) == Some(self.name()))
     }
 
-    /// Those of its two Installations that exist.
+    /// Those of the cluster's two Installations that exist.
     pub(super) fn installations(self, observed: &ObservedVirtualCluster) -> Vec<&Object> {
         let both = [&observed.control_plane, &observed.components];
-        both.into_iter().filter_map(|found| self.own(found.as_ref())).collect()
+        both.into_iter().filter_map(|found| self.owned(found.as_ref())).collect()
     }
 
-    /// Whether something shows that what runs under its name on the host is its own.
+    /// Whether there is proof that this VirtualCluster has run. Without that, the objects with its
+    /// name on the host may be someone else's.
     pub fn has_run(self, observed: &ObservedVirtualCluster) -> bool {
         self.installed_version(observed.control_plane.as_ref()).is_some()
-            || self.own(observed.secret.as_ref()).is_some()
+            || self.owned(observed.secret.as_ref()).is_some()
     }
 
-    /// The version of the chart that last became healthy. Until there is one, what runs under its
-    /// name on the host may be someone else's.
+    /// The version of the chart that last became healthy.
     pub fn installed_version(self, control_plane: Option<&Object>) -> Option<Version> {
-        self.own(control_plane)?.text("/status/components/0/version")?.parse().ok()
+        first_component_version(self.owned(control_plane)?)
     }
 
     pub(super) fn control_plane(self) -> Result<InstallationSpec, Fault> {
@@ -136,7 +115,8 @@ impl VirtualClusterView<'_> {
         Ok(self.on_host(vec![chart]))
     }
 
-    /// The policy is `Orphan` until the teardown, which alone spares the claims of the workloads.
+    /// The spec of an Installation on the host. Its policy is `Orphan` until the VirtualCluster is
+    /// deleted, because only that deletion protects the workloads' volume claims first.
     pub(super) fn on_host(self, components: Vec<Component>) -> InstallationSpec {
         InstallationSpec {
             components,
@@ -150,24 +130,24 @@ impl VirtualClusterView<'_> {
 
     pub(super) fn components(self) -> InstallationSpec {
         InstallationSpec {
-            target: Some(target_of(self.name())),
+            target: Some(target_inside(self.name())),
             deletion_policy: self.spec.deletion_policy,
             ..self.on_host(self.spec.components.clone())
         }
     }
 
-    pub(super) fn installation(self, part: InstallationRole, spec: &InstallationSpec) -> Object {
-        let (name, namespace) = (part.name(self.name()), self.object.namespace());
+    pub(super) fn installation(self, role: InstallationRole, spec: &InstallationSpec) -> Object {
+        let (name, namespace) = (role.name(self.name()), self.object.namespace());
         let metadata =
             json!({"name": name, "namespace": namespace, "labels": {LABEL: self.name()}});
         Object::new(API_VERSION, "Installation", metadata).with("spec", json!(spec))
     }
 
-    /// The Secret as it should be, keeping what others have added to `live` beside labels and data.
+    /// The desired kubeconfig Secret. It keeps every field of `live` but the labels and the data.
     pub(super) fn secret(self, access: &ApiAccess, live: Option<&Object>) -> Object {
         let own = self.object["metadata"]["labels"].as_object().into_iter().flatten();
         let mut labels: BTreeMap<&str, Value> = own
-            .filter(|(key, _)| !NOT_CARRIED.iter().any(|prefix| key.starts_with(prefix)))
+            .filter(|(key, _)| !NOT_COPIED.iter().any(|prefix| key.starts_with(prefix)))
             .map(|(key, value)| (key.as_str(), value.clone()))
             .collect();
         labels.insert(LABEL, self.name().into());

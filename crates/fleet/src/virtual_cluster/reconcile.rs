@@ -1,79 +1,86 @@
-//! Keeps the parts of a VirtualCluster as declared.
+//! Creates the parts of a VirtualCluster, and keeps them as declared.
 
 use stanchion_api::{InstallationSpec, Reason};
 use stanchion_model::Object;
 
 use super::{
-    InstallationRole, LABEL, NotReady, ObservedVirtualCluster, VirtualClusterAction,
-    VirtualClusterView,
-    parts::{adjust, check_ready, spec_of},
+    action::{NotReady, VirtualClusterAction},
+    names::{InstallationRole, LABEL},
+    observed::ObservedVirtualCluster,
+    parts::{check_ready, update_spec},
+    tree::VirtualClusterView,
 };
+use crate::installation::spec_of;
 
-pub(super) fn plan(
-    me: VirtualClusterView,
+pub(super) fn all_parts(
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> Result<(), NotReady> {
-    if me.spec.suspend {
-        return Err(suspend(me, observed, actions));
-    }
-    for part in
-        [&observed.control_plane, &observed.components, &observed.secret].into_iter().flatten()
-    {
-        if me.own(Some(part)).is_none() {
-            let message = format!(
-                "{} exists and is not this VirtualCluster's; delete it, or use another name",
-                part.id()
-            );
-            return Err(NotReady::new(Reason::OwnershipConflict, message));
-        }
-    }
-    // An edit that is refused leaves the cluster running, so the rest is kept up all the same.
-    let control_plane = control_plane(me, observed, actions);
-    let published = publish(me, observed, actions);
+    // The cluster keeps running after an invalid edit, so one part's failure does not stop the
+    // others from being reconciled.
+    let control_plane = control_plane(cluster, observed, actions);
+    let published = publish_kubeconfig(cluster, observed, actions);
     let is_reachable = observed.secret.is_some() || observed.access.is_ok();
     let components = match &observed.components {
-        None if me.spec.components.is_empty() || !is_reachable => Ok(()),
-        live => declare(me, InstallationRole::Components, live.as_ref(), me.components(), actions),
+        None if cluster.spec.components.is_empty() || !is_reachable => Ok(()),
+        live => reconcile_installation(
+            cluster,
+            InstallationRole::Components,
+            live.as_ref(),
+            cluster.components(),
+            actions,
+        ),
     };
-    control_plane.and(published).and(components)
+    // The status names the first part that is not ready, in this order.
+    control_plane?;
+    published?;
+    components
 }
 
-/// Passes on the suspension, and nothing else.
+/// Suspends both Installations, and changes nothing else in them.
 pub(super) fn suspend(
-    me: VirtualClusterView,
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> NotReady {
-    for live in me.installations(observed) {
-        adjust(live, actions, |spec| spec.suspend = true);
+    for live in cluster.installations(observed) {
+        update_spec(live, actions, |spec| spec.suspend = true);
     }
     NotReady::new(Reason::Suspended, "suspended; set suspend: false to resume")
 }
 
 fn control_plane(
-    me: VirtualClusterView,
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> Result<(), NotReady> {
-    let spec = me.control_plane()?;
+    let spec = cluster.control_plane()?;
     if observed.control_plane.is_none() {
-        may_start(me, observed)?;
+        check_may_start(cluster, observed)?;
     }
-    declare(me, InstallationRole::ControlPlane, observed.control_plane.as_ref(), spec, actions)
+    reconcile_installation(
+        cluster,
+        InstallationRole::ControlPlane,
+        observed.control_plane.as_ref(),
+        spec,
+        actions,
+    )
 }
 
-fn may_start(me: VirtualClusterView, observed: &ObservedVirtualCluster) -> Result<(), NotReady> {
-    let older = me.namespace_conflicts().into_iter().find(|rival| rival.is_older_than(me));
-    if let Some(rival) = observed.settled_rival.as_deref().or(older.map(VirtualClusterView::name)) {
+fn check_may_start(
+    cluster: VirtualClusterView,
+    observed: &ObservedVirtualCluster,
+) -> Result<(), NotReady> {
+    if let Some(other) = host_namespace_holder(cluster, observed) {
         let message = format!(
-            "VirtualCluster {rival} has the namespace {}, which can hold only one; create this one again with another spec.namespace",
-            me.host_namespace()
+            "VirtualCluster {other} has the namespace {}, which can hold only one; create this one again with another spec.namespace",
+            cluster.host_namespace()
         );
         return Err(NotReady::new(Reason::OwnershipConflict, message));
     }
     let publisher = observed.parent_secret.as_ref().and_then(|secret| secret.label(LABEL));
-    match me.spec.parent.as_deref() {
+    match cluster.spec.parent.as_deref() {
         Some(parent) if publisher != Some(parent) => Err(NotReady::new(
             Reason::DependencyNotReady,
             format!("waiting for the API of its parent {parent}"),
@@ -82,16 +89,29 @@ fn may_start(me: VirtualClusterView, observed: &ObservedVirtualCluster) -> Resul
     }
 }
 
-fn declare(
-    me: VirtualClusterView,
-    part: InstallationRole,
+/// Another VirtualCluster with a prior claim to the host namespace: one that has started, or else
+/// an older one.
+fn host_namespace_holder<'a>(
+    cluster: VirtualClusterView<'a>,
+    observed: &'a ObservedVirtualCluster,
+) -> Option<&'a str> {
+    if let Some(started) = &observed.settled_rival {
+        return Some(started);
+    }
+    let older = cluster.namespace_conflicts().into_iter().find(|it| it.is_older_than(cluster));
+    older.map(VirtualClusterView::name)
+}
+
+fn reconcile_installation(
+    cluster: VirtualClusterView,
+    role: InstallationRole,
     live: Option<&Object>,
     spec: InstallationSpec,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> Result<(), NotReady> {
-    let name = part.name(me.name());
+    let name = role.name(cluster.name());
     match live {
-        None => actions.push(VirtualClusterAction::Create(me.installation(part, &spec))),
+        None => actions.push(VirtualClusterAction::Create(cluster.installation(role, &spec))),
         Some(live) if spec_of(live).as_ref() != Some(&spec) => {
             actions.push(VirtualClusterAction::Respecify(live.clone(), Box::new(spec)));
         }
@@ -105,14 +125,14 @@ fn declare(
     Err(NotReady::new(Reason::Progressing, format!("waiting for Installation {name}")))
 }
 
-/// Only a kubeconfig that has worked is published, and it stays while the API is away.
-pub(super) fn publish(
-    me: VirtualClusterView,
+/// Publishes only a kubeconfig that has just worked. The Secret stays while the API is down.
+pub(super) fn publish_kubeconfig(
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> Result<(), NotReady> {
     let (access, _) = observed.access.as_ref().map_err(Clone::clone)?;
-    let secret = me.secret(access, observed.secret.as_ref());
+    let secret = cluster.secret(access, observed.secret.as_ref());
     match &observed.secret {
         None => actions.push(VirtualClusterAction::Create(secret)),
         Some(live) if *live != secret => actions.push(VirtualClusterAction::Replace(secret)),

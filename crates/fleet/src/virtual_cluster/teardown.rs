@@ -1,4 +1,4 @@
-//! Deletes a VirtualCluster from the inside out: children, components, control plane, kubeconfig.
+//! The steps of deleting a VirtualCluster. `VirtualClusterState` has their order.
 
 use std::time::Duration;
 
@@ -7,148 +7,139 @@ use stanchion_api::{Component, DeletionPolicy, InstallationSpec, Reason, meta::F
 use stanchion_model::Object;
 
 use super::{
-    DeletionScope, InstallationRole, NotReady, ObservedVirtualCluster, VirtualClusterAction,
-    VirtualClusterView, children, claims,
-    parts::{adjust, check_ready, spec_of},
-    upkeep::{publish, suspend},
+    action::{NotReady, VirtualClusterAction},
+    claims,
+    names::InstallationRole,
+    observed::ObservedVirtualCluster,
+    parts::{check_ready, update_spec},
+    reconcile::publish_kubeconfig,
+    tree::VirtualClusterView,
 };
+use crate::installation::spec_of;
 
-/// How long an API may be silent before its components are given up. It outlasts a restart.
-pub(super) const GRACE: Duration = Duration::from_secs(120);
+/// How long the cluster's API may fail to answer before its components are orphaned. A restart of
+/// the control plane takes less.
+pub(super) const GRACE_PERIOD: Duration = Duration::from_secs(120);
 
-pub(super) fn plan(
-    me: VirtualClusterView,
+/// Keeps the kubeconfig Secret up to date while children or components remain, as they are
+/// uninstalled through it.
+pub(super) fn keep_kubeconfig(
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
+    actions: &mut Vec<VirtualClusterAction>,
+) {
+    let has_contents =
+        !cluster.children().is_empty() || cluster.owned(observed.components.as_ref()).is_some();
+    let is_foreign = observed.secret.is_some() && cluster.owned(observed.secret.as_ref()).is_none();
+    if has_contents && !is_foreign {
+        // An API that does not answer is reported by the step that needs it.
+        publish_kubeconfig(cluster, observed, actions).ok();
+    }
+}
+
+pub(super) fn delete_components(
+    cluster: VirtualClusterView,
+    observed: &ObservedVirtualCluster,
+    live: &Object,
     actions: &mut Vec<VirtualClusterAction>,
 ) -> NotReady {
-    let done = match observed.surroundings {
-        DeletionScope::Alone if me.spec.suspend => Err(suspend(me, observed, actions)),
-        DeletionScope::Alone => take_apart(me, observed, actions),
-        DeletionScope::WithNamespace => {
-            abandon(me, observed, actions);
-            Ok(())
-        }
-        DeletionScope::WithStanchion => Ok(()),
-    };
-    done.err().unwrap_or_else(|| {
-        actions.push(VirtualClusterAction::Release);
-        NotReady::new(Reason::Progressing, "deleting")
-    })
-}
-
-fn take_apart(
-    me: VirtualClusterView,
-    observed: &ObservedVirtualCluster,
-    actions: &mut Vec<VirtualClusterAction>,
-) -> Result<(), NotReady> {
-    let secret = me.own(observed.secret.as_ref());
-    let is_inhabited = !me.children().is_empty() || me.own(observed.components.as_ref()).is_some();
-    if is_inhabited && secret == observed.secret.as_ref() {
-        // What is inside is uninstalled through the kubeconfig.
-        publish(me, observed, actions).ok();
+    // Components that stay unreachable go away with the cluster, and must not block that for ever.
+    let is_lost = observed.access.is_err() && observed.silence >= Some(GRACE_PERIOD);
+    let policy = if is_lost { DeletionPolicy::Orphan } else { cluster.spec.deletion_policy };
+    let waiting = delete_installation(cluster, live, policy, &cluster.spec.components, actions);
+    if let Err(fault) = &observed.access
+        && policy != DeletionPolicy::Orphan
+        && observed.silence.is_some()
+    {
+        let message = format!(
+            "{}. After {} seconds of this, its components are left inside it",
+            fault.message,
+            GRACE_PERIOD.as_secs()
+        );
+        return NotReady::new(Reason::TargetUnreachable, message);
     }
-    children::await_consent(me)?;
-    children::delete(me, actions)?;
-    remove_components(me, observed, actions)?;
-    remove_control_plane(me, observed, actions)?;
-    claims::purge(me, observed, actions)?;
-    actions.extend(secret.cloned().map(VirtualClusterAction::Delete));
-    Ok(())
+    waiting
 }
 
-fn remove_components(
-    me: VirtualClusterView,
+pub(super) fn delete_control_plane(
+    cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,
+    live: &Object,
     actions: &mut Vec<VirtualClusterAction>,
-) -> Result<(), NotReady> {
-    let Some(live) = me.own(observed.components.as_ref()) else { return Ok(()) };
-    // What stays out of reach goes down with the cluster, and must not hold that up for ever.
-    let is_lost = observed.access.is_err() && observed.silence >= Some(GRACE);
-    let policy = if is_lost { DeletionPolicy::Orphan } else { me.spec.deletion_policy };
-    let waiting = uninstall(me, live, policy, &me.spec.components, actions);
-    Err(match &observed.access {
-        Err(fault) if policy != DeletionPolicy::Orphan && observed.silence.is_some() => {
-            NotReady::new(
-                Reason::TargetUnreachable,
-                format!(
-                    "{}. After {} seconds of this, its components are left inside it",
-                    fault.message,
-                    GRACE.as_secs()
-                ),
-            )
-        }
-        _ => waiting,
-    })
-}
-
-fn remove_control_plane(
-    me: VirtualClusterView,
-    observed: &ObservedVirtualCluster,
-    actions: &mut Vec<VirtualClusterAction>,
-) -> Result<(), NotReady> {
-    let Some(live) = me.own(observed.control_plane.as_ref()) else {
-        if !observed.has_stray_record {
-            return Ok(());
-        }
-        let stand_in = stand_in(me);
-        let waiting = format!("waiting for Installation {}", stand_in.name());
-        actions.push(VirtualClusterAction::Create(stand_in));
-        return Err(NotReady::new(Reason::Progressing, waiting));
-    };
-    // One that someone else deleted may be let go at any moment, so nothing is begun with it.
+) -> NotReady {
+    // An Installation that someone else deleted with `Orphan` may vanish at any moment. Changing its
+    // policy now could leave an uninstall half done.
     let orphans = spec_of(live).is_some_and(|spec| spec.deletion_policy == DeletionPolicy::Orphan);
     if live.is_terminating() && orphans {
-        return Err(uninstall(me, live, DeletionPolicy::Orphan, &[], actions));
+        return delete_installation(cluster, live, DeletionPolicy::Orphan, &[], actions);
     }
-    claims::spare(me, observed, actions)?;
-    Err(uninstall(me, live, me.spec.deletion_policy, &[], actions))
+    if let Err(not_ready) = claims::keep_workload_claims(cluster, observed, actions) {
+        return not_ready;
+    }
+    delete_installation(cluster, live, cluster.spec.deletion_policy, &[], actions)
 }
 
-/// Takes up the record of a control plane whose Installation was deleted, only to uninstall it. It
-/// has its finalizer from the start, as it is deleted next.
-fn stand_in(me: VirtualClusterView) -> Object {
-    let spec = InstallationSpec { suspend: true, ..me.on_host(Vec::new()) };
-    let mut installation = me.installation(InstallationRole::ControlPlane, &spec);
+/// Creates an empty Installation that takes over the record of an orphaned control plane, only to
+/// uninstall it. The Installation has its finalizer from the start, as the next plan deletes it.
+pub(super) fn recreate_control_plane(
+    cluster: VirtualClusterView,
+    actions: &mut Vec<VirtualClusterAction>,
+) -> NotReady {
+    let spec = InstallationSpec { suspend: true, ..cluster.on_host(Vec::new()) };
+    let mut installation = cluster.installation(InstallationRole::ControlPlane, &spec);
     installation.json_mut()["metadata"]["finalizers"] = json!([FINALIZER]);
-    installation
+    let message = format!("waiting for Installation {}", installation.name());
+    actions.push(VirtualClusterAction::Create(installation));
+    NotReady::new(Reason::Progressing, message)
 }
 
-/// Sets a policy, and resumes all but the components that `declared` suspends.
-fn let_go(spec: &mut InstallationSpec, policy: DeletionPolicy, declared: &[Component]) {
-    (spec.deletion_policy, spec.suspend) = (policy, false);
-    for component in &mut spec.components {
-        component.suspend = declared.iter().any(|each| each.name == component.name && each.suspend);
+/// For a namespace that is being deleted, where Kubernetes deletes the parts in any order. An
+/// uninstall could wait for ever for a kubeconfig that is gone, and the ServiceAccount has no rights
+/// left to protect the workloads' volume claims.
+pub(super) fn orphan_installations(
+    cluster: VirtualClusterView,
+    observed: &ObservedVirtualCluster,
+    actions: &mut Vec<VirtualClusterAction>,
+) {
+    for live in cluster.installations(observed) {
+        update_spec(live, actions, |spec| prepare_for_deletion(spec, DeletionPolicy::Orphan, &[]));
     }
 }
 
-/// What the user can change to unblock a deletion still reaches the Installation.
-fn uninstall(
-    me: VirtualClusterView,
+pub(super) fn remove_finalizer(actions: &mut Vec<VirtualClusterAction>) -> NotReady {
+    actions.push(VirtualClusterAction::Release);
+    NotReady::new(Reason::Progressing, "deleting")
+}
+
+/// The policy, the ServiceAccount and the components' `suspend` still reach an Installation that is
+/// being deleted, so that the user can unblock the deletion by editing the VirtualCluster.
+fn delete_installation(
+    cluster: VirtualClusterView,
     live: &Object,
     policy: DeletionPolicy,
     declared: &[Component],
     actions: &mut Vec<VirtualClusterAction>,
 ) -> NotReady {
-    adjust(live, actions, |spec| {
-        let_go(spec, policy, declared);
-        spec.service_account_name.clone_from(&me.spec.service_account_name);
+    update_spec(live, actions, |spec| {
+        prepare_for_deletion(spec, policy, declared);
+        spec.service_account_name.clone_from(&cluster.spec.service_account_name);
     });
     if !live.is_terminating() {
         actions.push(VirtualClusterAction::Delete(live.clone()));
+    } else if let Err(not_ready) = check_ready(live) {
+        return not_ready;
     }
-    let waiting = format!("waiting for Installation {} to go", live.name());
-    let obstacle = check_ready(live).err().filter(|_| live.is_terminating());
-    obstacle.unwrap_or_else(|| NotReady::new(Reason::Progressing, waiting))
+    NotReady::new(Reason::Progressing, format!("waiting for Installation {} to go", live.name()))
 }
 
-/// Kubernetes deletes the parts itself, in any order. One that reaches its cluster through a
-/// kubeconfig would then wait for that for ever, and no right is left to spare a claim with.
-fn abandon(
-    me: VirtualClusterView,
-    observed: &ObservedVirtualCluster,
-    actions: &mut Vec<VirtualClusterAction>,
+/// Sets the policy, and resumes the Installation and each component that `declared` does not suspend.
+fn prepare_for_deletion(
+    spec: &mut InstallationSpec,
+    policy: DeletionPolicy,
+    declared: &[Component],
 ) {
-    for live in me.installations(observed) {
-        adjust(live, actions, |spec| let_go(spec, DeletionPolicy::Orphan, &[]));
+    (spec.deletion_policy, spec.suspend) = (policy, false);
+    for component in &mut spec.components {
+        component.suspend = declared.iter().any(|each| each.name == component.name && each.suspend);
     }
 }

@@ -4,17 +4,18 @@ use serde_json::{Value, json};
 use stanchion_api::{Fault, Json};
 use stanchion_model::values::merge;
 
-use super::VirtualClusterView;
+use super::tree::VirtualClusterView;
 
-/// The user's values, over the switch that placement needs and under the placement itself.
-pub(super) fn of(me: VirtualClusterView) -> Result<Value, Fault> {
-    let selector = me.node_selector()?;
+/// Three layers, of which the later wins: node sync if a `nodeSelector` needs it, the user's
+/// values, and the `nodeSelector` itself.
+pub(super) fn of(cluster: VirtualClusterView) -> Result<Value, Fault> {
+    let selector = cluster.node_selector()?;
     let mut all = json!({});
-    // Otherwise vcluster makes up nodes, which lack the labels.
-    if !selector.is_empty() || me.has_selective_descendant() {
+    // Without node sync vcluster shows fake nodes, which lack the real nodes' labels.
+    if !selector.is_empty() || cluster.has_descendant_with_node_selector() {
         all = json!({"sync": {"fromHost": {"nodes": {"enabled": true}}}});
     }
-    if let Some(Json(given)) = &me.spec.values {
+    if let Some(Json(given)) = &cluster.spec.values {
         merge(&mut all, given.clone());
     }
     if !selector.is_empty() {

@@ -1,27 +1,28 @@
+mod deadlocks;
 mod departures;
 mod specs;
 mod waves;
 
 use jiff::SignedDuration;
 use serde::Deserialize;
-use serde_json::json;
-use stanchion_api::API_VERSION;
+use serde_json::{Value, json};
+use stanchion_api::{API_VERSION, InstallationSetSpec, InstallationSetStatus, conditions};
 
 use super::*;
-use stanchion_api::conditions;
 
 /// A set, its Secrets and its Installations, to which plans are applied.
-struct Bench {
+struct TestSet {
     spec: Value,
     annotations: Value,
     secrets: Vec<ClusterSecret>,
     members: Vec<Object>,
+    dependencies: Vec<Object>,
     now: Timestamp,
     status: InstallationSetStatus,
     wake: Option<Timestamp>,
 }
 
-impl Bench {
+impl TestSet {
     /// `a` is a canary that soaks for a minute, `b`, `c` and `d` go two at a time, and `e` is in no wave.
     fn new() -> Self {
         let ring = |name| json!({"matchLabels": {"ring": name}});
@@ -36,17 +37,28 @@ impl Bench {
         let rings = [("a", "canary"), ("b", "main"), ("c", "main"), ("d", "main"), ("e", "other")];
         let secrets = rings.map(|(name, ring)| secret(name, ring)).into();
         let (now, status) = (Timestamp::UNIX_EPOCH, InstallationSetStatus::default());
-        Self { spec, annotations: json!({}), secrets, members: Vec::new(), now, status, wake: None }
+        Self {
+            spec,
+            annotations: json!({}),
+            secrets,
+            members: Vec::new(),
+            dependencies: Vec::new(),
+            now,
+            status,
+            wake: None,
+        }
     }
 
     fn installed() -> Self {
-        let mut bench = Self::new();
+        let mut set = Self::new();
         for _ in 0..6 {
-            bench.step().chars().for_each(|cluster| bench.report(cluster, Reason::Ready));
-            bench.pass(60);
+            for cluster in set.step().chars() {
+                set.report(cluster, Reason::Ready);
+            }
+            set.advance_clock(60);
         }
-        assert_eq!(bench.status.ready, "5/5");
-        bench
+        assert_eq!(set.status.ready, "5/5");
+        set
     }
 
     fn try_plan<T>(&self, read: impl FnOnce(RolloutPlan) -> T) -> Result<T, Fault> {
@@ -54,7 +66,8 @@ impl Bench {
         let (secrets, members) = (&self.secrets, &self.members);
         let metadata = json!({"name": "set", "generation": 1, "annotations": self.annotations});
         let set = &Object::new(API_VERSION, "InstallationSet", metadata);
-        plan(&RolloutInput { set, spec, secrets, members, leaders: &[] }, self.now).map(read)
+        plan(&RolloutInput { set, spec, secrets, members, leaders: &self.dependencies }, self.now)
+            .map(read)
     }
 
     /// Plans and carries out until nothing is left to do, and gives the clusters whose specs were written.
@@ -64,7 +77,9 @@ impl Bench {
             let mut members = self.members.clone();
             let carry_out = |plan: RolloutPlan| {
                 let idle = plan.moves.is_empty();
-                plan.moves.into_iter().for_each(|each| apply(&mut members, each, &mut written));
+                for action in plan.moves {
+                    apply(&mut members, action, &mut written);
+                }
                 (idle, plan.status, plan.wake)
             };
             let idle;
@@ -98,7 +113,7 @@ impl Bench {
         }
     }
 
-    fn pass(&mut self, seconds: i64) {
+    fn advance_clock(&mut self, seconds: i64) {
         self.now += SignedDuration::from_secs(seconds);
     }
 
@@ -111,7 +126,7 @@ impl Bench {
         assert_eq!(self.step(), "a");
         self.report('a', Reason::Ready);
         assert_eq!(self.step(), "");
-        self.pass(60);
+        self.advance_clock(60);
     }
 
     fn reason(&self) -> Reason {
@@ -124,10 +139,10 @@ fn secret(name: &str, ring: &str) -> ClusterSecret {
     ClusterSecret { secret, holds_kubeconfig: true }
 }
 
-fn apply(members: &mut Vec<Object>, change: RolloutAction, written: &mut String) {
+fn apply(members: &mut Vec<Object>, action: RolloutAction, written: &mut String) {
     let at =
         |member: &Object| members.iter().position(|each| each.name() == member.name()).unwrap();
-    match change {
+    match action {
         RolloutAction::Create(mut member) => {
             *written += &member.name()["set-".len()..];
             member.json_mut()["metadata"]["generation"] = 1.into();

@@ -11,15 +11,18 @@ fn nest(policies: [&str; 3], going: &[&str]) -> VirtualClusterTree {
     VirtualClusterTree::new(levels, false)
 }
 
-/// The actions of one that is running and being deleted, and its message.
+/// The actions and the status message of a running cluster that is being deleted.
 fn step(tree: &VirtualClusterTree, name: &str) -> (String, String) {
     let me = tree.get(name).unwrap();
     let status = plan(me, &running(me), Timestamp::UNIX_EPOCH).status;
     (decide(me, &running(me)).1.join("; "), status.conditions[0].message.clone())
 }
 
-/// The actions of a deleted cluster on a target, once `change` has befallen it.
-fn after(mut spec: Value, change: impl FnOnce(&mut ObservedVirtualCluster)) -> String {
+/// The actions for a deleted cluster on a spoke, with `change` applied to what was observed.
+fn actions_on_deletion(
+    mut spec: Value,
+    change: impl FnOnce(&mut ObservedVirtualCluster),
+) -> String {
     spec["target"] = json!({"kubeconfigSecretRef": {"name": "spoke"}});
     let tree = VirtualClusterTree::new([deleted(cluster("dev", spec))], true);
     let me = tree.get("dev").unwrap();
@@ -29,7 +32,7 @@ fn after(mut spec: Value, change: impl FnOnce(&mut ObservedVirtualCluster)) -> S
 }
 
 #[test]
-fn a_parent_deletes_its_children_only_if_every_policy_inside_allows_what_befalls_it() {
+fn a_parent_deletes_its_children_only_if_the_policies_agree_at_every_depth() {
     let world = |policies| step(&nest(policies, &["world"]), "world");
     for agreed in [
         ["Purge", "Purge", "Purge"],
@@ -76,14 +79,14 @@ fn volumes_outlive_delete_and_go_with_purge_if_they_are_surely_its_own() {
         claim(json!({"name": "other", "labels": {"app": "shop", "release": "dev"}})),
     ];
     let with = |policy: &str, has_control_plane: bool, has_secret: bool| {
-        after(json!({"deletionPolicy": policy}), |observed| {
+        actions_on_deletion(json!({"deletionPolicy": policy}), |observed| {
             (observed.components, observed.claims) = (None, Ok(claims.to_vec()));
             observed.control_plane.take_if(|_| !has_control_plane);
             observed.secret.take_if(|_| !has_secret);
         })
     };
-    let spared = "replace copied; respecify dev-control-plane: Delete; delete dev-control-plane";
-    assert_eq!([with("Delete", true, true), with("Delete", true, false)], [spared; 2]);
+    let kept = "replace copied; respecify dev-control-plane: Delete; delete dev-control-plane";
+    assert_eq!([with("Delete", true, true), with("Delete", true, false)], [kept; 2]);
     assert_eq!(with("Delete", false, true), "delete dev-kubeconfig; release");
     assert_eq!(
         with("Purge", true, true),
@@ -97,7 +100,7 @@ fn volumes_outlive_delete_and_go_with_purge_if_they_are_surely_its_own() {
 #[test]
 fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
     let blind = |has_secret: bool, version: Value| {
-        after(json!({}), |observed| {
+        actions_on_deletion(json!({}), |observed| {
             (observed.components, observed.claims) =
                 (None, Err(Reason::TargetUnreachable.transient("")));
             observed.secret.take_if(|_| !has_secret);
@@ -110,13 +113,18 @@ fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
 }
 
 #[test]
-fn components_are_given_up_only_after_a_long_silence() {
+fn components_are_orphaned_only_after_the_grace_period() {
     let silent_for = |time| {
-        after(json!({}), |observed| (observed.access, observed.silence) = (nothing().access, time))
+        actions_on_deletion(json!({}), |observed| {
+            (observed.access, observed.silence) = (nothing_observed().access, time)
+        })
     };
-    assert_eq!([None, Some(teardown::GRACE / 2)].map(silent_for), ["delete dev-components"; 2]);
     assert_eq!(
-        silent_for(Some(teardown::GRACE)),
+        [None, Some(teardown::GRACE_PERIOD / 2)].map(silent_for),
+        ["delete dev-components"; 2]
+    );
+    assert_eq!(
+        silent_for(Some(teardown::GRACE_PERIOD)),
         "respecify dev-components: Orphan; delete dev-components"
     );
 }
@@ -126,7 +134,7 @@ fn resuming_a_component_or_correcting_the_account_reaches_a_deletion_under_way()
     let spec =
         |suspend| json!({"components": [{"name": "app", "version": "1.0.0", "suspend": suspend}]});
     let with = |declared, pointer: &str, stale: Value| {
-        after(declared, |observed| {
+        actions_on_deletion(declared, |observed| {
             let live = observed.components.as_mut().unwrap().json_mut();
             let (parent, field) = pointer.rsplit_once('/').unwrap();
             live.pointer_mut(parent).unwrap()[field] = stale;
@@ -144,28 +152,30 @@ fn resuming_a_component_or_correcting_the_account_reaches_a_deletion_under_way()
 #[test]
 fn a_part_that_was_deleted_by_hand_is_made_again_so_that_the_policy_is_carried_out() {
     assert_eq!(
-        after(json!({}), |observed| observed.secret = None),
+        actions_on_deletion(json!({}), |observed| observed.secret = None),
         "create dev-kubeconfig; delete dev-components"
     );
     assert_eq!(
-        after(json!({}), |observed| observed.secret = Some(local())),
+        actions_on_deletion(json!({}), |observed| observed.secret = Some(localhost_export())),
         "delete dev-components"
     );
     let going = |observed: &mut ObservedVirtualCluster| {
         (observed.components, observed.control_plane) =
             (None, observed.control_plane.take().map(deleted));
     };
-    assert_eq!(after(json!({}), going), "");
+    assert_eq!(actions_on_deletion(json!({}), going), "");
     let gone = |observed: &mut ObservedVirtualCluster| {
         (observed.components, observed.control_plane, observed.has_stray_record) =
             (None, None, true);
     };
-    assert_eq!(after(json!({}), gone), "create dev-control-plane");
+    assert_eq!(actions_on_deletion(json!({}), gone), "create dev-control-plane");
 }
 
 #[test]
-fn what_was_not_meant_is_not_uninstalled() {
-    let amid = |surroundings| after(json!({}), |observed| observed.surroundings = surroundings);
+fn nothing_is_uninstalled_if_the_namespace_or_stanchion_is_deleted_or_the_cluster_is_suspended() {
+    let amid = |surroundings| {
+        actions_on_deletion(json!({}), |observed| observed.surroundings = surroundings)
+    };
     assert_eq!(amid(DeletionScope::WithStanchion), "release");
     assert_eq!(amid(DeletionScope::WithNamespace), "respecify dev-components: Orphan; release");
     let overtaken = |observed: &mut ObservedVirtualCluster| {
@@ -173,9 +183,12 @@ fn what_was_not_meant_is_not_uninstalled() {
         observed.control_plane.as_mut().unwrap().json_mut()["spec"]["deletionPolicy"] =
             "Delete".into();
     };
-    assert_eq!(after(json!({}), overtaken), "respecify dev-control-plane: Orphan; release");
     assert_eq!(
-        after(json!({"suspend": true}), |_| {}),
+        actions_on_deletion(json!({}), overtaken),
+        "respecify dev-control-plane: Orphan; release"
+    );
+    assert_eq!(
+        actions_on_deletion(json!({"suspend": true}), |_| {}),
         "respecify dev-control-plane: Orphan, suspended; respecify dev-components: Delete, suspended"
     );
 }

@@ -1,11 +1,14 @@
-//! What the tests of both halves of a VirtualCluster's life share.
+//! Fixtures for the tests of reconciling and of deleting a VirtualCluster.
 
 mod deletion;
-mod life;
+mod reconcile;
+
+use std::time::Duration;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use stanchion_api::API_VERSION;
+use stanchion_model::Object;
 
 use super::*;
 
@@ -28,7 +31,7 @@ fn three_levels() -> Vec<Object> {
     ]
 }
 
-fn nothing() -> ObservedVirtualCluster {
+fn nothing_observed() -> ObservedVirtualCluster {
     ObservedVirtualCluster {
         control_plane: None,
         components: None,
@@ -54,7 +57,7 @@ fn export(server: &str, authority: &str) -> Object {
     Object::new("v1", "Secret", json!({"name": "export"})).with("data", data)
 }
 
-fn local() -> Object {
+fn localhost_export() -> Object {
     export("https://localhost:8443", "Q0E=")
 }
 
@@ -65,14 +68,15 @@ fn service(kind: &str, address: &str) -> Object {
         .with("status", json!({"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}))
 }
 
-/// All of its parts are there as declared, and ready.
+/// A cluster whose parts all exist as declared, and are ready.
 fn running(me: VirtualClusterView) -> ObservedVirtualCluster {
-    let access = me.access(Some(&local()), Some(&service("ClusterIP", "10.0.0.9"))).unwrap();
-    let ready = |part, spec| {
+    let access =
+        me.access(Some(&localhost_export()), Some(&service("ClusterIP", "10.0.0.9"))).unwrap();
+    let ready = |role, spec| {
         let conditions =
             stanchion_api::conditions(true, Reason::Ready, "", 1, Timestamp::UNIX_EPOCH);
         let status = json!({"observedGeneration": 1, "conditions": conditions});
-        let mut installation = me.installation(part, &spec).with("status", status);
+        let mut installation = me.installation(role, &spec).with("status", status);
         installation.json_mut()["metadata"]["generation"] = 1.into();
         Some(installation)
     };
@@ -81,11 +85,11 @@ fn running(me: VirtualClusterView) -> ObservedVirtualCluster {
         components: ready(InstallationRole::Components, me.components()),
         secret: Some(me.secret(&access, None)),
         access: Ok((access, "1.34.3".parse().unwrap())),
-        ..nothing()
+        ..nothing_observed()
     }
 }
 
-/// The reason that it gives, and its actions in words.
+/// The reason in the planned status, and the actions in words.
 fn decide(me: VirtualClusterView, observed: &ObservedVirtualCluster) -> (Reason, Vec<String>) {
     let VirtualClusterPlan { actions, status } = plan(me, observed, Timestamp::UNIX_EPOCH);
     let words = |action: &VirtualClusterAction| match action {

@@ -1,4 +1,4 @@
-//! From its declaration to its rest.
+//! Creating a VirtualCluster, and keeping it as declared.
 
 use super::*;
 
@@ -42,7 +42,10 @@ fn values_can_turn_node_sync_off_but_cannot_undo_the_node_selector() {
 fn a_contradiction_of_a_grandparent_is_refused() {
     let town = cluster("town", json!({"parent": "region", "nodeSelector": {"continent": "asia"}}));
     let tree = VirtualClusterTree::new(three_levels().into_iter().chain([town]), false);
-    assert_eq!(decide(tree.get("town").unwrap(), &nothing()), (Reason::InvalidSpec, vec![]));
+    assert_eq!(
+        decide(tree.get("town").unwrap(), &nothing_observed()),
+        (Reason::InvalidSpec, vec![])
+    );
 }
 
 #[test]
@@ -54,9 +57,9 @@ fn a_cycle_refuses_all_that_are_in_or_under_it_and_holds_up_no_deletion() {
         VirtualClusterTree::new(all.map(deleted), false),
     );
     for (name, _) in parents {
-        let refused = decide(intact.get(name).unwrap(), &nothing());
+        let refused = decide(intact.get(name).unwrap(), &nothing_observed());
         assert_eq!(refused, (Reason::DependencyCycle, vec![]));
-        assert_eq!(decide(going.get(name).unwrap(), &nothing()).1, ["release"]);
+        assert_eq!(decide(going.get(name).unwrap(), &nothing_observed()).1, ["release"]);
     }
 }
 
@@ -64,10 +67,11 @@ fn a_cycle_refuses_all_that_are_in_or_under_it_and_holds_up_no_deletion() {
 fn a_child_starts_only_with_a_kubeconfig_that_its_parent_published() {
     let tree = VirtualClusterTree::new(three_levels(), false);
     let continent = tree.get("continent").unwrap();
-    let with =
-        |parent_secret| decide(continent, &ObservedVirtualCluster { parent_secret, ..nothing() });
+    let with = |parent_secret| {
+        decide(continent, &ObservedVirtualCluster { parent_secret, ..nothing_observed() })
+    };
     assert_eq!(with(None), (Reason::DependencyNotReady, vec![]));
-    assert_eq!(with(Some(local())), (Reason::DependencyNotReady, vec![]));
+    assert_eq!(with(Some(localhost_export())), (Reason::DependencyNotReady, vec![]));
     let published = running(tree.get("world").unwrap()).secret;
     assert_eq!(with(published).1, ["create continent-control-plane"]);
 }
@@ -78,9 +82,9 @@ fn a_tenant_on_the_hub_stays_in_its_namespace_which_holds_one_cluster() {
         VirtualClusterTree::new(three_levels().into_iter().chain([cluster("x", json!({}))]), true);
     let [world, continent, x] = ["world", "continent", "x"].map(|name| tree.get(name).unwrap());
     assert_eq!([world.host_namespace(), continent.host_namespace()], ["team", "vc-continent"]);
-    assert_eq!(decide(world, &nothing()).1, ["create world-control-plane"]);
-    assert_eq!(decide(x, &nothing()), (Reason::OwnershipConflict, vec![]));
-    let late = ObservedVirtualCluster { settled_rival: Some("x".to_owned()), ..nothing() };
+    assert_eq!(decide(world, &nothing_observed()).1, ["create world-control-plane"]);
+    assert_eq!(decide(x, &nothing_observed()), (Reason::OwnershipConflict, vec![]));
+    let late = ObservedVirtualCluster { settled_rival: Some("x".to_owned()), ..nothing_observed() };
     assert_eq!(decide(world, &late), (Reason::OwnershipConflict, vec![]));
 }
 
@@ -89,7 +93,7 @@ fn it_is_ready_and_at_rest_only_while_its_api_answers_and_its_parts_are_current(
     let tree = VirtualClusterTree::new(three_levels(), false);
     let me = tree.get("region").unwrap();
     assert_eq!(decide(me, &running(me)), (Reason::Ready, vec![]));
-    let silent = ObservedVirtualCluster { access: nothing().access, ..running(me) };
+    let silent = ObservedVirtualCluster { access: nothing_observed().access, ..running(me) };
     assert_eq!(decide(me, &silent), (Reason::TargetUnreachable, vec![]));
     let mut behind = running(me);
     behind.components.as_mut().unwrap().json_mut()["metadata"]["generation"] = 2.into();
@@ -97,7 +101,7 @@ fn it_is_ready_and_at_rest_only_while_its_api_answers_and_its_parts_are_current(
     let mut stale = running(me);
     stale.secret.as_mut().unwrap().set_label("removed", "since");
     assert_eq!(decide(me, &stale).1, ["replace region-kubeconfig"]);
-    let foreign = ObservedVirtualCluster { secret: Some(local()), ..running(me) };
+    let foreign = ObservedVirtualCluster { secret: Some(localhost_export()), ..running(me) };
     assert_eq!(decide(me, &foreign), (Reason::OwnershipConflict, vec![]));
 }
 
@@ -112,13 +116,14 @@ fn the_kubeconfig_leads_from_the_hub_to_the_api_and_always_verifies_it() {
             |access: ApiAccess| serde_json::from_slice::<Value>(access.kubeconfig()).unwrap();
         access.map(read).map_err(|fault| fault.reason)
     };
-    let nested = access("region", local(), service("LoadBalancer", "fd00::9")).unwrap();
+    let nested = access("region", localhost_export(), service("LoadBalancer", "fd00::9")).unwrap();
     assert_eq!(nested["users"][0]["user"], json!({"token": "hush"}));
     assert_eq!(
         nested["clusters"][0]["cluster"],
         json!({"server": "https://[fd00::9]:443", "tls-server-name": "region.vc-region", "certificate-authority-data": "Q0E="})
     );
-    let balanced = access("farther", local(), service("LoadBalancer", "10.0.0.9")).unwrap();
+    let balanced =
+        access("farther", localhost_export(), service("LoadBalancer", "10.0.0.9")).unwrap();
     assert_eq!(balanced["clusters"][0]["cluster"]["server"], "https://lb.example.com:443");
     let chosen = export("https://far.example.com", "Q0E=");
     assert_eq!(
@@ -134,7 +139,7 @@ fn the_kubeconfig_leads_from_the_hub_to_the_api_and_always_verifies_it() {
                 .is_some_and(|it| it.reason == Reason::InvalidSpec && !it.message.contains("hush"))
         );
     }
-    assert_eq!(access("world", local(), service("", "None")), Err(Reason::Progressing));
+    assert_eq!(access("world", localhost_export(), service("", "None")), Err(Reason::Progressing));
     assert_eq!(access("world", service("", ""), service("", "")), Err(Reason::Unhealthy));
 }
 
