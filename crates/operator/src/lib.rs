@@ -1,38 +1,30 @@
 //! The operator: it observes, lets the planner decide, executes, and reports.
 //!
-//! `engine` is one task that owns all state and never waits for I/O. It hands work to `read`,
-//! which resolves an Installation's references, to `execute`, which carries out one step, and to
-//! `report`, which writes status and Events. Their results, and the news of the watches, come back
-//! to it as messages. It runs on a thread of its own, and only while `leader` holds the Lease.
+//! `controllers::installation` is the engine: one task that owns all state and never waits for I/O.
+//! It starts `stanchion_runtime`'s `resolve` and `execute`, whose results come back to it as
+//! messages, as do the events of the watches. InstallationSets and VirtualClusters each have a
+//! `Reconciler`. All of them run only while `leader` holds the Lease.
 //!
 //! This API is internal to Stanchion and may change in any release.
 
-mod context;
-mod controller;
-mod engine;
+mod controllers;
 mod engine_thread;
-mod execute;
+mod events;
+mod finalizer;
 mod leader;
 mod metrics;
-pub mod preview;
-mod read;
-mod report;
 mod server;
-mod set;
-mod site;
+mod status;
 mod task;
-mod virtual_cluster;
 
 use std::{io, net::SocketAddr, pin::pin, sync::Arc};
 
 use stanchion_cluster::{Cluster, store::Store};
+pub use stanchion_runtime::preview; // COMPAT
 use tokio::{sync::watch, task::JoinSet};
 
 pub use crate::leader::Election;
-use crate::{
-    context::Context, engine::Engine, engine_thread::EngineThread, leader::Candidate,
-    metrics::Metrics,
-};
+use crate::{engine_thread::EngineThread, leader::LeaderElector, metrics::Metrics};
 
 pub struct Options {
     /// Where state is kept, and where Installations act with the operator's own rights.
@@ -49,15 +41,15 @@ pub struct Options {
 /// process carries on from the records.
 pub async fn run(hub: Cluster, mut options: Options, stop: impl Future) -> io::Result<()> {
     let election = options.election.take();
-    let candidate = election.map(|election| Candidate::new(&hub, &options.namespace, election));
-    let passed = candidate.as_ref().map_or_else(|| watch::channel(true).1, Candidate::passed);
+    let elector = election.map(|election| LeaderElector::new(&hub, &options.namespace, election));
+    let passed = elector.as_ref().map_or_else(|| watch::channel(true).1, LeaderElector::passed);
     let store = Store::new(hub.with_own_queue(), &options.namespace);
     let metrics = Arc::new(Metrics::new(hub.traffic()));
     let mut server = JoinSet::new();
     server.spawn(server::serve(options.listen, store, passed.clone(), metrics.clone()));
     let work = async {
-        match candidate {
-            Some(candidate) => take_turns(&hub, &options, &metrics, candidate, stop).await,
+        match elector {
+            Some(elector) => run_with_election(&hub, &options, &metrics, elector, stop).await,
             None => {
                 let mut engine = start_engine(hub.clone(), &options, &metrics, passed)?;
                 tokio::select! {
@@ -75,30 +67,30 @@ pub async fn run(hub: Cluster, mut options: Options, stop: impl Future) -> io::R
 
 /// Operates whenever this process leads. Each term has a new engine, which trusts nothing that the
 /// last one knew.
-async fn take_turns(
+async fn run_with_election(
     hub: &Cluster,
     options: &Options,
     metrics: &Arc<Metrics>,
-    mut candidate: Candidate,
+    mut elector: LeaderElector,
     stop: impl Future,
 ) -> io::Result<()> {
     let mut stop = pin!(stop);
     loop {
         let fence = tokio::select! {
-            fence = candidate.win() => fence,
+            fence = elector.acquire() => fence,
             _ = &mut stop => return Ok(()),
         };
-        // It outlives a resignation, so that writes in flight get their answers.
+        // The engine outlives a resignation, so that writes in flight get their answers.
         let mut engine =
-            start_engine(hub.behind(fence.clone()), options, metrics, candidate.passed())?;
+            start_engine(hub.behind(fence.clone()), options, metrics, elector.passed())?;
         tokio::select! {
-            () = candidate.hold(&fence, engine.heartbeat.clone()) => engine.stop().await?,
+            () = elector.hold(&fence, engine.heartbeat.clone()) => engine.stop().await?,
             failed = engine.ended() => {
-                candidate.resign(&fence).await;
+                elector.resign(&fence).await;
                 return failed;
             }
             _ = &mut stop => {
-                candidate.resign(&fence).await;
+                elector.resign(&fence).await;
                 return engine.stop().await;
             }
         }
@@ -115,13 +107,6 @@ fn start_engine(
     let metrics = metrics.clone();
     EngineThread::spawn(async move {
         let _leading = metrics.lead();
-        let (news, inbox) = tokio::sync::mpsc::unbounded_channel();
-        let mut context = Context::new(hub, namespace, news, metrics)?;
-        context.passed_probation = passed_probation;
-        let context = Arc::new(context);
-        let _sets = controller::start(&context, &watched, set::KIND, set::attend);
-        let _virtual_clusters = virtual_cluster::start(&context, &watched);
-        Engine::new(context, &watched).run(inbox).await;
-        Ok(())
+        controllers::run(hub, &namespace, &watched, metrics, passed_probation).await
     })
 }

@@ -19,7 +19,7 @@ use crate::metrics::{CONTENT_TYPE, Metrics};
 /// How often readiness is checked, while it holds and while it does not.
 const WHILE_READY: Duration = Duration::from_secs(5);
 const WHILE_UNREADY: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(10);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The error says why the process is not ready.
 type Readiness = Result<(), String>;
@@ -31,7 +31,7 @@ pub(crate) async fn serve(
     metrics: Arc<Metrics>,
 ) -> std::io::Result<()> {
     let Some(address) = address else { return std::future::pending().await };
-    let (verdict, latest) = watch::channel(Err("the state has not been read yet".to_owned()));
+    let (sender, latest) = watch::channel(Err("the state has not been read yet".to_owned()));
     let ready = async move || match &*latest.borrow() {
         Ok(()) if *passed_probation.borrow() => (StatusCode::OK, "ok"),
         Ok(()) => (StatusCode::SERVICE_UNAVAILABLE, "this revision has not passed its probation"),
@@ -50,18 +50,18 @@ pub(crate) async fn serve(
     tracing::info!(address = %listener.local_addr()?, "serving probes and metrics");
     tokio::select! {
         failed = axum::serve(listener, routes) => failed,
-        () = check(store, verdict) => Ok(()),
+        () = check(store, sender) => Ok(()),
     }
 }
 
 /// Runs apart from the probe, so that asking often puts no load on the API server.
-async fn check(store: Store, verdict: watch::Sender<Readiness>) {
+async fn check(store: Store, sender: watch::Sender<Readiness>) {
     loop {
-        let readiness = match timeout(PATIENCE, store.check_formats()).await {
+        let readiness = match timeout(CHECK_TIMEOUT, store.check_formats()).await {
             Ok(result) => result.map_err(|fault| fault.to_string()),
             Err(_) => Err("the API server does not answer".to_owned()),
         };
-        if verdict.send_replace(readiness.clone()) != readiness {
+        if sender.send_replace(readiness.clone()) != readiness {
             match &readiness {
                 Ok(()) => tracing::info!("the state can be read"),
                 Err(cause) => tracing::warn!(cause, "not ready"),

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
-use stanchion_model::{Object, ObjectId};
+use k8s_openapi::{api::coordination::v1::LeaseSpec, apimachinery::pkg::apis::meta::v1::MicroTime};
+use serde::Deserialize;
+use serde_json::json;
+use stanchion_model::{Object, ObjectId, values};
 use tokio::time::Instant;
 
 pub(super) const API_VERSION: &str = "coordination.k8s.io/v1";
@@ -16,93 +18,98 @@ pub(super) fn id(namespace: &str) -> ObjectId {
     ObjectId::new(API_VERSION, "Lease", Some(namespace), NAME)
 }
 
-fn holder(lease: &Object) -> &str {
-    lease.text("/spec/holderIdentity").unwrap_or_default()
+fn spec_of(lease: &Object) -> LeaseSpec {
+    LeaseSpec::deserialize(&lease["spec"]).unwrap_or_default()
 }
 
-pub(super) fn vacated(mut lease: Object) -> Object {
+fn holder(spec: &LeaseSpec) -> &str {
+    spec.holder_identity.as_deref().unwrap_or_default()
+}
+
+pub(super) fn released(mut lease: Object) -> Object {
     lease.remove("/spec/holderIdentity");
     lease
 }
 
-/// One process's bid for the Lease.
-pub(super) struct Claim {
+/// What one process writes on the Lease to hold it.
+pub(super) struct LeaseLock {
     pub id: ObjectId,
     pub identity: String,
     pub process: String,
     pub duration: Duration,
 }
 
-impl Claim {
-    pub fn is_on(&self, lease: &Object) -> bool {
-        self.inherits(lease) && lease.annotation(PROCESS) == Some(&self.process)
+impl LeaseLock {
+    pub fn holds(&self, lease: &Object) -> bool {
+        self.has_same_identity(lease) && lease.annotation(PROCESS) == Some(&self.process)
     }
 
-    /// Whether it is held in this one's name, as after the restart of a container.
-    pub fn inherits(&self, lease: &Object) -> bool {
-        holder(lease) == self.identity
+    /// Whether the Lease is held under this process's identity, as after the restart of a container.
+    pub fn has_same_identity(&self, lease: &Object) -> bool {
+        holder(&spec_of(lease)) == self.identity
     }
 
-    /// The Lease with this claim on it. The times are for people: no process reads them.
-    pub fn staked(&self, before: Option<&Object>, now: Timestamp) -> Object {
+    /// The Lease as held by this process. The times are for people: no process reads them.
+    pub fn acquired(&self, before: Option<&Object>, now: Timestamp) -> Object {
         let metadata = json!({"name": self.id.name, "namespace": self.id.namespace});
         let mut lease =
             before.cloned().unwrap_or_else(|| Object::new(API_VERSION, "Lease", metadata));
-        let (now, is_renewal) = (Value::from(format!("{now:.6}")), self.is_on(&lease));
-        let transitions = lease["spec"]["leaseTransitions"].as_i64().unwrap_or_default()
-            + i64::from(before.is_some() && !self.inherits(&lease));
-        let spec = json!({
-            "holderIdentity": self.identity,
-            "leaseDurationSeconds": self.duration.as_secs(),
-            "acquireTime": if is_renewal { &lease["spec"]["acquireTime"] } else { &now },
-            "renewTime": now,
-            "leaseTransitions": transitions.min(i32::MAX.into()),
-        });
+        let old = spec_of(&lease);
+        let changes_hands = before.is_some() && !self.has_same_identity(&lease);
+        let spec = LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX)),
+            acquire_time: if self.holds(&lease) { old.acquire_time } else { Some(MicroTime(now)) },
+            renew_time: Some(MicroTime(now)),
+            lease_transitions: Some(
+                old.lease_transitions.unwrap_or_default().saturating_add(changes_hands.into()),
+            ),
+            ..LeaseSpec::default()
+        };
         lease.set_annotation(PROCESS, &self.process);
-        lease.with("spec", spec)
+        // Merged, so that fields which this release does not know are kept.
+        values::merge(lease.json_mut(), json!({"spec": spec}));
+        lease
     }
 }
 
-/// The last sign of life of a holder.
-pub(super) struct Sighting {
-    holder: String,
-    spec: Value,
+/// The last renewal of the Lease that was seen, and when.
+pub(super) struct ObservedLease {
+    spec: LeaseSpec,
     since: Instant,
-    duration: Duration,
     deleted: bool,
 }
 
-impl Sighting {
-    /// What is known after one more look. `None` if nobody holds the Lease.
+impl ObservedLease {
+    /// What is known after one more read. `None` if nobody holds the Lease.
     pub fn after(earlier: Option<Self>, lease: Option<&Object>, now: Instant) -> Option<Self> {
         let Some(lease) = lease else {
             // Its holder does not know of the deletion, and may have renewed just before.
-            return earlier.map(|earlier| match earlier.deleted {
-                true => earlier,
-                false => Self { since: now, deleted: true, ..earlier },
+            let earlier = earlier?;
+            return Some(if earlier.deleted {
+                earlier
+            } else {
+                Self { since: now, deleted: true, ..earlier }
             });
         };
-        let fresh = || {
-            let seconds = lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or_default();
-            Self {
-                holder: holder(lease).to_owned(),
-                spec: lease["spec"].clone(),
-                since: now,
-                duration: Duration::from_secs(seconds),
-                deleted: false,
-            }
-        };
-        let unchanged = earlier.filter(|earlier| earlier.spec == lease["spec"]);
-        (!holder(lease).is_empty()).then(|| unchanged.unwrap_or_else(fresh))
+        let spec = spec_of(lease);
+        if holder(&spec).is_empty() {
+            return None;
+        }
+        match earlier {
+            Some(earlier) if earlier.spec == spec => Some(earlier),
+            _ => Some(Self { spec, since: now, deleted: false }),
+        }
     }
 
     pub fn holder(&self) -> &str {
-        &self.holder
+        holder(&self.spec)
     }
 
     /// Whether the holder may still be writing.
-    pub fn binds(&self, now: Instant) -> bool {
-        now.duration_since(self.since) < self.duration
+    pub fn is_unexpired(&self, now: Instant) -> bool {
+        let seconds = self.spec.lease_duration_seconds.unwrap_or_default();
+        now.duration_since(self.since) < Duration::from_secs(seconds.try_into().unwrap_or_default())
     }
 }
 
@@ -112,46 +119,56 @@ mod tests {
 
     const MINUTE: Duration = Duration::from_secs(60);
 
-    fn claim(identity: &str, process: &str) -> Claim {
+    fn lock(identity: &str, process: &str) -> LeaseLock {
         let (identity, process) = (identity.to_owned(), process.to_owned());
-        Claim { id: id("system"), identity, process, duration: MINUTE }
+        LeaseLock { id: id("system"), identity, process, duration: MINUTE }
     }
 
     fn renewed_at(second: i64) -> Object {
-        claim("a", "1").staked(None, Timestamp::from_second(second).unwrap())
+        lock("a", "1").acquired(None, Timestamp::from_second(second).unwrap())
     }
 
     #[test]
     fn a_holder_is_timed_from_when_its_renewal_was_seen_whatever_its_clock_says() {
         let start = Instant::now();
-        let first = Sighting::after(None, Some(&renewed_at(0)), start);
-        assert!(first.as_ref().unwrap().binds(start + MINUTE / 2));
+        let first = ObservedLease::after(None, Some(&renewed_at(0)), start);
+        assert!(first.as_ref().unwrap().is_unexpired(start + MINUTE / 2));
 
-        let same = Sighting::after(first, Some(&renewed_at(0)), start + MINUTE / 2);
-        assert!(!same.as_ref().unwrap().binds(start + MINUTE));
+        let same = ObservedLease::after(first, Some(&renewed_at(0)), start + MINUTE / 2);
+        assert!(!same.as_ref().unwrap().is_unexpired(start + MINUTE));
 
-        let renewed = Sighting::after(same, Some(&renewed_at(1)), start + MINUTE / 2);
-        assert!(renewed.unwrap().binds(start + MINUTE));
+        let renewed = ObservedLease::after(same, Some(&renewed_at(1)), start + MINUTE / 2);
+        assert!(renewed.unwrap().is_unexpired(start + MINUTE));
     }
 
     #[test]
     fn a_vacated_lease_is_free_at_once_but_a_deleted_one_is_waited_out() {
         let start = Instant::now();
-        let seen = || Sighting::after(None, Some(&renewed_at(0)), start);
-        assert!(Sighting::after(seen(), Some(&vacated(renewed_at(0))), start).is_none());
+        let seen = || ObservedLease::after(None, Some(&renewed_at(0)), start);
+        assert!(ObservedLease::after(seen(), Some(&released(renewed_at(0))), start).is_none());
 
-        let gone = Sighting::after(seen(), None, start + MINUTE / 2);
-        let still_gone = Sighting::after(gone, None, start + MINUTE).unwrap();
-        assert!(still_gone.binds(start + MINUTE));
-        assert!(!still_gone.binds(start + MINUTE * 3 / 2));
+        let gone = ObservedLease::after(seen(), None, start + MINUTE / 2);
+        let still_gone = ObservedLease::after(gone, None, start + MINUTE).unwrap();
+        assert!(still_gone.is_unexpired(start + MINUTE));
+        assert!(!still_gone.is_unexpired(start + MINUTE * 3 / 2));
+    }
+
+    #[test]
+    fn a_renewal_keeps_the_time_of_acquisition_and_unknown_fields() {
+        let mut lease = renewed_at(0);
+        lease.json_mut()["spec"]["future"] = "kept".into();
+        let renewed = lock("a", "1").acquired(Some(&lease), Timestamp::from_second(1).unwrap());
+        assert_eq!(renewed["spec"]["future"], "kept");
+        assert_eq!(renewed["spec"]["acquireTime"], "1970-01-01T00:00:00.000000Z");
+        assert_eq!(renewed["spec"]["renewTime"], "1970-01-01T00:00:01.000000Z");
     }
 
     #[test]
     fn a_namesake_inherits_the_lease_and_the_first_process_can_tell() {
-        let (first, second) = (claim("a", "1"), claim("a", "2"));
+        let (first, second) = (lock("a", "1"), lock("a", "2"));
         let lease = renewed_at(0);
-        assert!(second.inherits(&lease) && !second.is_on(&lease));
-        assert!(!claim("b", "3").inherits(&lease));
-        assert!(!first.is_on(&second.staked(Some(&lease), Timestamp::UNIX_EPOCH)));
+        assert!(second.has_same_identity(&lease) && !second.holds(&lease));
+        assert!(!lock("b", "3").has_same_identity(&lease));
+        assert!(!first.holds(&second.acquired(Some(&lease), Timestamp::UNIX_EPOCH)));
     }
 }

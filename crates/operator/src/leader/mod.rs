@@ -21,15 +21,15 @@ use tokio::{
 };
 
 use self::{
-    lease::Claim,
+    lease::LeaseLock,
     probation::{PROBATION, Probation},
 };
 use crate::engine_thread::Heartbeat;
 
-/// How often a standby looks, and a leader tries again.
+/// How often a standby reads the Lease, and a leader tries again.
 const POLL: Duration = Duration::from_secs(1);
-/// How long a shutdown may take. It is well within a pod's grace period.
-const FAREWELL: Duration = Duration::from_secs(10);
+/// How long giving up the Lease may take. That is well within a pod's grace period.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Election {
     /// Unique among the processes that run. One that takes a dead one's name need not wait for it.
@@ -40,10 +40,10 @@ pub struct Election {
     pub revision: Option<String>,
 }
 
-pub(crate) struct Candidate {
+pub(crate) struct LeaderElector {
     hub: Cluster,
     store: Store,
-    claim: Claim,
+    lock: LeaseLock,
     revision: Option<String>,
     /// Whether this process has passed its probation, or needs none. It never turns false again.
     passed: watch::Sender<bool>,
@@ -53,15 +53,15 @@ pub(crate) struct Candidate {
 }
 
 /// Why a process stops leading.
-enum End {
+enum TermEnd {
     Lost(&'static str),
     AskedBy(String),
 }
 
-impl Candidate {
+impl LeaderElector {
     pub fn new(hub: &Cluster, namespace: &str, election: Election) -> Self {
         let process = format!("{:016x}", RandomState::new().hash_one(0));
-        let claim = Claim {
+        let lock = LeaseLock {
             id: lease::id(namespace),
             identity: election.identity.unwrap_or_else(|| format!("stanchion-{process}")),
             duration: election.duration,
@@ -71,7 +71,7 @@ impl Candidate {
         Self {
             store: Store::new(hub.clone(), namespace),
             hub,
-            claim,
+            lock,
             passed: watch::Sender::new(election.revision.is_none()),
             revision: election.revision,
             held: None,
@@ -88,33 +88,33 @@ impl Candidate {
         !*self.passed.borrow()
     }
 
-    /// Renews the Lease, and ends, with the fence shut, once it is lost or handed to a new pod.
+    /// Renews the Lease, and ends, with the fence closed, once it is lost or handed to a new pod.
     pub async fn hold(&mut self, fence: &Fence, engine: Heartbeat) {
         let end = tokio::select! {
-            () = fence.expired() => End::Lost("it could not be renewed in time"),
+            () = fence.expired() => TermEnd::Lost("it could not be renewed in time"),
             end = self.keep_renewing(fence, engine) => end,
         };
-        fence.shut();
-        let identity = &self.claim.identity;
+        fence.close();
+        let identity = &self.lock.identity;
         match end {
-            End::Lost(why) => tracing::warn!(identity, "lost the Lease: {why}"),
-            End::AskedBy(pod) => {
+            TermEnd::Lost(why) => tracing::warn!(identity, "lost the Lease: {why}"),
+            TermEnd::AskedBy(pod) => {
                 tracing::info!(identity, "stepping aside for the probation of {pod}");
                 self.resign(fence).await;
             }
         }
     }
 
-    async fn keep_renewing(&mut self, fence: &Fence, engine: Heartbeat) -> End {
-        let (period, probation_ends) = (self.claim.duration / 12, Instant::now() + PROBATION);
+    async fn keep_renewing(&mut self, fence: &Fence, engine: Heartbeat) -> TermEnd {
+        let (period, probation_ends) = (self.lock.duration / 12, Instant::now() + PROBATION);
         loop {
             let is_urgent = self.held.is_none() || self.needs_probation();
             sleep(if is_urgent { period.min(POLL) } else { period }).await;
             let has_passed = !self.needs_probation() || *engine.borrow() >= probation_ends;
             let held = self.held.take();
-            let (lease, deadline) = match self.bounded(self.renew(held, has_passed)).await {
+            let (lease, deadline) = match self.with_timeout(self.renew(held, has_passed)).await {
                 Ok(Some(renewed)) => renewed,
-                Ok(None) => return End::Lost("another process holds it"),
+                Ok(None) => return TermEnd::Lost("another process holds it"),
                 Err(error) => {
                     tracing::warn!(%error, "cannot renew the Lease");
                     continue;
@@ -122,10 +122,10 @@ impl Candidate {
             };
             fence.extend(deadline);
             if has_passed && !self.passed.send_replace(true) {
-                tracing::info!(identity = self.claim.identity, "passed its probation");
+                tracing::info!(identity = self.lock.identity, "passed its probation");
             }
             if let Some(pod) = Probation::on(&lease).and_then(|probation| probation.asking) {
-                return End::AskedBy(pod);
+                return TermEnd::AskedBy(pod);
             }
             self.held = Some(lease);
         }
@@ -149,48 +149,48 @@ impl Candidate {
             }
         }
         match self.read().await? {
-            Some(lease) if !self.claim.is_on(&lease) => Ok(None),
+            Some(lease) if !self.lock.holds(&lease) => Ok(None),
             lease => write(lease.as_ref()).await,
         }
     }
 
     /// Stops writing and frees the Lease. If a write is still in flight, the Lease is left to run out.
     pub async fn resign(&self, fence: &Fence) {
-        let farewell = async {
+        let release = async {
             fence.drain().await;
             loop {
-                let lease = self.read().await?.filter(|lease| self.claim.is_on(lease));
+                let lease = self.read().await?.filter(|lease| self.lock.holds(lease));
                 let Some(lease) = lease else { return Ok(()) };
-                match self.hub.replace(&lease::vacated(lease)).await {
+                match self.hub.replace(&lease::released(lease)).await {
                     // A renewal that was cut short has arrived after all, or a new pod has asked.
                     Err(error) if error.is_conflict() => {}
                     result => return result.map(drop),
                 }
             }
         };
-        match within(FAREWELL, farewell).await {
-            Ok(()) => tracing::info!(identity = self.claim.identity, "gave up the Lease"),
+        match within(RELEASE_TIMEOUT, release).await {
+            Ok(()) => tracing::info!(identity = self.lock.identity, "gave up the Lease"),
             Err(error) => tracing::warn!(%error, "cannot give up the Lease, which will run out"),
         }
     }
 
     async fn read(&self) -> Result<Option<Object>, Error> {
-        self.hub.get(lease::API_VERSION, &self.claim.id).await
+        self.hub.get(lease::API_VERSION, &self.lock.id).await
     }
 
-    /// Puts the claim on the Lease as it was read. Gives the result, and until when it allows writes.
+    /// Takes or renews the Lease as it was read. Gives the result, and until when it allows writes.
     async fn write(
         &self,
         before: Option<&Object>,
         mut probation: Probation,
         has_passed: bool,
     ) -> Result<(Object, Instant), Error> {
-        let deadline = Instant::now() + self.claim.duration * 3 / 4;
-        let mut lease = self.claim.staked(before, jiff::Timestamp::now());
+        let deadline = Instant::now() + self.lock.duration * 3 / 4;
+        let mut lease = self.lock.acquired(before, jiff::Timestamp::now());
         if has_passed {
-            probation.hold_as_passed(&self.claim.identity, self.revision.as_deref());
+            probation.hold_as_passed(&self.lock.identity, self.revision.as_deref());
         } else {
-            probation.hold_on_probation(&self.claim.identity);
+            probation.hold_on_probation(&self.lock.identity);
         }
         probation.write_to(&mut lease);
         let stored = match before {
@@ -200,9 +200,12 @@ impl Candidate {
         Ok((stored, deadline))
     }
 
-    /// Bears with a slow API server, yet leaves time for another try when one hangs.
-    async fn bounded<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        within(self.claim.duration / 2, work).await
+    /// Allows for a slow API server, yet leaves time for another try when one hangs.
+    async fn with_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        within(self.lock.duration / 2, work).await
     }
 }
 

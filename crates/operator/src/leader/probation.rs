@@ -38,7 +38,7 @@ pub(super) struct Probation {
 
 /// Who has the Lease, as a process that does not lead sees it.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Holder {
+pub(super) enum LeaseHolder {
     ThisProcess,
     /// This pod, before its container restarted.
     EarlierProcess,
@@ -49,10 +49,10 @@ pub(super) enum Holder {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Action {
+pub(super) enum LeaseAction {
     Take,
     Ask,
-    Vacate,
+    Release,
     Wait,
 }
 
@@ -96,22 +96,22 @@ impl Probation {
     }
 
     /// What a pod that does not lead is to do about the Lease.
-    pub fn action(&self, pod: &str, needs_probation: bool, holder: Holder) -> Action {
+    pub fn action(&self, pod: &str, needs_probation: bool, holder: LeaseHolder) -> LeaseAction {
         let has_failed = needs_probation && self.has_failed(pod);
         let other_is_asking = self.asking.as_deref().is_some_and(|asking| asking != pod);
         let gives_way = has_failed || other_is_asking;
         let may_ask =
             needs_probation && !has_failed && self.asking.is_none() && !self.holder_is_on_probation;
         match holder {
-            // It could not step aside, as a write was still in flight. The Lease must run out.
-            Holder::ThisProcess if other_is_asking => Action::Wait,
-            Holder::ThisProcess => Action::Take,
-            Holder::EarlierProcess if gives_way => Action::Vacate,
-            Holder::EarlierProcess => Action::Take,
-            Holder::Other if may_ask => Action::Ask,
-            Holder::Other => Action::Wait,
-            Holder::Nobody { since } if gives_way && since < HEAD_START => Action::Wait,
-            Holder::Nobody { .. } => Action::Take,
+            // This process could not step aside, as a write was still in flight. The Lease must run out.
+            LeaseHolder::ThisProcess if other_is_asking => LeaseAction::Wait,
+            LeaseHolder::ThisProcess => LeaseAction::Take,
+            LeaseHolder::EarlierProcess if gives_way => LeaseAction::Release,
+            LeaseHolder::EarlierProcess => LeaseAction::Take,
+            LeaseHolder::Other if may_ask => LeaseAction::Ask,
+            LeaseHolder::Other => LeaseAction::Wait,
+            LeaseHolder::Nobody { since } if gives_way && since < HEAD_START => LeaseAction::Wait,
+            LeaseHolder::Nobody { .. } => LeaseAction::Take,
         }
     }
 }
@@ -128,36 +128,42 @@ mod tests {
 
     use super::*;
 
-    const JUST_FREED: Holder = Holder::Nobody { since: Duration::ZERO };
-    const LONG_FREE: Holder = Holder::Nobody { since: HEAD_START };
+    const JUST_FREED: LeaseHolder = LeaseHolder::Nobody { since: Duration::ZERO };
+    const LONG_FREE: LeaseHolder = LeaseHolder::Nobody { since: HEAD_START };
 
     #[test]
     fn one_pod_asks_at_a_time_and_gets_the_lease_unless_it_has_gone() {
         let mut probation = Probation::default();
-        assert_eq!(probation.action("old", false, Holder::Other), Action::Wait);
-        assert_eq!(probation.action("new", true, Holder::Other), Action::Ask);
+        assert_eq!(probation.action("old", false, LeaseHolder::Other), LeaseAction::Wait);
+        assert_eq!(probation.action("new", true, LeaseHolder::Other), LeaseAction::Ask);
         probation.ask("new");
-        assert_eq!(probation.action("new-2", true, Holder::Other), Action::Wait);
-        assert_eq!(probation.action("old", false, Holder::ThisProcess), Action::Wait);
-        assert_eq!(probation.action("old", false, Holder::EarlierProcess), Action::Vacate);
-        assert_eq!(probation.action("old", false, JUST_FREED), Action::Wait);
-        assert_eq!(probation.action("new", true, JUST_FREED), Action::Take);
-        assert_eq!(probation.action("old", false, LONG_FREE), Action::Take);
+        assert_eq!(probation.action("new-2", true, LeaseHolder::Other), LeaseAction::Wait);
+        assert_eq!(probation.action("old", false, LeaseHolder::ThisProcess), LeaseAction::Wait);
+        assert_eq!(
+            probation.action("old", false, LeaseHolder::EarlierProcess),
+            LeaseAction::Release
+        );
+        assert_eq!(probation.action("old", false, JUST_FREED), LeaseAction::Wait);
+        assert_eq!(probation.action("new", true, JUST_FREED), LeaseAction::Take);
+        assert_eq!(probation.action("old", false, LONG_FREE), LeaseAction::Take);
     }
 
     #[test]
     fn a_pod_that_failed_leads_again_only_if_no_other_does() {
         let mut probation = Probation::default();
         probation.hold_on_probation("new");
-        assert_eq!(probation.action("new-2", true, Holder::Other), Action::Wait);
-        assert_eq!(probation.action("new", true, Holder::EarlierProcess), Action::Vacate);
-        assert_eq!(probation.action("new", true, JUST_FREED), Action::Wait);
-        assert_eq!(probation.action("new", true, LONG_FREE), Action::Take);
-        assert_eq!(probation.action("old", false, JUST_FREED), Action::Take);
+        assert_eq!(probation.action("new-2", true, LeaseHolder::Other), LeaseAction::Wait);
+        assert_eq!(
+            probation.action("new", true, LeaseHolder::EarlierProcess),
+            LeaseAction::Release
+        );
+        assert_eq!(probation.action("new", true, JUST_FREED), LeaseAction::Wait);
+        assert_eq!(probation.action("new", true, LONG_FREE), LeaseAction::Take);
+        assert_eq!(probation.action("old", false, JUST_FREED), LeaseAction::Take);
 
         probation.hold_as_passed("old", Some("a"));
-        assert_eq!(probation.action("new", true, Holder::Other), Action::Wait);
-        assert_eq!(probation.action("new-2", true, Holder::Other), Action::Ask);
+        assert_eq!(probation.action("new", true, LeaseHolder::Other), LeaseAction::Wait);
+        assert_eq!(probation.action("new-2", true, LeaseHolder::Other), LeaseAction::Ask);
     }
 
     #[test]

@@ -13,48 +13,48 @@ use stanchion_api::{ComponentHealth, InstallationStatus, Phase, Reason};
 use stanchion_model::Version;
 use stanchion_plan::InstallationKey;
 
-use super::{Labels, lock};
+use super::support::{Labels, lock};
 
-pub(crate) struct Tally {
+pub(crate) struct InstallationMetrics {
     /// `NAMESPACE/NAME`, as Prometheus gives the label `namespace` to that of the pod.
     installation: String,
-    figures: Mutex<Figures>,
+    series: Mutex<InstallationSeries>,
 }
 
 #[derive(Default)]
-struct Figures {
+struct InstallationSeries {
     status: Option<InstallationStatus>,
     /// By component.
     repairs: HashMap<String, u64>,
 }
 
-impl Tally {
+impl InstallationMetrics {
     pub(super) fn new(key: &InstallationKey) -> Self {
-        Self { installation: key.to_string(), figures: Mutex::default() }
+        Self { installation: key.to_string(), series: Mutex::default() }
     }
 
-    pub fn show(&self, status: &InstallationStatus) {
-        let mut figures = lock(&self.figures);
-        figures.repairs.retain(|name, _| status.components.iter().any(|shown| shown.name == *name));
-        figures.status = Some(status.clone());
+    pub fn set_status(&self, status: &InstallationStatus) {
+        let mut series = lock(&self.series);
+        series.repairs.retain(|name, _| status.components.iter().any(|shown| shown.name == *name));
+        series.status = Some(status.clone());
     }
 
-    pub(super) fn count_repairs(&self, component: &str, objects: u64) {
-        *lock(&self.figures).repairs.entry(component.to_owned()).or_default() += objects;
+    pub(super) fn record_repairs(&self, component: &str, objects: u64) {
+        *lock(&self.series).repairs.entry(component.to_owned()).or_default() += objects;
     }
 }
 
-pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
+pub(super) fn register(installations: &[Arc<InstallationMetrics>], registry: &mut Registry) {
     let [whole_ready, stalled] = [(); 2].map(|()| Family::<Labels<1>, Gauge>::default());
     let [ready, healthy, drifted] = [(); 3].map(|()| Family::<Labels<2>, Gauge>::default());
     let info = Family::<Labels<6>, Gauge>::default();
     let repairs = Family::<Labels<2>, Counter>::default();
     let text = |version: &Option<Version>| version.iter().map(Version::to_string).collect();
 
-    for tally in tallies {
-        let figures = lock(&tally.figures);
-        let Some(status) = &figures.status else { continue };
-        let installation = || ("installation", tally.installation.clone());
+    for installation_metrics in installations {
+        let series = lock(&installation_metrics.series);
+        let Some(status) = &series.status else { continue };
+        let installation = || ("installation", installation_metrics.installation.clone());
         let is = |type_| {
             let mut conditions = status.conditions.iter();
             conditions.any(|condition| condition.type_ == type_ && condition.status == "True")
@@ -66,7 +66,7 @@ pub(super) fn register(tallies: &[Arc<Tally>], registry: &mut Registry) {
             let name = || ("component", component.name.clone());
             let labels = [installation(), name()];
             let drifts = matches!(component.reason, Reason::DriftDetected | Reason::DriftContested);
-            let repaired = figures.repairs.get(&component.name).copied().unwrap_or_default();
+            let repaired = series.repairs.get(&component.name).copied().unwrap_or_default();
             ready.get_or_create(&labels).set((component.phase == Phase::Ready).into());
             let is_healthy = component.health == ComponentHealth::Healthy;
             healthy.get_or_create(&labels).set(is_healthy.into());

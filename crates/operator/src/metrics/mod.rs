@@ -1,11 +1,12 @@
 //! Prometheus metrics. A label is a name, a version or a word from a closed list, never a message.
 
 mod installation;
-mod milestone;
+mod step;
+mod support;
 
 use std::{
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
 };
 
 use prometheus_client::{
@@ -21,30 +22,25 @@ use stanchion_api::state::FORMAT;
 use stanchion_cluster::Traffic;
 use stanchion_plan::InstallationKey;
 
-pub(crate) use self::{installation::Tally, milestone::Milestone};
+use self::support::{Labels, lock};
+pub(crate) use self::{installation::InstallationMetrics, step::StepMetric};
 
 pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Labels<const N: usize> = [(&'static str, String); N];
-
-/// They last as long as the process, through all of its terms.
+/// The metrics last as long as the process, through all of its terms as the leader.
 pub(crate) struct Metrics {
     traffic: Arc<Traffic>,
     leader: Gauge,
     hops: Family<Labels<1>, Histogram>,
     migration_steps: Family<Labels<2>, Histogram>,
-    tallies: Mutex<Vec<Weak<Tally>>>,
+    installations: Mutex<Vec<Weak<InstallationMetrics>>>,
 }
 
 /// Shows this process as the leader until it is dropped.
-pub(crate) struct Leading(Gauge);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) struct LeaderGuard(Gauge);
 
 /// From a second to over an hour.
-fn slow_work() -> Histogram {
+fn duration_histogram() -> Histogram {
     Histogram::new(exponential_buckets(1.0, 2.0, 13))
 }
 
@@ -53,24 +49,24 @@ impl Metrics {
         Self {
             traffic,
             leader: Gauge::default(),
-            hops: Family::new_with_constructor(slow_work),
-            migration_steps: Family::new_with_constructor(slow_work),
-            tallies: Mutex::default(),
+            hops: Family::new_with_constructor(duration_histogram),
+            migration_steps: Family::new_with_constructor(duration_histogram),
+            installations: Mutex::default(),
         }
     }
 
-    pub fn lead(&self) -> Leading {
+    pub fn lead(&self) -> LeaderGuard {
         self.leader.set(1);
-        Leading(self.leader.clone())
+        LeaderGuard(self.leader.clone())
     }
 
     /// An Installation has series for as long as this is held.
-    pub fn tally(&self, key: &InstallationKey) -> Arc<Tally> {
-        let tally = Arc::new(Tally::new(key));
-        let mut tallies = lock(&self.tallies);
-        tallies.retain(|tally| tally.strong_count() > 0);
-        tallies.push(Arc::downgrade(&tally));
-        tally
+    pub fn for_installation(&self, key: &InstallationKey) -> Arc<InstallationMetrics> {
+        let installation_metrics = Arc::new(InstallationMetrics::new(key));
+        let mut installations = lock(&self.installations);
+        installations.retain(|installation_metrics| installation_metrics.strong_count() > 0);
+        installations.push(Arc::downgrade(&installation_metrics));
+        installation_metrics
     }
 
     /// Each scrape has a registry of its own, so that no series outlives its subject.
@@ -91,8 +87,9 @@ impl Metrics {
             "How long migration steps took",
             self.migration_steps.clone(),
         );
-        let tallies: Vec<_> = lock(&self.tallies).iter().filter_map(Weak::upgrade).collect();
-        installation::register(&tallies, &mut registry);
+        let installations: Vec<_> =
+            lock(&self.installations).iter().filter_map(Weak::upgrade).collect();
+        installation::register(&installations, &mut registry);
         self.traffic.register(&mut registry);
 
         let mut page = String::new();
@@ -101,7 +98,7 @@ impl Metrics {
     }
 }
 
-impl Drop for Leading {
+impl Drop for LeaderGuard {
     fn drop(&mut self) {
         self.0.set(0);
     }

@@ -1,0 +1,106 @@
+//! Fetches and renders one version, and makes the result ready to apply.
+
+use std::sync::Arc;
+
+use stanchion_api::{
+    Fault,
+    meta::Owner,
+    snapshot::{Inputs, Snapshot},
+};
+use stanchion_cluster::helm::HelmOwnership;
+use stanchion_model::{Digest, Manifest, package::Content};
+use stanchion_plan::{RenderRequest, RenderResult, ResolvedInstallation};
+use stanchion_render::RenderInput;
+use tracing::debug;
+
+use super::{helm_proxy::HelmProxy, seal};
+use crate::{
+    concurrency::blocking,
+    execute::{context::PackageTools, scrub},
+    resolve::{ConnectedInstallation, ReferenceReader},
+};
+
+pub(crate) struct RenderContext<'a> {
+    pub tools: &'a PackageTools,
+    pub resolved: &'a ResolvedInstallation,
+    /// `None` offline, where Helm's `lookup` finds nothing and its capabilities are its defaults.
+    pub connected: Option<&'a ConnectedInstallation>,
+    pub owner: &'a Owner,
+    /// The component's earlier renders, for the secrets in them.
+    pub snapshots: &'a [Arc<Snapshot>],
+    /// CRDs that will have been installed by the time that the render is applied.
+    pub pending_crds: &'a [Manifest],
+}
+
+/// A fault is scrubbed of secrets.
+pub(crate) async fn render(
+    context: &RenderContext<'_>,
+    references: ReferenceReader<'_>,
+    request: RenderRequest,
+) -> Result<RenderResult, Fault> {
+    let mut secrets =
+        scrub::redactor(context.resolved, &context.owner.component, context.snapshots, None);
+    secrets.extend(&request.inputs.secrets);
+    let result = fetch_and_render(context, references, request).await;
+    result.map_err(|fault| Fault { message: secrets.redact(&fault.message), ..fault })
+}
+
+async fn fetch_and_render(
+    context: &RenderContext<'_>,
+    mut references: ReferenceReader<'_>,
+    request: RenderRequest,
+) -> Result<RenderResult, Fault> {
+    let fetch = references.fetch_request(&request, &context.resolved.spec.mirrors).await?;
+    let package = context.tools.fetcher.fetch(&fetch).await?;
+    let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
+    debug!(version = %request.version, %digest, "fetched the package");
+
+    let cluster = context.connected.map(|connected| &connected.target);
+    let proxy = match (cluster, &package.content) {
+        (Some(cluster), Content::Chart(_)) => {
+            Some(HelmProxy::start(cluster.clone(), helm_ownership(context, &request)).await?)
+        }
+        _ => None,
+    };
+    let RenderRequest { version, placement, provider, inputs, is_upgrade, previous, .. } = request;
+    let secrets = scrub::redactor(
+        context.resolved,
+        &context.owner.component,
+        context.snapshots,
+        Some(&inputs),
+    );
+    let namespace = placement.namespace;
+    let rendering = context.tools.renderer.render(RenderInput {
+        namespace: namespace.clone(),
+        release_name: placement.release_name,
+        inputs: Inputs { secrets, ..inputs.clone() },
+        package,
+        version,
+        is_upgrade,
+        provider,
+        kubeconfig: proxy.as_ref().map(|proxy| proxy.kubeconfig().into()),
+    });
+    let render = match context.connected {
+        Some(connected) => connected.accessor.while_reachable(rendering).await?,
+        None => rendering.await?,
+    };
+    drop(proxy);
+    debug!(objects = render.objects.len(), hooks = render.hooks.len(), "rendered");
+
+    let scopes = seal::scopes(cluster, &render, context.pending_crds).await?;
+    let owner = context.owner.clone();
+    let snapshot =
+        blocking(move || seal::snapshot(render, inputs, &previous, &scopes, &namespace, &owner));
+    Ok(RenderResult { snapshot: snapshot.await?, digest, metadata_digest })
+}
+
+fn helm_ownership(context: &RenderContext, request: &RenderRequest) -> HelmOwnership {
+    let chart_crds = request.previous.iter().flat_map(|stored| &stored.content.render.chart_crds);
+    HelmOwnership {
+        owner: context.owner.clone(),
+        former_names: request.former_names.clone(),
+        placement: request.placement.clone(),
+        listed: context.resolved.components.keys().cloned().collect(),
+        chart_crds: chart_crds.cloned().collect(),
+    }
+}
