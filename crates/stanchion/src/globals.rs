@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use stanchion_cluster::{Cluster, Config, store::Store};
+use stanchion_cluster::{Cluster, Config};
 
 pub const OPERATOR_NAMESPACE: &str = "stanchion-system";
 
@@ -25,29 +25,36 @@ pub struct Globals {
     pub operator_namespace: String,
 }
 
-/// A cluster, and where in it to look.
-pub struct Connection {
+/// A cluster, and the namespace that `-n` or the kubeconfig selects.
+pub struct ClusterContext {
     pub cluster: Cluster,
     pub namespace: String,
-    pub store: Store,
 }
 
 impl Globals {
-    pub async fn connect(&self) -> anyhow::Result<Connection> {
+    pub async fn connect(&self) -> anyhow::Result<ClusterContext> {
         let cluster = Cluster::connect(self.config().await?)?;
-        Ok(Connection {
+        Ok(ClusterContext {
             namespace: self.namespace.as_deref().unwrap_or(cluster.default_namespace()).to_owned(),
-            store: Store::new(cluster.clone(), &self.operator_namespace),
             cluster,
         })
     }
 
     /// The flags that make a suggested command reach the same cluster, each after a space.
     pub fn cluster_flags(&self) -> String {
-        let file = self.kubeconfig.as_ref().map(|path| path.to_string_lossy());
-        let flags = [("kubeconfig", file.as_deref()), ("context", self.context.as_deref())];
-        let given = flags.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
-        given.map(|(flag, value)| format!(" --{flag} {}", quoted(value))).collect()
+        let mut flags = String::new();
+        if let Some(path) = &self.kubeconfig {
+            flags += &format!(" --kubeconfig {}", shell_quote(&path.to_string_lossy()));
+        }
+        if let Some(context) = &self.context {
+            flags += &format!(" --context {}", shell_quote(context));
+        }
+        flags
+    }
+
+    /// The namespace of the files' objects that name none, when no cluster is asked.
+    pub fn offline_namespace(&self) -> &str {
+        self.namespace.as_ref().unwrap_or(&self.operator_namespace)
     }
 
     async fn config(&self) -> anyhow::Result<Config> {
@@ -64,10 +71,9 @@ impl Globals {
     }
 }
 
-/// One word for a shell.
-fn quoted(word: &str) -> String {
-    match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+fn shell_quote(word: &str) -> String {
+    if word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c)) {
+        return word.to_owned();
     }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }

@@ -1,4 +1,4 @@
-//! `stanchion install`
+//! Builds the operator's own manifest, applies it and waits for it, for `stanchion install`.
 
 use std::time::Duration;
 
@@ -9,79 +9,21 @@ use stanchion_cluster::{Cluster, Patch, health};
 use stanchion_model::{Object, Version, yaml};
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    globals::{Globals, OPERATOR_NAMESPACE},
-    output::{self, Progress, outln},
-};
+use crate::{globals::OPERATOR_NAMESPACE, output::ProgressLine};
 
 const MANIFEST: &str = include_str!("../install.yaml");
 /// The image that [`MANIFEST`] names.
 const LOCAL_IMAGE: &str = concat!("localhost/stanchion:", env!("CARGO_PKG_VERSION"));
-/// A release's binaries are built after its image, and know it by its digest.
-const IMAGE: &str = match option_env!("STANCHION_RELEASE_IMAGE") {
+/// A release's binaries are built after its image, and name that image by its digest.
+pub const DEFAULT_IMAGE: &str = match option_env!("STANCHION_RELEASE_IMAGE") {
     Some(image) => image,
     None => LOCAL_IMAGE,
 };
-/// So that this command and `kubectl apply --server-side` can follow each other.
+/// kubectl's own, so that this command and `kubectl apply --server-side` do not conflict.
 const FIELD_MANAGER: &str = "kubectl";
 
-/// Install or upgrade the operator, and wait until it is ready
-#[derive(clap::Args)]
-pub struct Args {
-    /// The operator's image
-    #[arg(long, value_name = "REF", default_value = IMAGE)]
-    image: String,
-    /// Go ahead even if a newer release is installed
-    #[arg(long)]
-    allow_downgrade: bool,
-    /// Print the manifest, and leave the cluster alone
-    #[arg(long)]
-    print: bool,
-    /// How long to wait
-    #[arg(long, value_name = "DURATION", default_value = "5m")]
-    timeout: stanchion_model::Duration,
-}
-
-pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let namespace = &globals.operator_namespace;
-    ensure!(
-        globals.namespace.iter().all(|given| given == namespace),
-        "the operator goes into {namespace}; choose another with --operator-namespace, not -n"
-    );
-    let manifest = manifest(&args.image, namespace)?;
-    if args.print {
-        return output::verbatim(manifest);
-    }
-    let objects = manifest.split("\n---\n").map(|text| Ok(yaml::from_str(text)?.try_into()?));
-    let objects: Vec<Object> = objects.collect::<anyhow::Result<_>>()?;
-    let cluster = globals.connect().await?.cluster;
-    for object in &objects {
-        let Some(live) = cluster.get(object.api_version(), &object.id()).await? else { continue };
-        refuse_takeover(object, &live)?;
-        if !args.allow_downgrade {
-            refuse_downgrade(object, &live)?;
-        }
-    }
-    for object in &objects {
-        let _progress = Progress::new(format_args!("Applying {}", object.id()));
-        let patch = Patch::apply(object.json().clone(), true).by(FIELD_MANAGER);
-        cluster
-            .patch_object(object, patch)
-            .await
-            .with_context(|| format!("applying {}", object.id()))?;
-    }
-    let deadline = Instant::now() + args.timeout.get().unsigned_abs();
-    for object in &objects {
-        await_health(&cluster, object, deadline).await.map_err(|error| {
-            let flags = globals.cluster_flags();
-            anyhow::anyhow!("{error:#}\nTo see why: kubectl -n {namespace} describe pods{flags}")
-        })?;
-    }
-    outln!("Stanchion is ready in {namespace}, with the image {}", args.image)
-}
-
-/// Edits the text, so that with no flags it is install.yaml to the byte.
-fn manifest(image: &str, namespace: &str) -> anyhow::Result<String> {
+/// Edits the text, so that with the defaults the result is install.yaml, byte for byte.
+pub fn manifest(image: &str, namespace: &str) -> anyhow::Result<String> {
     let is_label = namespace.len() <= 63
         && namespace.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
         && namespace.trim_matches('-') == namespace
@@ -89,21 +31,70 @@ fn manifest(image: &str, namespace: &str) -> anyhow::Result<String> {
     ensure!(is_label, "--operator-namespace: {namespace:?} is not the name of a namespace");
     let is_image = image.chars().all(|c| c.is_ascii_graphic()) && !image.is_empty();
     ensure!(is_image, "--image: {image:?} is not an image reference");
-    let set = |text: String, old: &str, new: &str| match old == new {
-        true => text,
-        false => text.replace(&format!(": {old}\n"), &format!(": {}\n", Value::from(new))),
-    };
-    Ok(set(set(MANIFEST.to_owned(), OPERATOR_NAMESPACE, namespace), LOCAL_IMAGE, image))
+    let mut text = MANIFEST.to_owned();
+    for (old, new) in [(OPERATOR_NAMESPACE, namespace), (LOCAL_IMAGE, image)] {
+        if old != new {
+            text = text.replace(&format!(": {old}\n"), &format!(": {}\n", Value::from(new)));
+        }
+    }
+    Ok(text)
 }
 
-/// An operator that is there already must not be undone or cut off by this one.
+pub fn parse(manifest: &str) -> anyhow::Result<Vec<Object>> {
+    manifest.split("\n---\n").map(|text| Ok(yaml::from_str(text)?.try_into()?)).collect()
+}
+
+/// Fails if applying the objects would harm an operator that is already installed.
+pub async fn check_existing(
+    cluster: &Cluster,
+    objects: &[Object],
+    allow_downgrade: bool,
+) -> anyhow::Result<()> {
+    for object in objects {
+        let Some(live) = cluster.get(object.api_version(), &object.id()).await? else { continue };
+        refuse_takeover(object, &live)?;
+        if !allow_downgrade {
+            refuse_downgrade(object, &live)?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn apply(cluster: &Cluster, objects: &[Object]) -> anyhow::Result<()> {
+    for object in objects {
+        let id = object.id();
+        let _progress = ProgressLine::new(format_args!("Applying {id}"));
+        let patch = Patch::apply(object.json().clone(), true).by(FIELD_MANAGER);
+        cluster.patch_object(object, patch).await.with_context(|| format!("applying {id}"))?;
+    }
+    Ok(())
+}
+
+pub async fn wait_until_healthy(
+    cluster: &Cluster,
+    objects: &[Object],
+    timeout: Duration,
+) -> anyhow::Result<()> {
+    let deadline = Instant::now() + timeout;
+    for object in objects {
+        wait_for_object(cluster, object, deadline).await?;
+    }
+    Ok(())
+}
+
+/// A self-managed operator would revert the change, and an operator in another namespace would
+/// lose its ClusterRoleBinding.
 fn refuse_takeover(object: &Object, live: &Object) -> anyhow::Result<()> {
     let id = object.id();
-    if let (OwnerLabels::Managed(owner), false) = (OwnerLabels::of(live), id.kind.is_namespace()) {
+    if let OwnerLabels::Managed(owner) = OwnerLabels::of(live)
+        && !id.kind.is_namespace()
+    {
         bail!("{id} is managed by the component {owner}; change that component instead");
     }
-    let home = "/subjects/0/namespace";
-    if let Some(other) = live.text(home).filter(|other| Some(*other) != object.text(home)) {
+    let pointer = "/subjects/0/namespace";
+    if let Some(other) = live.text(pointer)
+        && object.text(pointer) != Some(other)
+    {
         bail!("Stanchion is already installed in {other}; pass --operator-namespace {other}");
     }
     Ok(())
@@ -111,24 +102,32 @@ fn refuse_takeover(object: &Object, live: &Object) -> anyhow::Result<()> {
 
 /// Every object counts, since older CRDs alone would drop the fields that a newer release added.
 fn refuse_downgrade(object: &Object, live: &Object) -> anyhow::Result<()> {
-    match release_of(live).zip(release_of(object)) {
-        Some((installed, own)) if installed > own => bail!(
+    if let (Some(installed), Some(own)) = (release_of(live), release_of(object))
+        && installed > own
+    {
+        bail!(
             "{} is of Stanchion {installed}, and this is {own}, which may not be able to read its state; use a newer stanchion, or pass --allow-downgrade",
             live.id()
-        ),
-        _ => Ok(()),
+        );
     }
+    Ok(())
 }
 
-/// The image's name need not tell: it may be a digest, or the user's own.
+/// Reads the labels, because the image may be named by its digest, or be the user's own build.
 fn release_of(object: &Object) -> Option<Version> {
-    let is_ours = object.label("app.kubernetes.io/name") == Some("stanchion");
-    object.label("app.kubernetes.io/version").filter(|_| is_ours)?.parse().ok()
+    if object.label("app.kubernetes.io/name") != Some("stanchion") {
+        return None;
+    }
+    object.label("app.kubernetes.io/version")?.parse().ok()
 }
 
-async fn await_health(cluster: &Cluster, object: &Object, deadline: Instant) -> anyhow::Result<()> {
+async fn wait_for_object(
+    cluster: &Cluster,
+    object: &Object,
+    deadline: Instant,
+) -> anyhow::Result<()> {
     let id = object.id();
-    let _progress = Progress::new(format_args!("Waiting for {id}"));
+    let _progress = ProgressLine::new(format_args!("Waiting for {id}"));
     loop {
         let why = match cluster.get(object.api_version(), &id).await {
             Ok(None) => bail!("{id} was deleted"),

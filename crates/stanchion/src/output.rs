@@ -6,6 +6,7 @@
 use std::{
     fmt,
     io::{self, IsTerminal, Write},
+    path::Path,
     process::ExitCode,
 };
 
@@ -13,6 +14,8 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use serde::Serialize;
 use stanchion_model::yaml;
+
+use crate::hints::with_hint;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -35,29 +38,29 @@ macro_rules! outln {
 
 pub(crate) use {out, outln};
 
-/// The reader of standard output has left, as `head` does.
+/// The reader of standard output has exited, as `head` does.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output is closed")]
-struct Closed;
+struct StdoutClosed;
 
 pub fn write(text: fmt::Arguments) -> anyhow::Result<()> {
-    written(anstream::stdout().lock().write_fmt(text))
+    check_write(anstream::stdout().lock().write_fmt(text))
 }
 
-/// Prints data byte for byte, with nothing taken for a style.
+/// Prints data byte for byte, without stripping escape sequences.
 pub fn verbatim(data: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
-    written(stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()))
+    check_write(stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()))
 }
 
-fn written(result: io::Result<()>) -> anyhow::Result<()> {
+fn check_write(result: io::Result<()>) -> anyhow::Result<()> {
     match result {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(StdoutClosed.into()),
         other => other.context("writing to standard output"),
     }
 }
 
-/// A line for the user that is no part of the result.
+/// Prints a line for the user to standard error.
 pub fn note(text: impl fmt::Display) {
     drop(writeln!(anstream::stderr(), "{text}"));
 }
@@ -66,13 +69,17 @@ pub fn warn(text: impl fmt::Display) {
     note(format_args!("{YELLOW}warning:{YELLOW:#} {text}"));
 }
 
-/// `1 step`, `2 steps`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// What the user types to run this program, for usage lines and suggested commands.
+pub fn program() -> &'static str {
+    let called = std::env::args_os().next().unwrap_or_default();
+    match Path::new(&called).file_stem() {
+        Some(name) if name == "kubectl-stanchion" => "kubectl stanchion",
+        _ => "stanchion",
+    }
 }
 
-/// Text from the cluster, such as a Job's log, with nothing left that a terminal would obey.
-pub fn inert(text: &str) -> String {
+/// Removes escape sequences and control characters from untrusted text, such as a Job's log.
+pub fn sanitize(text: &str) -> String {
     let text = anstream::adapter::strip_str(text).to_string();
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
@@ -91,18 +98,18 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
 
 /// Reports the error that ended a command.
 pub fn fail(error: &anyhow::Error) -> ExitCode {
-    if error.is::<Closed>() {
+    if error.is::<StdoutClosed>() {
         // What a shell reports for a program that SIGPIPE ended.
         return ExitCode::from(141);
     }
-    note(format_args!("{RED}error:{RED:#} {error:#}"));
+    note(format_args!("{RED}error:{RED:#} {}", with_hint(error)));
     ExitCode::FAILURE
 }
 
-/// A line that says what is going on, on a terminal only, until it is dropped.
-pub struct Progress(());
+/// A line that says what is in progress, until it is dropped. Shown only on a terminal.
+pub struct ProgressLine(());
 
-impl Progress {
+impl ProgressLine {
     pub fn new(text: impl fmt::Display) -> Self {
         Self::draw(text);
         Self(())
@@ -115,20 +122,20 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressLine {
     fn drop(&mut self) {
         Self::draw("");
     }
 }
 
-/// The values of `-o`, for `#[arg(short, long)] output: Option<Format>`.
+/// The values of `-o`, for `#[arg(short, long)] output: Option<OutputFormat>`.
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     Json,
     Yaml,
 }
 
-impl Format {
+impl OutputFormat {
     pub fn print(self, value: &impl Serialize) -> anyhow::Result<()> {
         verbatim(match self {
             Self::Json => serde_json::to_string_pretty(value)? + "\n",
@@ -137,11 +144,19 @@ impl Format {
     }
 }
 
+/// Lines up rows under a line of headings.
+pub fn table_lines<const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Vec<String> {
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    columns(&rows)
+}
+
 /// Prints rows under a line of headings.
 pub fn table<const N: usize>(
-    head: [&str; N],
+    headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> anyhow::Result<()> {
-    let rows: Vec<_> = [head.map(String::from)].into_iter().chain(rows).collect();
-    outln!("{}", columns(&rows).join("\n"))
+    outln!("{}", table_lines(headings, rows).join("\n"))
 }

@@ -15,7 +15,7 @@ pub struct HelmRelease {
     /// The Secret in which Helm stores this revision.
     pub secret: ObjectId,
     /// `None` if the Secret cannot be decoded, or the chart has no exact version.
-    pub content: Option<helm::Release>,
+    pub content: Option<helm::StoredRelease>,
 }
 
 /// A `Provider` object, in which clusterctl records a provider that it installed.

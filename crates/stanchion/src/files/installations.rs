@@ -1,4 +1,4 @@
-//! What the files' resources install, each list of components as an Installation.
+//! Turns each list of components in the files into an Installation, so that it can be resolved.
 
 use anyhow::{Context, ensure};
 use serde::Deserialize;
@@ -6,56 +6,81 @@ use serde_json::{Value, json};
 use stanchion_api::{API_VERSION, InstallationSetSpec, VirtualClusterSpec};
 use stanchion_fleet::{rollout, virtual_cluster};
 use stanchion_model::Object;
+use stanchion_runtime::inspect::routes::RouteScope;
 
-use super::{Entry, Files};
+use super::object::{FileObject, Files};
 
 impl Files {
-    /// The lists as they are written: of a set, only its template.
-    pub fn installations(&self) -> Vec<(&Entry, Object)> {
-        let all = self.entries.iter().filter_map(|entry| Some((entry, entry.installation()?)));
+    /// The lists of components as they are written. Of an InstallationSet, that is its template.
+    pub fn installations(&self) -> Vec<(&FileObject, Object)> {
+        let all =
+            self.resources.iter().filter_map(|resource| Some((resource, resource.installation()?)));
         all.collect()
     }
 
-    /// Those too that a set's overrides can make, and that of a VirtualCluster's own chart.
+    /// Also the lists that a set's overrides can make, and each VirtualCluster's control plane.
     pub fn possible_installations(&self) -> anyhow::Result<Vec<Object>> {
         let mut all = Vec::new();
-        for entry in &self.entries {
-            all.extend(entry.chart()?.map(|chart| entry.installing(chart)));
-            let Some(set) = entry.set()? else {
-                all.extend(entry.installation());
+        for resource in &self.resources {
+            all.extend(
+                resource.control_plane_component()?.map(|chart| resource.installation_with(chart)),
+            );
+            let Some(set) = resource.set_spec()? else {
+                all.extend(resource.installation());
                 continue;
             };
-            for mut blend in rollout::blends(&set).with_context(|| entry.object.id())? {
+            for mut combination in
+                rollout::override_combinations(&set).with_context(|| resource.object.id())?
+            {
                 // An override may be meant only for clusters to which another adds its component.
-                let has_stack = blend.spec["stack"].is_string();
-                if let Some(components) = blend.spec["components"].as_array_mut() {
+                let has_stack = combination.spec["stack"].is_string();
+                if let Some(components) = combination.spec["components"].as_array_mut() {
                     components.retain(|each| has_stack || each["version"].is_string());
                 }
-                all.push(entry.installation_of(&blend.spec));
+                all.push(resource.installation_of(&combination.spec));
             }
         }
         Ok(all)
     }
+
+    /// The scope of one of [`Self::possible_installations`].
+    pub fn route_scope(&self, installation: &Object) -> RouteScope {
+        let written = self.resources.iter().find(|each| each.object == *installation);
+        written.map_or(RouteScope::OwnCluster, FileObject::route_scope)
+    }
 }
 
-impl Entry {
-    /// The pointer of the map that holds its `components`, if it can have any.
-    pub fn spec_at(&self) -> &'static str {
+impl FileObject {
+    /// The pointer of the map that holds the resource's `components`, if it can have any.
+    pub fn spec_pointer(&self) -> &'static str {
         if self.object.kind() == "InstallationSet" { "/spec/template" } else { "/spec" }
     }
 
-    pub fn set(&self) -> anyhow::Result<Option<InstallationSetSpec>> {
-        self.spec_if("InstallationSet")
+    pub fn component_pointer(&self, name: &str) -> String {
+        let list = format!("{}/components", self.spec_pointer());
+        let index = self.object.list(&list).iter().position(|each| each["name"] == name);
+        format!("{list}/{}", index.unwrap_or_default())
+    }
+
+    pub fn route_scope(&self) -> RouteScope {
+        match self.object.kind() {
+            "Installation" => RouteScope::Namespace,
+            _ => RouteScope::OwnCluster,
+        }
+    }
+
+    pub fn set_spec(&self) -> anyhow::Result<Option<InstallationSetSpec>> {
+        self.typed_spec("InstallationSet")
     }
 
     /// The component that runs a VirtualCluster's control plane.
-    pub fn chart(&self) -> anyhow::Result<Option<Value>> {
-        let spec: Option<VirtualClusterSpec> = self.spec_if("VirtualCluster")?;
+    pub fn control_plane_component(&self) -> anyhow::Result<Option<Value>> {
+        let spec: Option<VirtualClusterSpec> = self.typed_spec("VirtualCluster")?;
         Ok(spec.map(|spec| json!(virtual_cluster::chart_of(self.object.name(), &spec))))
     }
 
     /// An Installation of one component, which is read and fetched as this resource's are.
-    pub fn installing(&self, component: Value) -> Object {
+    pub fn installation_with(&self, component: Value) -> Object {
         let shared = ["mirrors", "serviceAccountName"].into_iter();
         let mut spec: Value =
             shared.filter_map(|key| Some((key, self.spec()?.get(key)?.clone()))).collect();
@@ -64,12 +89,17 @@ impl Entry {
     }
 
     fn spec(&self) -> Option<&Value> {
-        self.object.json().pointer(self.spec_at())
+        self.object.json().pointer(self.spec_pointer())
     }
 
-    fn spec_if<'a, T: Deserialize<'a>>(&'a self, kind: &str) -> anyhow::Result<Option<T>> {
-        let spec = (self.object.kind() == kind).then(|| T::deserialize(&self.object["spec"]));
-        spec.transpose().with_context(|| format!("reading {}", self.object.id()))
+    /// `None` if the resource is of another kind.
+    fn typed_spec<'a, T: Deserialize<'a>>(&'a self, kind: &str) -> anyhow::Result<Option<T>> {
+        if self.object.kind() != kind {
+            return Ok(None);
+        }
+        T::deserialize(&self.object["spec"])
+            .map(Some)
+            .with_context(|| format!("reading {}", self.object.id()))
     }
 
     fn installation(&self) -> Option<Object> {
@@ -100,27 +130,4 @@ pub fn ensure_listed<'a>(
         ensure!(all.any(|each| each["name"] == **name), "the files list no component {name}");
     }
     Ok(())
-}
-
-/// An Installation without the values and variables that come from objects which `has` denies.
-pub fn without_inputs(installation: &Object, mut has: impl FnMut(&str, &str) -> bool) -> Object {
-    let mut bare = installation.clone();
-    let components = bare.json_mut().pointer_mut("/spec/components").and_then(Value::as_array_mut);
-    for component in components.into_iter().flatten() {
-        let substitutes = component["variablesFrom"].as_array().is_some_and(|all| !all.is_empty());
-        if substitutes && component["variables"].as_object().is_none_or(|own| own.is_empty()) {
-            // Substitution is on only while there is some variable.
-            component["variables"] = json!({"_": ""});
-        }
-        for field in ["valuesFrom", "variablesFrom"] {
-            let Some(sources) = component.get_mut(field).and_then(Value::as_array_mut) else {
-                continue;
-            };
-            sources.retain(|from| match from["secretRef"]["name"].as_str() {
-                Some(name) => has("Secret", name),
-                None => has("ConfigMap", from["configMapRef"]["name"].as_str().unwrap_or_default()),
-            });
-        }
-    }
-    bare
 }

@@ -10,13 +10,13 @@ use crate::output::{BOLD, RED, YELLOW};
 pub struct Problem {
     pub file: String,
     pub line: Option<usize>,
-    pub severity: Severity,
+    pub severity: ProblemSeverity,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub enum ProblemSeverity {
     Error,
     Warning,
 }
@@ -27,8 +27,8 @@ impl fmt::Display for Problem {
         let Self { file, line, severity, message } = self;
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         let (style, word) = match severity {
-            Severity::Error => (RED, "error"),
-            Severity::Warning => (YELLOW, "warning"),
+            ProblemSeverity::Error => (RED, "error"),
+            ProblemSeverity::Warning => (YELLOW, "warning"),
         };
         write!(f, "{BOLD}{file}{line}:{BOLD:#} {style}{word}:{style:#} {message}")
     }
@@ -36,11 +36,16 @@ impl fmt::Display for Problem {
 
 /// "did you mean ...?", if one of `known` is close to what was typed.
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    closest_match(typed, known).map(|word| format!("did you mean {word}?"))
+}
+
+/// The word of `known` that `typed` is probably a misspelling of.
+pub fn closest_match<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |word: &str| word.to_lowercase().replace(['_', '-'], "");
     let typed = plain(typed.get(..typed.floor_char_boundary(100))?);
     let scored = known.into_iter().map(|word| (strsim::osa_distance(&typed, &plain(word)), word));
     let (distance, word) = scored.min()?;
-    (distance <= typed.len().div_ceil(4)).then(|| format!("did you mean {word}?"))
+    (distance <= typed.len().div_ceil(4)).then_some(word)
 }
 
 #[cfg(test)]

@@ -3,27 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 use stanchion_model::{abridge, expression::Expression, values};
 
-use super::did_you_mean;
+use super::problem::{closest_match, did_you_mean};
 
-/// Something that the schema refuses.
-pub struct Flaw {
+/// A value that the schema does not allow.
+pub struct SchemaViolation {
     pub pointer: String,
     message: String,
-    /// What a scalar was read as, where its writer meant text.
+    /// What YAML read a scalar as, where the schema wants a string.
     misread_as: Option<&'static str>,
-    secret: bool,
+    /// The value is in a Secret, so the message must not quote it.
+    hides_value: bool,
 }
 
-impl Flaw {
+impl SchemaViolation {
     pub fn new(pointer: &str, message: String) -> Self {
-        Self { pointer: pointer.to_owned(), message, misread_as: None, secret: false }
+        Self { pointer: pointer.to_owned(), message, misread_as: None, hides_value: false }
     }
 
-    pub fn keep_secret(&mut self) {
-        self.secret = true;
+    pub fn hide_value(&mut self) {
+        self.hides_value = true;
     }
 
     /// `written` is the value as the file has it, which YAML may have read as something else.
@@ -33,7 +34,7 @@ impl Flaw {
             Err(_) => format!(".{}", step.replace("~1", "/").replace("~0", "~")),
         });
         let path = steps.collect::<String>().trim_start_matches('.').to_owned();
-        let written = written.filter(|_| !self.secret);
+        let written = if self.hides_value { None } else { written };
         let message = match (self.misread_as, written) {
             (None, _) => self.message.clone(),
             (Some(what), None) => format!("YAML reads it as {what}, not text; put it in quotes"),
@@ -56,45 +57,42 @@ fn is_version(pointer: &str) -> bool {
         || pointer.ends_with("/adoptedVersion")
 }
 
-/// Keeps the patterns and rules that it has compiled.
+/// Caches the patterns and CEL rules that it has compiled.
 #[derive(Default)]
-pub struct Checker {
+pub struct SchemaChecker {
     patterns: BTreeMap<String, Option<Regex>>,
     rules: BTreeMap<String, Option<Expression>>,
-    flaws: Vec<Flaw>,
+    violations: Vec<SchemaViolation>,
 }
 
-impl Checker {
-    /// Also drops the nulls that the API server would.
-    pub fn check(&mut self, schema: &Value, value: &mut Value) -> Vec<Flaw> {
-        self.value(schema, value, "");
-        std::mem::take(&mut self.flaws)
+impl SchemaChecker {
+    /// Also removes from `value` the nulls that the API server would prune.
+    pub fn check(&mut self, schema: &Value, value: &mut Value) -> Vec<SchemaViolation> {
+        self.check_value(schema, value, "");
+        std::mem::take(&mut self.violations)
     }
 
-    fn refuse(&mut self, pointer: &str, message: String) {
-        self.flaws.push(Flaw::new(pointer, message));
+    fn reject(&mut self, pointer: &str, message: String) {
+        self.violations.push(SchemaViolation::new(pointer, message));
     }
 
-    fn value(&mut self, schema: &Value, value: &mut Value, at: &str) {
-        let sound = self.flaws.len();
+    fn check_value(&mut self, schema: &Value, value: &mut Value, at: &str) {
+        let violations_before = self.violations.len();
         match (schema["type"].as_str(), &mut *value) {
             (_, Value::Null) if schema["nullable"] == true => return,
-            (Some("object"), Value::Object(map)) => self.map(schema, map, at),
-            (Some("array"), Value::Array(items)) => self.list(schema, items, at),
-            (Some("string"), Value::String(text)) => self.text(schema, text, at),
+            (Some("object"), Value::Object(map)) => self.check_map(schema, map, at),
+            (Some("array"), Value::Array(items)) => self.check_list(schema, items, at),
+            (Some("string"), Value::String(text)) => self.check_string(schema, text, at),
             (Some("integer"), Value::Number(number)) if !number.is_f64() => {
-                let bound = |key: &str| schema[key].as_f64().zip(number.as_f64());
-                if let Some((least, _)) = bound("minimum").filter(|(least, it)| it < least) {
-                    self.refuse(at, format!("it must be at least {least}"));
-                }
-                if let Some((most, _)) = bound("maximum").filter(|(most, it)| it > most) {
-                    self.refuse(at, format!("it must be at most {most}"));
-                }
+                self.check_integer(schema, number, at);
             }
             (Some("boolean"), Value::Bool(_)) | (Some("number"), Value::Number(_)) | (None, _) => {}
             (Some("string"), scalar @ (Value::Number(_) | Value::Bool(_))) => {
                 let what = if scalar.is_number() { "a number" } else { "true or false" };
-                self.flaws.push(Flaw { misread_as: Some(what), ..Flaw::new(at, String::new()) });
+                self.violations.push(SchemaViolation {
+                    misread_as: Some(what),
+                    ..SchemaViolation::new(at, String::new())
+                });
             }
             (Some(wanted), found) => {
                 let advice = match (wanted, found) {
@@ -105,40 +103,55 @@ impl Checker {
                     ("boolean", _) => "true or false, without quotes",
                     _ => "a whole number, without quotes",
                 };
-                self.refuse(at, format!("it must be {advice}"));
+                self.reject(at, format!("it must be {advice}"));
             }
         }
-        if self.flaws.len() == sound {
-            self.rules(schema, value, at);
+        if self.violations.len() == violations_before {
+            self.check_cel_rules(schema, value, at);
         }
     }
 
-    fn map(&mut self, schema: &Value, map: &mut Map<String, Value>, at: &str) {
+    fn check_integer(&mut self, schema: &Value, number: &Number, at: &str) {
+        let Some(number) = number.as_f64() else { return };
+        if let Some(least) = schema["minimum"].as_f64()
+            && number < least
+        {
+            self.reject(at, format!("it must be at least {least}"));
+        }
+        if let Some(most) = schema["maximum"].as_f64()
+            && number > most
+        {
+            self.reject(at, format!("it must be at most {most}"));
+        }
+    }
+
+    fn check_map(&mut self, schema: &Value, map: &mut Map<String, Value>, at: &str) {
         if schema["x-kubernetes-preserve-unknown-fields"] == true && schema["properties"].is_null()
         {
             return;
         }
         let known = || schema["properties"].as_object().into_iter().flat_map(Map::keys);
-        let of = |key: &str| schema["properties"].get(key).or(schema.get("additionalProperties"));
+        let schema_of =
+            |key: &str| schema["properties"].get(key).or(schema.get("additionalProperties"));
         map.retain(|key, value| {
-            !value.is_null() || of(key).is_none_or(|field| field["nullable"] == true)
+            !value.is_null() || schema_of(key).is_none_or(|field| field["nullable"] == true)
         });
-        let mut meant = BTreeSet::new();
+        // A required field that was only misspelt is not reported a second time, as missing.
+        let mut misspelt = BTreeSet::new();
         for (key, value) in map.iter_mut() {
-            let Some(field) = of(key) else {
-                let guess = did_you_mean(key, known().map(String::as_str));
-                meant.extend(guess.clone());
-                let advice = guess.unwrap_or_else(|| {
+            let Some(field) = schema_of(key) else {
+                misspelt.extend(closest_match(key, known().map(String::as_str)));
+                let advice = did_you_mean(key, known().map(String::as_str)).unwrap_or_else(|| {
                     format!("the fields here are {}", Vec::from_iter(known().cloned()).join(", "))
                 });
-                self.refuse(&values::child(at, key), format!("there is no such field; {advice}"));
+                self.reject(&values::child(at, key), format!("there is no such field; {advice}"));
                 continue;
             };
-            self.value(field, value, &values::child(at, key));
+            self.check_value(field, value, &values::child(at, key));
         }
         for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            if !map.contains_key(key) && !meant.contains(&format!("did you mean {key}?")) {
-                self.refuse(at, format!("{key} is missing; add it"));
+            if !map.contains_key(key) && !misspelt.contains(key) {
+                self.reject(at, format!("{key} is missing; add it"));
             }
         }
         if !is_within(schema, "Properties", map.len()) {
@@ -146,30 +159,30 @@ impl Checker {
                 schema["required"].as_array().is_some_and(|all| all.contains(&key.as_str().into()))
             };
             let choices = Vec::from_iter(known().filter(|key| !required(key)).cloned());
-            self.refuse(at, format!("give exactly one of {}", choices.join(", ")));
+            self.reject(at, format!("give exactly one of {}", choices.join(", ")));
         }
     }
 
-    fn list(&mut self, schema: &Value, items: &mut [Value], at: &str) {
+    fn check_list(&mut self, schema: &Value, items: &mut [Value], at: &str) {
         if !is_within(schema, "Items", items.len()) {
-            self.refuse(at, format!("it must have {} items", bounds(schema, "Items")));
+            self.reject(at, format!("it must have {} items", bounds(schema, "Items")));
         }
         let keys = schema["x-kubernetes-list-map-keys"].as_array().into_iter().flatten();
         let keys: Vec<&str> = keys.filter_map(Value::as_str).collect();
         let mut seen = BTreeSet::new();
         for (index, item) in items.iter_mut().enumerate() {
             let at = format!("{at}/{index}");
-            self.value(&schema["items"], item, &at);
+            self.check_value(&schema["items"], item, &at);
             let name = |key: &&str| Some(format!("{key} {}", item.get(key)?.as_str()?));
             let identity = keys.iter().map(name).collect::<Option<Vec<_>>>().unwrap_or_default();
             if !identity.is_empty() && !seen.insert(identity.clone()) {
                 let message = format!("an earlier item has the {} too", identity.join(" and "));
-                self.refuse(&at, message + "; remove or rename one");
+                self.reject(&at, message + "; remove or rename one");
             }
         }
     }
 
-    fn text(&mut self, schema: &Value, text: &str, at: &str) {
+    fn check_string(&mut self, schema: &Value, text: &str, at: &str) {
         // A URL may hold a password.
         let shown = if text.contains(['@', '?']) {
             "it".to_owned()
@@ -180,11 +193,11 @@ impl Checker {
             let all: Vec<&str> = all.iter().filter_map(Value::as_str).collect();
             let advice = did_you_mean(text, all.iter().copied())
                 .unwrap_or_else(|| format!("write one of {}", all.join(", ")));
-            return self.refuse(at, format!("{shown} is not allowed; {advice}"));
+            return self.reject(at, format!("{shown} is not allowed; {advice}"));
         }
         if !is_within(schema, "Length", text.chars().count()) {
             return self
-                .refuse(at, format!("it must have {} characters", bounds(schema, "Length")));
+                .reject(at, format!("it must have {} characters", bounds(schema, "Length")));
         }
         let Some(pattern) = schema["pattern"].as_str() else { return };
         let regex = self.patterns.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).ok());
@@ -200,12 +213,12 @@ impl Checker {
                 "name" | "namespace" => "a name; use lower-case letters, digits and -".into(),
                 _ => format!("of the form {pattern}"),
             };
-            self.refuse(at, format!("{shown} is not {wanted}"));
+            self.reject(at, format!("{shown} is not {wanted}"));
         }
     }
 
-    /// Rules on a change need the old object, which only the API server has.
-    fn rules(&mut self, schema: &Value, value: &Value, at: &str) {
+    /// Skips transition rules: they need the old object, which only the API server has.
+    fn check_cel_rules(&mut self, schema: &Value, value: &Value, at: &str) {
         for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
             let Some(cel) = rule["rule"].as_str().filter(|cel| !cel.contains("oldSelf")) else {
                 continue;
@@ -215,7 +228,7 @@ impl Checker {
             let parsed =
                 self.rules.entry(cel.into()).or_insert_with(|| Expression::parse(cel).ok());
             if parsed.as_ref().is_some_and(|rule| matches!(rule.holds(&present), Ok(false))) {
-                self.refuse(at, rule["message"].as_str().unwrap_or(cel).to_owned());
+                self.reject(at, rule["message"].as_str().unwrap_or(cel).to_owned());
             }
         }
     }
@@ -226,9 +239,15 @@ fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, field| !field.is_null());
-            map.values_mut().for_each(drop_nulls);
+            for field in map.values_mut() {
+                drop_nulls(field);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => {
+            for item in items {
+                drop_nulls(item);
+            }
+        }
         _ => {}
     }
 }

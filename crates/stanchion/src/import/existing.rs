@@ -1,18 +1,18 @@
-//! The Installations that are there already. Applying a file with the name of one would replace
-//! its list of components, and so uninstall them.
+//! The Installations that already exist. Applying a file with the name of one would replace its
+//! list of components, and so uninstall them.
 
 use anyhow::Context;
 use stanchion_api::API_VERSION;
 use stanchion_cluster::Cluster;
 use stanchion_model::{Digest, Object};
 
-use super::{find::Found, unique_name};
+use super::names::unique_name;
 
-/// `None` if the user may not list them.
-pub struct Existing(Option<Vec<Object>>);
+/// `None` if the user may not list Installations.
+pub struct ExistingInstallations(Option<Vec<Object>>);
 
-impl Existing {
-    pub async fn read(cluster: &Cluster, namespace: &str) -> anyhow::Result<Self> {
+impl ExistingInstallations {
+    pub async fn list(cluster: &Cluster, namespace: &str) -> anyhow::Result<Self> {
         match cluster.list_all(API_VERSION, "Installation", Some(namespace), None).await {
             // Stanchion is not installed yet.
             Err(error) if error.is_absence() => Ok(Self(Some(Vec::new()))),
@@ -21,10 +21,12 @@ impl Existing {
         }
     }
 
-    /// A name that none of them has, and why it is not `wanted`.
-    pub fn other_name(&self, wanted: &str) -> Option<(String, String)> {
+    /// A name that no Installation has and, if that is not `wanted`, the reason.
+    pub fn free_name(&self, wanted: &str) -> (String, Option<String>) {
         let (name, cause) = match &self.0 {
-            Some(all) if all.iter().all(|each| each.name() != wanted) => return None,
+            Some(all) if all.iter().all(|each| each.name() != wanted) => {
+                return (wanted.to_owned(), None);
+            }
             Some(all) => {
                 let mut taken = all.iter().map(|each| each.name().to_owned()).collect();
                 (unique_name(wanted, &mut taken), "exists")
@@ -38,20 +40,16 @@ impl Existing {
             "The Installation {wanted} {cause}, so this one is named {name}. \
              Under the same name it would uninstall the components of {wanted}."
         );
-        Some((name, why))
+        (name, Some(why))
     }
 
     /// The name of the Installation that is about to adopt a release or a provider.
-    pub fn adopter_of(&self, found: &Found) -> Option<&str> {
+    pub fn adopter_of(&self, namespace: &str, name: &str) -> Option<&str> {
+        let adopts = |component: &serde_json::Value| {
+            let release = component.get("releaseName").unwrap_or(&component["name"]);
+            component["adopt"] == true && *release == name && component["namespace"] == namespace
+        };
         let mut local = self.0.iter().flatten().filter(|each| each["spec"]["target"].is_null());
-        let adopter = local.find(|installation| {
-            installation.list("/spec/components").iter().any(|component| {
-                let release = component.get("releaseName").unwrap_or(&component["name"]);
-                component["adopt"] == true
-                    && *release == found.name
-                    && component["namespace"] == found.namespace
-            })
-        });
-        adopter.map(Object::name)
+        local.find(|each| each.list("/spec/components").iter().any(adopts)).map(Object::name)
     }
 }

@@ -1,91 +1,95 @@
-//! `stanchion lock`
+//! Fetches each source, and writes its digest into the files, for `stanchion lock`.
 
 mod edit;
 mod pins;
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use serde_json::Value;
 use stanchion_api::{Fault, Reason};
 use stanchion_model::Digest;
-use stanchion_operator::preview::Preview;
+use stanchion_runtime::preview::Preview;
 
-use self::{edit::Edit, pins::Pin};
+pub use self::pins::writable_pins;
+use self::{edit::DigestEdit, pins::DigestPin};
 use crate::{
-    files::{Entry, Reach, Severity},
-    globals::Globals,
-    output::{self, Progress, outln},
+    files::{FileObject, InputFile, ProblemSeverity},
+    output::{self, ProgressLine},
 };
 
-/// Write each source's digest beside its version, keeping the files' comments and layout
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Args {
-    #[command(flatten)]
-    reach: Reach,
-    /// Replace digests that no longer match, as after a change of version
-    #[arg(long)]
-    update: bool,
+/// The digests that are missing from the files, or out of date.
+#[derive(Default)]
+pub struct LockChanges<'a> {
+    edits: BTreeMap<&'a Path, (&'a InputFile, Vec<DigestEdit>)>,
+    /// One line for each digest.
+    pub summary: Vec<String>,
 }
 
-pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let (files, preview) = args.reach.open(globals).await?;
-    // What has no path cannot be written to, and is there to be referred to.
-    let writable = files.entries.iter().filter(|entry| entry.file.path.is_some());
-    let pins = writable.map(pins::of).collect::<anyhow::Result<Vec<_>>>()?;
-    let pins: Vec<Pin> = pins.into_iter().flatten().collect();
-    anyhow::ensure!(
-        !pins.is_empty(),
-        "no file that can be written gives a version; pass one with -f"
-    );
-
-    let mut edits: BTreeMap<&Path, (&Entry, Vec<Edit>)> = BTreeMap::new();
-    let (mut done, mut failed) = (Vec::new(), false);
-    for pin @ Pin { entry, pointer, component, .. } in &pins {
-        let text = |field: &str| component[field].as_str().unwrap_or_default();
-        let what = format!("{} {}", text("name"), text("version"));
-        let progress = Progress::new(format_args!("fetching {what}..."));
-        let edit = match common_digest(&preview, pin, args.update).await {
-            Ok(found) if text("digest") == found.to_string() => continue,
-            Ok(found) => Edit::new(entry, pointer, found).map(|edit| (edit, found)),
-            Err(fault) => Err(fault.message),
-        };
-        drop(progress);
-        match edit.map(|edit| entry.file.path.as_deref().zip(Some(edit))) {
-            Ok(Some((path, (edit, found)))) => {
-                edits.entry(path).or_insert((entry, Vec::new())).1.push(edit);
-                done.push(format!("{}: {what} is {found}", entry.file.name));
-            }
-            Ok(None) => {}
-            Err(why) => {
-                output::note(entry.problem(Severity::Error, pointer, format!("{what}: {why}")));
+impl<'a> LockChanges<'a> {
+    /// Reports every pin that cannot be locked, and then fails if there was one.
+    pub async fn fetch(
+        preview: &Preview,
+        pins: &[DigestPin<'a>],
+        update: bool,
+    ) -> anyhow::Result<Self> {
+        let mut changes = Self::default();
+        let mut failed = false;
+        for pin in pins {
+            if let Err(why) = changes.add(preview, pin, update).await {
+                let message = format!("{}: {why}", pin.label());
+                output::note(pin.resource.problem(ProblemSeverity::Error, &pin.pointer, message));
                 failed = true;
             }
         }
-    }
-    if failed {
-        bail!("no file was changed");
+        ensure!(!failed, "no file was changed");
+        Ok(changes)
     }
 
-    let edited = edits.into_iter().map(|(path, (entry, edits))| {
-        let bytes = edit::apply(&entry.file.bytes, edits);
-        Ok((path, bytes.with_context(|| format!("editing {}", entry.file.name))?))
-    });
-    for (path, bytes) in edited.collect::<anyhow::Result<Vec<_>>>()? {
-        replace(path, &bytes).with_context(|| format!("writing {}", path.display()))?;
+    async fn add(
+        &mut self,
+        preview: &Preview,
+        pin: &DigestPin<'a>,
+        update: bool,
+    ) -> Result<(), String> {
+        let _progress = ProgressLine::new(format_args!("fetching {}...", pin.label()));
+        let digest = common_digest(preview, pin, update).await.map_err(|fault| fault.message)?;
+        if pin.component["digest"] == digest.to_string() {
+            return Ok(());
+        }
+        let edit = DigestEdit::new(pin.resource, &pin.pointer, digest)?;
+        let file = &*pin.resource.file;
+        if let Some(path) = &file.path {
+            self.edits.entry(path).or_insert((file, Vec::new())).1.push(edit);
+            self.summary.push(format!("{}: {} is {digest}", file.name, pin.label()));
+        }
+        Ok(())
     }
-    match done.is_empty() {
-        true => outln!("Every digest is in place, and matches."),
-        false => outln!("{}", done.join("\n")),
+
+    /// Edits every file in memory first, so that one that cannot be edited leaves all unchanged.
+    pub fn write(&self) -> anyhow::Result<()> {
+        let mut edited = Vec::new();
+        for (path, (file, edits)) in &self.edits {
+            let bytes = edit::apply(&file.bytes, edits);
+            edited.push((path, bytes.with_context(|| format!("editing {}", file.name))?));
+        }
+        for (path, bytes) in edited {
+            write_atomically(path, &bytes)
+                .with_context(|| format!("writing {}", path.display()))?;
+        }
+        Ok(())
     }
 }
 
-/// The digest that fits all that a pin stands for.
-async fn common_digest(preview: &Preview, pin: &Pin<'_>, update: bool) -> Result<Digest, Fault> {
-    let found = digest(preview, pin.entry, &pin.component, update).await?;
+/// The digest of a pin's component, which must also fit each of the pin's alternatives.
+async fn common_digest(
+    preview: &Preview,
+    pin: &DigestPin<'_>,
+    update: bool,
+) -> Result<Digest, Fault> {
+    let found = fetch_digest(preview, pin.resource, &pin.component, update).await?;
     for other in &pin.alternatives {
-        if digest(preview, pin.entry, other, update).await? != found {
+        if fetch_digest(preview, pin.resource, other, update).await? != found {
             return Err(Reason::InvalidSpec.terminal(
                 "an earlier override can change its version or source, and no one digest fits both; give both in this override, or make the selectors exclude each other",
             ));
@@ -94,18 +98,18 @@ async fn common_digest(preview: &Preview, pin: &Pin<'_>, update: bool) -> Result
     Ok(found)
 }
 
-async fn digest(
+async fn fetch_digest(
     preview: &Preview,
-    entry: &Entry,
+    resource: &FileObject,
     component: &Value,
     update: bool,
 ) -> Result<Digest, Fault> {
-    let read = preview.resolve(&entry.installing(component.clone())).await?;
-    let listed = &read.resolved.components[component["name"].as_str().unwrap_or_default()];
-    let desired = listed.desired.as_ref().map_err(Clone::clone)?;
+    let installation = preview.resolve(&resource.installation_with(component.clone())).await?;
+    let name = component["name"].as_str().unwrap_or_default();
+    let desired = installation.resolved.components[name].desired.as_ref().map_err(Clone::clone)?;
 
-    let recipe = desired.first_install(&desired.version);
-    let mut request = read.request(&recipe, &read.resolved.spec.mirrors).await?;
+    let render = desired.first_install(&desired.version);
+    let mut request = installation.request(&render, &installation.resolved.spec.mirrors).await?;
     let fetched = match preview.fetcher().fetch(&request).await {
         Err(fault) if update && fault.reason == Reason::DigestMismatch => {
             request.digest = None;
@@ -116,11 +120,12 @@ async fn digest(
     Ok(fetched?.digest)
 }
 
-/// All at once, so that a full disk cannot leave half a file. A link stays a link.
-fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+/// Renames a complete copy into place, so that a full disk cannot leave half a file. A symbolic
+/// link stays a link.
+fn write_atomically(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let path = path.canonicalize()?;
-    let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    fs::write(&draft, bytes)?;
-    fs::set_permissions(&draft, path.metadata()?.permissions())?;
-    draft.persist(path).map(drop).map_err(Into::into)
+    let temporary = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    fs::write(&temporary, bytes)?;
+    fs::set_permissions(&temporary, path.metadata()?.permissions())?;
+    temporary.persist(path).map(drop).map_err(Into::into)
 }

@@ -5,31 +5,32 @@ use std::sync::Arc;
 use serde::Deserialize;
 use stanchion_api::{BundleSpec, Release};
 use stanchion_model::{Constraint, Version};
-use stanchion_operator::preview;
 use stanchion_plan::{
-    route::{self, Traveller},
+    route::{self, RouteRequest},
     simulate,
 };
+use stanchion_runtime::preview;
 
-use crate::files::{Entry, Problem, Severity};
+use crate::files::{FileObject, Problem, ProblemSeverity};
 
-pub fn problems(entry: &Entry) -> Vec<Problem> {
+pub fn problems(resource: &FileObject) -> Vec<Problem> {
     let problem = |severity, at: &str, why: String| {
-        entry.problem(severity, at, format!("Bundle {}: {why}", entry.object.name()))
+        resource.problem(severity, at, format!("Bundle {}: {why}", resource.object.name()))
     };
-    let mut bundle = match BundleSpec::deserialize(&entry.object["spec"]) {
+    let mut bundle = match BundleSpec::deserialize(&resource.object["spec"]) {
         Ok(bundle) => Arc::new(bundle),
-        Err(error) => return vec![problem(Severity::Error, "/spec", error.to_string())],
+        Err(error) => return vec![problem(ProblemSeverity::Error, "/spec", error.to_string())],
     };
     simulate::for_any_kubernetes(&mut bundle);
 
     let refusal = preview::vet(&bundle).err();
-    let mut problems = Vec::from_iter(refusal.map(|why| problem(Severity::Error, "/spec", why)));
+    let mut problems =
+        Vec::from_iter(refusal.map(|why| problem(ProblemSeverity::Error, "/spec", why)));
     for (index, release) in bundle.releases.iter().enumerate() {
-        if let Some(why) = unreachable(&bundle, release) {
+        if let Some(why) = why_unreachable(&bundle, release) {
             let why = format!("no upgrade can reach {}: {why}", release.version);
             let at = format!("/spec/releases/{index}/upgradeFrom");
-            problems.push(problem(Severity::Warning, &at, why));
+            problems.push(problem(ProblemSeverity::Warning, &at, why));
         }
     }
     let newest = bundle.releases.iter().map(|release| &release.version).max();
@@ -41,40 +42,43 @@ pub fn problems(entry: &Entry) -> Vec<Problem> {
                 migration.name, migration.version
             );
             let at = format!("/spec/migrations/{index}/version");
-            problems.push(problem(Severity::Warning, &at, why));
+            problems.push(problem(ProblemSeverity::Warning, &at, why));
         }
     }
     problems
 }
 
-/// Why the release's `upgradeFrom` shuts out every upgrade, if it does.
-fn unreachable(bundle: &BundleSpec, release: &Release) -> Option<String> {
+/// Why the release's `upgradeFrom` rules out every upgrade, if it does.
+fn why_unreachable(bundle: &BundleSpec, release: &Release) -> Option<String> {
     let (Some(range), None) = (&release.upgrade_from, &release.blocked) else { return None };
-    let earlier = bundle.releases.iter().filter(|other| other.version < release.version);
+    let mut earlier: Vec<_> =
+        bundle.releases.iter().filter(|other| other.version < release.version).collect();
     // The oldest release is reached from versions that the Bundle does not list.
-    if earlier.clone().next().is_none() {
-        let is_open = allows_any_below(range, &release.version);
-        return (!is_open)
-            .then(|| format!("its upgradeFrom {range} allows no earlier version; correct it"));
+    if earlier.is_empty() {
+        if allows_any_below(range, &release.version) {
+            return None;
+        }
+        return Some(format!("its upgradeFrom {range} allows no earlier version; correct it"));
     }
-    let mut starts = earlier.filter(|it| it.blocked.is_none() && range.allows(&it.version));
-    if starts.clone().next().is_none() {
+    earlier.retain(|other| other.blocked.is_none() && range.allows(&other.version));
+    if earlier.is_empty() {
         return Some(format!(
             "its upgradeFrom {range} matches no earlier release that may be installed; \
              list one, or correct the range"
         ));
     }
-    let is_reached = starts.any(|start| has_route(bundle, &start.version, &release.version));
-    (!is_reached).then(|| {
-        format!(
-            "no release in its upgradeFrom {range} is within maxMinorStep of it; \
+    if earlier.iter().any(|start| has_route(bundle, &start.version, &release.version)) {
+        return None;
+    }
+    Some(format!(
+        "no release in its upgradeFrom {range} is within maxMinorStep of it; \
              list a nearer one in that range, or correct the range"
-        )
-    })
+    ))
 }
 
+/// Asks about the Bundle alone: no Installation, no dependencies and any Kubernetes version.
 fn has_route(bundle: &BundleSpec, from: &Version, to: &Version) -> bool {
-    let traveller = Traveller {
+    let request = RouteRequest {
         name: String::new(),
         bundle: None,
         rules: Some(bundle),
@@ -82,7 +86,7 @@ fn has_route(bundle: &BundleSpec, from: &Version, to: &Version) -> bool {
         to: to.clone(),
         after: Vec::new(),
     };
-    route::find(&[traveller], &Version::new(0, 0, 0)).refusals.is_empty()
+    route::find(&[request], &Version::new(0, 0, 0)).refusals.is_empty()
 }
 
 /// The lowest version in a range is 0.0.0, one that the range names, or the next after that one.

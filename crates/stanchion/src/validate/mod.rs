@@ -1,116 +1,95 @@
-//! `stanchion validate`
+//! Checks files with the operator's own resolver and planner, for `stanchion validate`.
 
 mod bundles;
+mod faults;
 mod references;
-mod refusals;
 mod sets;
 
-use std::{collections::BTreeSet, process::ExitCode, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use stanchion_operator::preview::Preview;
 use stanchion_plan::{
     InstallationKey, InstallationState, ResolvedInstallation, World, simulate, window,
 };
-
-use self::{
-    references::{absent_references, find},
-    refusals::place,
-};
-use crate::{
-    files::{self, Entry, Files, Problem, Severity},
-    globals::Globals,
-    output::{Format, GREEN, count, outln},
+use stanchion_runtime::{
+    inspect::routes::{RouteScope, with_available_inputs},
+    preview::Preview,
 };
 
-/// Check files without a cluster: schema, unknown fields, references and cycles
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    files: files::Args,
-    /// Fail on warnings too, such as a reference to something that is not in the files
-    #[arg(long)]
-    strict: bool,
-    /// Print the problems as data
-    #[arg(short, long)]
-    output: Option<Format>,
-}
+use crate::files::{FileObject, Files, Problem, ProblemSeverity};
 
-pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
-    let operator = &globals.operator_namespace;
-    let files = args.files.read(globals.namespace.as_ref().unwrap_or(operator))?;
+/// Every problem that can be found without a cluster, in the order of files and lines.
+pub async fn problems(
+    files: &Files,
+    operator_namespace: &str,
+) -> anyhow::Result<BTreeSet<Problem>> {
     let mut problems = BTreeSet::from_iter(files.problems.iter().cloned());
     problems.extend(files.of_kind("Bundle").flat_map(bundles::problems));
-    problems.extend(files.entries.iter().flat_map(sets::problems));
+    problems.extend(files.resources.iter().flat_map(sets::problems));
 
-    let preview = Preview::of_files(files.objects(), operator)?;
-    let (mut world, mut subjects) = (World::new(), Vec::new());
-    for (entry, installation) in files.installations() {
-        problems.extend(absent_references(&files, entry));
-        let has = |kind: &str, name: &str| find(&files, entry, kind, name).is_some();
-        match preview.resolve(&files::without_inputs(&installation, has)).await {
-            Ok(read) => {
-                let mut resolved = ResolvedInstallation::clone(&read.resolved);
-                problems.extend(remarks(entry, &resolved));
-                let mut key = read.key.clone();
-                // What a set or a virtual cluster installs is on clusters of its own.
-                if entry.object.kind() != "Installation" {
-                    key.name = format!("{} {}", entry.object.kind(), key.name);
-                    resolved.target.uid.clone_from(&key.name);
-                }
-                world
-                    .entry(key.clone())
-                    .or_insert_with(InstallationState::default)
-                    .set_resolved(Arc::new(resolved), Vec::new());
-                subjects.push((key, entry));
+    let preview = Preview::of_files(files.objects(), operator_namespace)?;
+    let mut world = World::new();
+    let mut written_in = BTreeMap::new();
+    for (resource, installation) in files.installations() {
+        problems.extend(references::missing_inputs(files, resource));
+        let is_available = |kind: &str, name: &str| references::exists(files, resource, kind, name);
+        let installation = with_available_inputs(&installation, is_available);
+        let mut resolved = match preview.resolve(&installation).await {
+            Ok(found) => ResolvedInstallation::clone(&found.resolved),
+            Err(fault) => {
+                problems.insert(resource.problem(ProblemSeverity::Error, "/spec", fault.message));
+                continue;
             }
-            Err(fault) => problems.extend([entry.problem(Severity::Error, "/spec", fault.message)]),
+        };
+        problems.extend(invalid_windows(resource, &resolved));
+        problems.extend(component_warnings(resource, &resolved));
+
+        let mut key = InstallationKey::of(&installation);
+        // A key and a cluster of their own keep these components apart from the Installations'.
+        if resource.route_scope() == RouteScope::OwnCluster {
+            key.name = format!("{} {}", resource.object.kind(), key.name);
+            resolved.target.uid.clone_from(&key.name);
         }
+        let mut state = InstallationState::unresolved(&installation);
+        state.set_resolved(Arc::new(resolved), Vec::new());
+        world.insert(key.clone(), state);
+        written_in.insert(key, resource);
     }
+
     for namespace in BTreeSet::from_iter(world.keys().map(|key| &key.namespace)) {
         for (owner, fault) in simulate::faults(&world, namespace) {
-            let entry = subjects.iter().find(|(key, _)| *key == InstallationKey::from(&owner));
-            problems
-                .extend(entry.and_then(|(_, entry)| place(&files, &world, entry, &owner, fault)));
-        }
-    }
-    report(&args, &files, &problems)
-}
-
-fn report(args: &Args, files: &Files, problems: &BTreeSet<Problem>) -> anyhow::Result<ExitCode> {
-    let own = files.entries.iter().filter(|entry| entry.object.api_version() != "v1").count();
-    anyhow::ensure!(own + problems.len() > 0, "the files hold none of Stanchion's resources");
-    let fails = problems.iter().any(|each| args.strict || each.severity == Severity::Error);
-    match args.output {
-        Some(format) => format.print(problems)?,
-        None => {
-            problems.iter().try_for_each(|problem| outln!("{problem}"))?;
-            if !fails {
-                outln!("{GREEN}valid:{GREEN:#} {}", count(own, "resource"))?;
+            if let Some(resource) = written_in.get(&InstallationKey::from(&owner)) {
+                problems.extend(faults::locate(files, &world, resource, &owner, fault));
             }
         }
     }
-    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(problems)
 }
 
-fn component_pointer(entry: &Entry, name: &str) -> String {
-    let list = format!("{}/components", entry.spec_at());
-    let index = entry.object.list(&list).iter().position(|each| each["name"] == name);
-    format!("{list}/{}", index.unwrap_or_default())
+fn invalid_windows(resource: &FileObject, resolved: &ResolvedInstallation) -> Option<Problem> {
+    let why = window::next(&resolved.spec.windows, jiff::Timestamp::now()).err()?;
+    Some(resource.problem(
+        ProblemSeverity::Error,
+        &format!("{}/windows", resource.spec_pointer()),
+        why,
+    ))
 }
 
-/// Bad windows, and what the operator would warn of.
-fn remarks(entry: &Entry, resolved: &ResolvedInstallation) -> Vec<Problem> {
-    let windows = format!("{}/windows", entry.spec_at());
-    let closed = window::next(&resolved.spec.windows, jiff::Timestamp::now()).err();
-    let mut problems =
-        Vec::from_iter(closed.map(|why| entry.problem(Severity::Error, &windows, why)));
-    for (name, listed) in &resolved.components {
-        let warnings = listed.desired.iter().flat_map(|desired| &desired.warnings);
-        let at = component_pointer(entry, name);
-        problems
-            .extend(warnings.map(|warning| {
-                entry.problem(Severity::Warning, &at, format!("{name}: {warning}"))
-            }));
+/// The warnings that the operator would put in each component's status.
+fn component_warnings(resource: &FileObject, resolved: &ResolvedInstallation) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (name, component) in &resolved.components {
+        let Ok(desired) = &component.desired else { continue };
+        let at = resource.component_pointer(name);
+        for warning in &desired.warnings {
+            problems.push(resource.problem(
+                ProblemSeverity::Warning,
+                &at,
+                format!("{name}: {warning}"),
+            ));
+        }
     }
     problems
 }
