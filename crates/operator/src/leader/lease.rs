@@ -84,7 +84,7 @@ impl ObservedLease {
     /// What is known after one more read. `None` if nobody holds the Lease.
     pub fn after(earlier: Option<Self>, lease: Option<&Object>, now: Instant) -> Option<Self> {
         let Some(lease) = lease else {
-            // Its holder does not know of the deletion, and may have renewed just before.
+            // The holder does not know of the deletion, and may have renewed just before.
             let earlier = earlier?;
             return Some(if earlier.deleted {
                 earlier

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-
 use stanchion_api::{API_VERSION, Fault, Reason, state::Record};
 use stanchion_model::{Object, ObjectId};
 use stanchion_plan::{

@@ -138,3 +138,30 @@ impl ComponentTasks {
         self.watches.retain(|kind, _| in_use.contains(kind));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use stanchion_api::state::Record;
+    use stanchion_plan::InstallationState;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_component_drops_the_watch_of_a_kind_that_has_left_its_inventory() {
+        let [kept, pruned] =
+            ["Service", "ConfigMap"].map(|kind| ObjectId::new("v1", kind, Some("shop"), "a"));
+        let mut tasks = ComponentTasks::new(ObjectId::new("v1", "Secret", None, "record"));
+        for id in [&kept, &pruned] {
+            tasks.watches.insert(id.kind.clone(), Arc::new(task::spawn(std::future::pending())));
+        }
+        let placement = json!({"namespace": "shop", "releaseName": "shop"});
+        let record =
+            json!({"cluster": "", "placement": placement, "lastRevision": 1, "inventory": [kept]});
+        let record: Record = serde_json::from_value(record).unwrap();
+        let state = InstallationState::from_records(None, vec![("shop".to_owned(), record)]);
+
+        tasks.drop_unused_watches(&state.components["shop"]);
+        assert_eq!(Vec::from_iter(tasks.watches.keys()), [&kept.kind]);
+    }
+}

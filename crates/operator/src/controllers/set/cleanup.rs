@@ -4,7 +4,6 @@ use stanchion_api::{Fault, Reason, meta};
 use stanchion_cluster::Cluster;
 use stanchion_fleet::rollout::{self, RolloutAction};
 use stanchion_model::{Object, enumerate};
-
 use stanchion_runtime::{
     EventSink,
     clusters::ClusterCache,

@@ -1,13 +1,10 @@
 //! Reads and writes a set's Installations.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 use stanchion_api::{API_VERSION, Fault, Reason, meta};
 use stanchion_cluster::{Cluster, Error, Patch, Propagation};
 use stanchion_fleet::rollout::{self, RolloutAction, annotations::RELEASED};
 use stanchion_model::{Object, ObjectId};
-
 use stanchion_runtime::{EventSink, events::EventType};
 
 /// Not from a cache: a plan must see every write of the plan before.
@@ -33,8 +30,8 @@ pub(super) async fn dependencies(
     members: &[Object],
 ) -> Vec<Object> {
     let mut found = Vec::new();
-    for name in BTreeSet::from_iter(rollout::awaited_dependencies(members).map(|(name, _)| name)) {
-        let id = ObjectId::new(API_VERSION, "Installation", set.namespace(), name);
+    for name in rollout::awaited_installations(members) {
+        let id = ObjectId::new(API_VERSION, "Installation", set.namespace(), &name);
         found.extend(tenant.get(API_VERSION, &id).await.ok().flatten());
     }
     found

@@ -174,6 +174,6 @@ fn parse_spec(set: &Object) -> Result<(InstallationSetSpec, String), Fault> {
     let spec = InstallationSetSpec::deserialize(&set["spec"]).map_err(|error| {
         Reason::InvalidSpec.terminal(format!("the spec cannot be read: {error}"))
     })?;
-    let selector = rollout::selector("clusterSelector", &spec.cluster_selector)?;
+    let selector = rollout::selector_query("clusterSelector", &spec.cluster_selector)?;
     Ok((spec, selector))
 }

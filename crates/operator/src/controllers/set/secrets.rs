@@ -5,7 +5,6 @@ use stanchion_api::{Fault, KubeconfigReference, Reason};
 use stanchion_cluster::{Cluster, Error};
 use stanchion_fleet::rollout::ClusterSecret;
 use stanchion_model::{Object, yaml};
-
 use stanchion_runtime::reader::data;
 
 /// Reads the selected Secrets a page at a time, and keeps nothing of their contents.

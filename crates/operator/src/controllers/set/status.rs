@@ -3,7 +3,6 @@
 use stanchion_api::{Fault, InstallationSetStatus, Reason};
 use stanchion_cluster::Cluster;
 use stanchion_model::Object;
-
 use stanchion_runtime::{EventSink, events::EventType, resolve::generation};
 
 use crate::status;

@@ -9,7 +9,6 @@ use stanchion_fleet::virtual_cluster::{
     secret_name,
 };
 use stanchion_model::{Object, ObjectId, Version};
-
 use stanchion_runtime::{
     StateStore,
     clusters::{ClusterAccessor, ClusterCache},
@@ -107,7 +106,6 @@ impl VirtualClusterObserver {
         &mut self,
         view: VirtualClusterView<'_>,
         tenant: &Cluster,
-
         observed: &mut ObservedVirtualCluster,
     ) -> Result<Option<Cluster>, Fault> {
         if observed.control_plane.is_none() {

@@ -8,7 +8,6 @@ mod selection;
 mod storage;
 
 use stanchion_api::{Fault, Reason, observation::Progress};
-
 use stanchion_plan::Operation;
 
 pub(super) use self::backup::pack_backup;

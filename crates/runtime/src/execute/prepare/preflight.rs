@@ -78,7 +78,9 @@ async fn check_object(
     if !is_changed || (id.kind.is_job() && live.is_some()) {
         return Ok(kinds);
     }
-    if let Some(live) = live.as_ref().filter(|_| id.kind.is_crd()) {
+    if let Some(live) = &live
+        && id.kind.is_crd()
+    {
         match crd::compare(context.cluster(), live, &manifest.unpack()).await {
             Ok(found) => kinds.extend(found),
             Err(error) => kinds.push(classify_refusal(request, manifest, None, &error)?),
