@@ -144,7 +144,7 @@ impl Snapshot {
     }
 
     /// Whether an object must be there before any hook runs: a Namespace, or a chart's `crds/`.
-    pub fn is_foundation(&self, id: &ObjectId) -> bool {
+    pub fn is_prerequisite(&self, id: &ObjectId) -> bool {
         id.kind.is_namespace() || (id.kind.is_crd() && self.render.chart_crds.contains(&id.name))
     }
 

@@ -168,6 +168,21 @@ impl Hop {
         self.tasks.get(self.cursor)
     }
 
+    /// Whether the hop only brings a chart's CRDs, and another with a new render is to follow.
+    pub fn renders_again(&self) -> bool {
+        self.tasks.last() == Some(&Task::RenderAgain)
+    }
+
+    /// Whether the hop has brought those CRDs, and waits for the new render.
+    pub fn is_between_renders(&self) -> bool {
+        self.task() == Some(&Task::RenderAgain)
+    }
+
+    /// Whether a rollback has given up on restoring an object.
+    pub fn leaves_unrestored(&self, id: &ObjectId) -> bool {
+        self.undoes.iter().flat_map(|failed| &failed.unrestored).any(|(left, _)| left == id)
+    }
+
     /// The hooks of `snapshot` that this hop runs for an event.
     pub fn hooks<'a>(&self, snapshot: &'a Snapshot, event: HookEvent) -> Vec<&'a Hook> {
         let runs = |hook: &&Hook| match self.purpose {

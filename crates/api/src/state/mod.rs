@@ -86,6 +86,11 @@ impl Record {
         self.healthy.as_ref().map(|revision| &revision.version).or(self.adopted.as_ref())
     }
 
+    /// The hop in progress: one that is recorded and not halted.
+    pub fn active_hop(&self) -> Option<&Hop> {
+        self.hop.as_ref().filter(|hop| !hop.halted)
+    }
+
     pub fn pin(&self, location: &str, version: &Version) -> Option<&Pin> {
         self.pins.iter().find(|pin| pin.location == location && pin.version == *version)
     }

@@ -1,13 +1,13 @@
-//! The routes that the planner would take between supposed versions, for commands that read no state.
+//! The routes that the planner would take from assumed versions, for commands that read no state.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use stanchion_api::{Fault, meta::Owner, state::Record};
 use stanchion_model::Version;
 
-use crate::{InstallationKey, InstallationState, ResolvedInstallation, World, scope::Scope};
+use crate::{spec::ResolvedInstallation, state::{InstallationKey, InstallationState, ObservedState, World}, view::NamespaceView};
 
-/// An Installation, and the versions that its components are supposed to run.
+/// An Installation, and the versions that its components are assumed to run.
 pub struct AssumedInstallation {
     pub key: InstallationKey,
     pub resolved: ResolvedInstallation,
@@ -20,42 +20,35 @@ pub type Routes = BTreeMap<Owner, Result<Vec<Version>, Fault>>;
 
 /// Routes the Installations of each namespace together, as the operator does.
 pub fn routes(installations: impl IntoIterator<Item = AssumedInstallation>) -> Routes {
-    let world: World = installations.into_iter().map(subject).collect();
+    let world: World = installations.into_iter().map(assume).collect();
     let mut namespaces = Vec::from_iter(world.keys().map(|key| &key.namespace));
     namespaces.dedup();
 
     let mut routes = Routes::new();
     for namespace in namespaces {
-        let scope = Scope::new(&world, namespace);
-        for (index, member) in scope.members.iter().enumerate() {
-            let own = scope.moves.iter().filter(|(mover, _)| *mover == index);
-            let route = match &member.fault {
+        let namespace = NamespaceView::new(&world, namespace);
+        for component in &namespace.components {
+            let own = namespace.route.iter().filter(|(index, _)| *index == component.index);
+            let route = match &component.fault {
                 Some(fault) => Err(fault.clone()),
                 None => Ok(own.map(|(_, version)| version.clone()).collect()),
             };
-            routes.insert(member.owner.clone(), route);
+            routes.insert(component.owner.clone(), route);
         }
     }
     routes
 }
 
-fn subject(
-    AssumedInstallation { key, resolved, mut installed }: AssumedInstallation,
-) -> (InstallationKey, InstallationState) {
-    let resolved = Arc::new(resolved);
-    let mut subject =
-        InstallationState { target: resolved.spec.target.clone(), ..InstallationState::default() };
-    subject.set_resolved(resolved.clone(), Vec::new());
-    for (name, seen) in &mut subject.components {
-        seen.recalled = true;
-        let Ok(desired) = &resolved.components[name].desired else { continue };
-        let Some(version) = installed.remove(name) else { continue };
-        seen.record = Some(Arc::new(Record {
-            cluster: resolved.target.uid.clone(),
-            placement: desired.placement.clone(),
-            adopted: Some(version),
-            ..Record::default()
-        }));
+fn assume(assumed: AssumedInstallation) -> (InstallationKey, InstallationState) {
+    let AssumedInstallation { key, resolved, mut installed } = assumed;
+    let mut state = InstallationState { target: resolved.spec.target.clone(), ..Default::default() };
+    for (name, component) in &resolved.components {
+        let record = match (&component.desired, installed.remove(name)) {
+            (Ok(desired), Some(version)) => Some(Record { cluster: resolved.target.uid.clone(), placement: desired.placement.clone(), adopted: Some(version), ..Record::default() }),
+            _ => None,
+        };
+        state.components.insert(name.clone(), ObservedState::with_record(record));
     }
-    (key, subject)
+    state.set_resolved(Arc::new(resolved), Vec::new());
+    (key, state)
 }

@@ -1,22 +1,20 @@
-//! Runs the planner to its end, and stops only to have questions answered.
+//! Runs the planner to its end, and stops only for the work that must be real.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use stanchion_api::{
-    PlanStatus, PlanStep, Reason,
-    meta::Owner,
-    state::{Purpose, Record},
-};
+use stanchion_api::{PlanStatus, PlanStep, Reason, meta::Owner, state::Purpose};
 use stanchion_model::Manifest;
 
-use super::{SimulatedPlan, pretend::Stage};
+use super::{fake_executor::FakeExecutor, result::SimulatedPlan};
 use crate::{
-    ComponentReport, InstallationKey, ObservedState, Preparation, PreparationResult, Step, World,
+    decision::ComponentReport,
     driver::{self, Work, WorkRequest, WorkResult},
-    observed, outline,
-    scope::Scope,
-    window::{self, Opening},
+    spec::window::{self, Opening},
+    state::{InstallationKey, ObservedState, PreparationStage, World, in_namespace},
+    status,
+    step::{Preparation, PreparationResult, Step},
+    view::NamespaceView,
 };
 
 /// A bound on the rounds in which all components take a step, in case the planner never rests.
@@ -27,43 +25,32 @@ pub struct Simulation {
     namespace: String,
     now: Timestamp,
     rounds: usize,
-    stage: Stage,
-    /// Work that is started, and is pretended once no question is open.
+    executor: FakeExecutor,
+    /// The work for the fake executor. It runs once no real work is open.
     queued: Vec<Work>,
-    /// The plans as they stood before the first pretended change.
-    outlines: Option<BTreeMap<InstallationKey, PlanStatus>>,
+    /// Each `status.plan` as it stood before the first simulated hop.
+    plans: Option<BTreeMap<InstallationKey, PlanStatus>>,
     waits: Vec<(Owner, ComponentReport)>,
-    /// What each component last said of itself.
+    /// Each component's last report.
     reports: BTreeMap<Owner, ComponentReport>,
     warnings: BTreeMap<InstallationKey, Vec<(String, String)>>,
 }
 
 impl Simulation {
     pub fn new(world: World, namespace: &str, now: Timestamp) -> Self {
-        Self {
-            world,
-            namespace: namespace.to_owned(),
-            now,
-            rounds: 0,
-            stage: Stage::default(),
-            queued: Vec::new(),
-            outlines: None,
-            waits: Vec::new(),
-            reports: BTreeMap::new(),
-            warnings: BTreeMap::new(),
-        }
+        Self { world, namespace: namespace.to_owned(), now, rounds: 0, executor: FakeExecutor::default(), queued: Vec::new(), plans: None, waits: Vec::new(), reports: BTreeMap::new(), warnings: BTreeMap::new() }
     }
 
-    /// Goes on until it needs what only the cluster or a source can tell: work that changes nothing.
-    /// All of it must be answered before the next call. With no question left, it is over.
+    /// Goes on until it needs real work, which changes nothing: reads, renders and dry runs. The
+    /// caller delivers all results before the next call. With no work given, the simulation is over.
     pub fn advance(&mut self) -> Vec<Work> {
         while self.rounds < ROUNDS {
             self.rounds += 1;
-            let questions = self.decide();
-            if !questions.is_empty() {
-                return questions;
+            let real = self.plan_once();
+            if !real.is_empty() {
+                return real;
             }
-            if !self.pretend() && !self.open_gates() {
+            if !self.run_queued() && !self.open_gates() {
                 break;
             }
         }
@@ -75,163 +62,157 @@ impl Simulation {
     }
 
     /// The CRDs that would have been applied by now.
-    pub fn definitions(&self) -> Vec<Manifest> {
-        self.stage.definitions()
+    pub fn applied_crds(&self) -> Vec<Manifest> {
+        self.executor.cluster.crds.values().cloned().collect()
     }
 
-    pub fn answer(&mut self, owner: &Owner, mut answer: WorkResult) {
-        match &mut answer {
-            WorkResult::Step(Ok(outcome)) => self.stage.read(owner, outcome),
+    pub fn deliver(&mut self, owner: &Owner, mut result: WorkResult) {
+        match &mut result {
+            WorkResult::Step(Ok(outcome)) => self.executor.note_real_step(owner, outcome),
             WorkResult::Step(Err(_)) => {}
             WorkResult::Preparation(_, result) => {
                 if let Ok(PreparationResult::Preflighted(findings)) = &mut **result {
-                    self.stage.amend(owner, findings);
+                    self.executor.correct_real_preflight(owner, findings);
                 }
             }
         }
-        driver::deliver(&mut self.world, owner, answer, self.now);
+        driver::deliver(&mut self.world, owner, result, self.now);
     }
 
-    pub fn forecast(&self, key: &InstallationKey) -> SimulatedPlan {
-        let plan = self.outlines.as_ref().and_then(|outlines| outlines.get(key));
+    pub fn result(&self, key: &InstallationKey) -> SimulatedPlan {
+        let is_own = |owner: &Owner| InstallationKey::from(owner) == *key;
+        let plan = self.plans.as_ref().and_then(|plans| plans.get(key));
         let mut steps = plan.map(|plan| plan.steps.clone()).unwrap_or_default();
-        // Such as a prune that an earlier plan had to put off, or the rest of a hop under way.
-        for (owner, hop) in self.stage.removals() {
-            let to = (hop.purpose != Purpose::Uninstall).then_some(&hop.to.version);
-            let is_listed =
-                |step: &PlanStep| step.component == owner.component && step.to.as_ref() == to;
-            if InstallationKey::from(owner) == *key && !steps.iter().any(is_listed) {
-                steps.push(outline::step(&owner.component, hop.from.as_ref(), to));
+        // `status.plan` lacks a prune that was put off, and the rest of some hops in progress.
+        for (owner, log) in self.executor.logs.iter().filter(|(owner, _)| is_own(owner)) {
+            for hop in log.removing() {
+                let to = (hop.purpose != Purpose::Uninstall).then_some(&hop.to.version);
+                if !steps.iter().any(|it| it.component == owner.component && it.to.as_ref() == to) {
+                    steps.push(status::plan_step(&owner.component, hop.from.as_ref(), to));
+                }
             }
         }
-        let steps = steps.into_iter().map(|step| {
-            let simulated_hop =
-                self.stage.simulated_hop(&key.owner(&step.component), step.to.as_ref());
-            (step, simulated_hop)
-        });
-        let own = |owner: &Owner, report: &ComponentReport| {
-            (InstallationKey::from(owner) == *key)
-                .then(|| (owner.component.clone(), report.clone()))
+        let with_hop = |step: PlanStep| {
+            let log = self.executor.logs.get(&key.owner(&step.component));
+            let hop = log.and_then(|log| log.find(step.to.as_ref(), &self.executor.snapshots));
+            (step, hop)
         };
-        let unready = self.reports.iter().filter(|(_, report)| !report.ready);
-        let warnings = self.warnings.get(key).into_iter().flatten().cloned();
-        let remarks =
-            self.stage.remarks.iter().filter(|(owner, _)| InstallationKey::from(owner) == *key);
-        let remarks = remarks.map(|(owner, text)| (owner.component.clone(), text.clone()));
+
+        let waits = self.waits.iter().filter(|(owner, _)| is_own(owner));
+        let obstacles = self.reports.iter().filter(|(owner, it)| is_own(owner) && !it.ready);
+        let mut warnings = self.warnings.get(key).cloned().unwrap_or_default();
+        for (owner, text) in self.executor.warnings.iter().filter(|(owner, _)| is_own(owner)) {
+            warnings.push((owner.component.clone(), text.clone()));
+        }
         SimulatedPlan {
             hash: plan.map(|plan| plan.hash.clone()),
-            steps: steps.collect(),
-            waits: self.waits.iter().filter_map(|(owner, report)| own(owner, report)).collect(),
-            obstacles: unready.filter_map(|(owner, report)| own(owner, report)).collect(),
-            warnings: warnings.chain(remarks).collect(),
+            steps: steps.into_iter().map(with_hop).collect(),
+            waits: waits.map(|(owner, it)| (owner.component.clone(), it.clone())).collect(),
+            obstacles: obstacles.map(|(owner, it)| (owner.component.clone(), it.clone())).collect(),
+            warnings,
         }
     }
 
-    /// Gives the questions among the new work, and queues the rest.
-    fn decide(&mut self) -> Vec<Work> {
+    /// Gives the new work that must be real, and queues the rest.
+    fn plan_once(&mut self) -> Vec<Work> {
         self.reports.clear();
-        let mut questions = Vec::new();
+        let mut real = Vec::new();
         for round in driver::advance(&mut self.world, &self.namespace, self.now) {
-            let components = round.status.into_iter().flat_map(|status| status.components);
-            let warnings = components.flat_map(|component| {
-                let name = component.name;
-                component.warnings.into_iter().map(move |warning| (name.clone(), warning))
-            });
-            self.warnings.insert(round.key.clone(), warnings.collect());
-            let reports = round.reports.into_iter();
-            self.reports.extend(reports.map(|(name, report)| (round.key.owner(&name), report)));
+            let mut warnings = Vec::new();
+            for component in round.status.into_iter().flat_map(|status| status.components) {
+                warnings.extend(component.warnings.into_iter().map(|it| (component.name.clone(), it)));
+            }
+            self.warnings.insert(round.key.clone(), warnings);
+            for (name, report) in round.reports {
+                self.reports.insert(round.key.owner(&name), report);
+            }
+
             for work in round.work {
-                if let WorkRequest::Preparation(preparation_key, Preparation::Render(recipe)) =
-                    &work.request
-                    && !matches!(preparation_key.stage, observed::Stage::Claims { .. })
-                {
-                    self.stage.renders(&work.owner, recipe);
+                if let WorkRequest::Preparation(key, Preparation::Render(request)) = &work.request && !matches!(key.stage, PreparationStage::Claims { .. }) {
+                    self.executor.log(&work.owner).render_request = Some(*request.clone());
                 }
-                if self.must_ask(&work) { &mut questions } else { &mut self.queued }.push(work);
+                if self.must_be_real(&work) {
+                    real.push(work);
+                } else {
+                    self.queued.push(work);
+                }
             }
         }
-        questions
+        real
     }
 
-    fn must_ask(&self, Work { owner, request }: &Work) -> bool {
+    fn must_be_real(&self, Work { owner, request }: &Work) -> bool {
         match request {
-            WorkRequest::Preparation(_, preparation) => self.stage.must_prepare(owner, preparation),
+            WorkRequest::Preparation(_, it) => self.executor.needs_real_preparation(owner, it),
             WorkRequest::Step(step, _) => {
-                let subject = self.world.get(&InstallationKey::from(owner));
-                let both = subject.and_then(|it| it.resolved.as_ref()).zip(self.observed(owner));
-                both.is_some_and(|(resolved, seen)| self.stage.must_read(resolved, seen, step))
+                let state = self.world.get(&InstallationKey::from(owner));
+                let record = self.observed(owner).and_then(ObservedState::record);
+                let resolved = state.and_then(|state| state.resolved.as_ref());
+                resolved.is_some_and(|it| self.executor.needs_real_step(it, record, step))
             }
         }
     }
 
-    /// Says whether anything moved.
-    fn pretend(&mut self) -> bool {
+    /// Says whether any work ended.
+    fn run_queued(&mut self) -> bool {
         let mut queued = std::mem::take(&mut self.queued);
-        if self.outlines.is_none() {
-            if queued.iter().any(|work| self.settles(work)) {
-                (queued, self.queued) = queued.into_iter().partition(|work| self.settles(work));
+        if self.plans.is_none() {
+            if queued.iter().any(|work| self.may_change_the_plan(work)) {
+                (queued, self.queued) = queued.into_iter().partition(|work| self.may_change_the_plan(work));
             } else {
-                self.outlines = Some(self.outline());
+                self.plans = Some(self.current_plans());
             }
         }
-        let mut moved = false;
+
+        let mut has_run = false;
         for Work { owner, request } in queued {
-            let Some(seen) = driver::observed(&self.world, &owner) else { continue };
-            let answer = match request {
-                // A held hop polls for ever, so its step gets no answer.
+            let Some(observed) = driver::observed(&self.world, &owner) else { continue };
+            let result = match request {
                 WorkRequest::Step(step, _) => {
-                    self.stage.carry_out(&owner, seen, &step).map(Ok).map(WorkResult::Step)
+                    let Some(outcome) = self.executor.run(&owner, observed.record(), &step) else { continue };
+                    WorkResult::Step(Ok(outcome))
                 }
-                WorkRequest::Preparation(preparation_key, Preparation::Preflight(trial)) => {
-                    Some(WorkResult::Preparation(
-                        preparation_key,
-                        Box::new(Ok(self.stage.try_out(&owner, &trial))),
-                    ))
-                }
-                WorkRequest::Preparation(..) => None,
+                WorkRequest::Preparation(key, Preparation::Preflight(request)) => WorkResult::Preparation(key, Box::new(Ok(FakeExecutor::preflight(&owner, &request)))),
+                WorkRequest::Preparation(..) => continue,
             };
-            if let Some(answer) = answer {
-                driver::deliver(&mut self.world, &owner, answer, self.now);
-                moved = true;
-            }
+            driver::deliver(&mut self.world, &owner, result, self.now);
+            has_run = true;
         }
-        moved
+        has_run
     }
 
-    /// Whether work starts no hop, and may yet change the plan, as when a record turns out to be of
-    /// another cluster, or a component to be renamed.
-    fn settles(&self, work: &Work) -> bool {
+    /// Whether work starts no hop and comes before the plan is final, as when a record turns out to
+    /// be of another cluster, or a component to be renamed.
+    fn may_change_the_plan(&self, work: &Work) -> bool {
         let WorkRequest::Step(step, _) = &work.request else { return false };
-        let is_active = |record: &Record| record.hop.as_ref().is_some_and(|hop| !hop.halted);
         let Some(record) = self.observed(&work.owner).and_then(ObservedState::record) else {
             return matches!(step, Step::CopyRecord { .. });
         };
-        if is_active(record) {
-            let scope = Scope::new(&self.world, &self.namespace);
-            return scope
-                .renames
-                .iter()
-                .any(|rename| scope.members[rename.old].owner == work.owner);
+        if record.active_hop().is_some() {
+            let namespace = NamespaceView::new(&self.world, &self.namespace);
+            return namespace.renames.iter().any(|it| namespace.components[it.old].owner == work.owner);
         }
-        step.record().is_none_or(|next| !is_active(next))
+        step.record().is_none_or(|next| next.active_hop().is_none())
     }
 
-    /// Approves what awaits approval, or else lets the time pass until a window opens.
+    /// Approves what awaits approval, or else lets the time pass until a window opens. Says whether
+    /// it did either.
     fn open_gates(&mut self) -> bool {
-        let (outlines, mut approved, mut opening) = (self.outline(), false, None);
+        let plans = self.current_plans();
+        let (mut has_approved, mut openings) = (false, Vec::new());
         for (owner, report) in &self.reports {
             let key = InstallationKey::from(owner);
-            let resolved = self.world.get_mut(&key).and_then(|subject| subject.resolved.as_mut());
-            match (report.reason, resolved.zip(outlines.get(&key))) {
-                (Reason::AwaitingApproval, Some((resolved, plan))) => {
+            let resolved = self.world.get_mut(&key).and_then(|state| state.resolved.as_mut());
+            let (Some(resolved), Some(plan)) = (resolved, plans.get(&key)) else { continue };
+            match report.reason {
+                Reason::AwaitingApproval => {
                     let annotations = &mut Arc::make_mut(resolved).annotations;
-                    let before =
-                        annotations.insert("stanchion.dev/approved-plan".into(), plan.hash.clone());
-                    approved |= before.as_ref() != Some(&plan.hash);
+                    let before = annotations.insert("stanchion.dev/approved-plan".into(), plan.hash.clone());
+                    has_approved |= before.as_ref() != Some(&plan.hash);
                 }
-                (Reason::OutsideWindow, Some((resolved, _))) => {
+                Reason::OutsideWindow => {
                     if let Ok(Opening::At(time)) = window::next(&resolved.spec.windows, self.now) {
-                        opening = opening.into_iter().chain([time]).min();
+                        openings.push(time);
                     }
                 }
                 _ => continue,
@@ -240,19 +221,18 @@ impl Simulation {
                 self.waits.push((owner.clone(), report.clone()));
             }
         }
-        if let Some(opening) = opening.filter(|_| !approved) {
-            self.now = opening;
+        if has_approved {
+            return true;
         }
-        approved || opening.is_some()
+        let Some(opening) = openings.into_iter().min() else { return false };
+        self.now = opening;
+        true
     }
 
-    fn outline(&self) -> BTreeMap<InstallationKey, PlanStatus> {
-        let scope = Scope::new(&self.world, &self.namespace);
-        let firsts = (0..scope.members.len()).filter(|&index| scope.family(index).start == index);
-        let plan = |first: usize| {
-            let key = InstallationKey::from(&scope.members[first].owner);
-            Some((key, outline::plan(&scope, scope.family(first))?))
-        };
-        firsts.filter_map(plan).collect()
+    fn current_plans(&self) -> BTreeMap<InstallationKey, PlanStatus> {
+        let namespace = NamespaceView::new(&self.world, &self.namespace);
+        let plan = |key: &InstallationKey| status::plan_status(&namespace, namespace.components_of(&key.name));
+        let keys = in_namespace(&self.world, &self.namespace).map(|(key, _)| key);
+        keys.filter_map(|key| Some((key.clone(), plan(key)?))).collect()
     }
 }
