@@ -5,6 +5,8 @@ use std::fmt;
 use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
+use crate::meta::Owner;
+
 /// Why a component is as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -130,8 +132,8 @@ pub enum Blocker {
     WebhookDown,
     /// The object's Namespace does not exist.
     MissingNamespace,
-    /// This Installation's cluster stores objects in a CRD version that the hop would drop.
-    StoredVersion { installation: String },
+    /// This component's cluster stores objects in a CRD version that the hop would drop.
+    StoredVersion { spoke: Box<Owner> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

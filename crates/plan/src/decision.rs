@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use stanchion_api::{Blocker, ComponentHealth, Fault, Phase, Reason};
 
-use crate::{event::Event, state::PreparationKey, step::{Preparation, Step}};
+use crate::{
+    event::Event,
+    state::PreparationKey,
+    step::{Preparation, Step},
+};
 
 /// What to do next for one component, and what its status says.
 #[derive(Debug, Default)]
@@ -63,6 +67,9 @@ impl ComponentReport {
     /// A fault met in `phase`. The phase becomes `Failed` if a person must act.
     pub(crate) fn of(fault: &Fault, phase: Phase) -> Self {
         let phase = if fault.reason.is_stalled() { Phase::Failed } else { phase };
-        Self { blocker: fault.blocker.clone(), ..Self::unready(phase, fault.reason, &fault.message) }
+        Self {
+            blocker: fault.blocker.clone(),
+            ..Self::unready(phase, fault.reason, &fault.message)
+        }
     }
 }

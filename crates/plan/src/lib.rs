@@ -37,6 +37,11 @@ mod view;
 
 pub use decision::ComponentReport;
 pub use event::{Event, EventReason};
-pub use spec::{ClusterIdentity, DesiredState, ResolvedComponent, ResolvedInstallation, ResolvedReferences, rewrite, window};
-pub use state::{Freshness, InstallationKey, InstallationState, ObservedState, PreparationKey, World};
+pub use spec::{
+    ClusterIdentity, DesiredState, ResolvedComponent, ResolvedInstallation, ResolvedReferences,
+    rewrite, window,
+};
+pub use state::{
+    Freshness, InstallationKey, InstallationState, ObservedState, PreparationKey, World,
+};
 pub use step::*;

@@ -17,14 +17,15 @@ use stanchion_api::{
 };
 use stanchion_model::{Digest, ObjectId, Version};
 
-/// A step that reads or changes a component. A component has one under way at most.
+/// One request to the executor that reads or changes a component. A component runs one at a time.
+///
+/// A hop's `Task` takes several of these, and a step of a migration is one `Task`.
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// Read the record.
     ReadRecord,
     /// Read a stored snapshot.
     ReadSnapshot(Digest),
-    /// Look for what another installer left.
+    /// Look for what Helm or clusterctl installed.
     DetectExisting {
         placement: Placement,
         provider: Option<Provider>,
@@ -56,13 +57,13 @@ pub enum Step {
         record: Arc<Record>,
         save: Vec<StoredSnapshot>,
     },
-    /// Mark the objects that have a former name of the component with its own, then commit.
+    /// Give the objects whose owner labels have a former name the component's own, then commit.
     Relabel {
         former: BTreeSet<Owner>,
         ids: Vec<ObjectId>,
         record: Arc<Record>,
     },
-    /// Retire the record.
+    /// Delete the record, with its snapshots and backups.
     DeleteRecord,
 }
 
@@ -106,7 +107,7 @@ impl From<Snapshot> for StoredSnapshot {
     }
 }
 
-/// Work that can be asked for again and again until it is done.
+/// An idempotent operation, which is polled until it is done.
 #[derive(Clone, Debug)]
 pub enum Operation {
     EnsureNamespace,
@@ -115,7 +116,7 @@ pub enum Operation {
         action: Action,
         /// Tells this run of the step from an earlier one that was undone.
         run: String,
-        /// It has been asked for before, and only its end is awaited.
+        /// The step has been requested before, and only its end is awaited.
         again: bool,
     },
     /// A migration's `job` step. `launched`, here and below: the record says that the Job exists.
@@ -164,7 +165,7 @@ impl StepOutcome {
     }
 }
 
-/// A step that prepares a hop. It changes nothing, so it runs beside a [`Step`] and can be dropped
+/// Work that prepares a hop. It changes nothing, so it runs beside a [`Step`] and can be dropped
 /// at any moment.
 #[derive(Clone, Debug)]
 pub enum Preparation {
@@ -211,7 +212,7 @@ pub struct PreflightRequest {
 #[derive(Debug)]
 pub enum PreparationResult {
     Fetched(BTreeMap<Version, Digest>),
-    RenderResult(RenderResult),
+    Rendered(RenderResult),
     Preflighted(Vec<Finding>),
 }
 

@@ -22,7 +22,6 @@ pub mod inspect;
 pub mod preview;
 pub mod reader;
 pub mod resolve;
-mod spans;
 mod store;
 
 pub use credentials::Credentials;

@@ -9,7 +9,11 @@ use stanchion_model::enumerate;
 use tracing::{Level, debug, field::display};
 
 use super::spans;
-use crate::{decision::Decision, state::{InstallationKey, ObservedState}, step::{Operation, Preparation, Step}};
+use crate::{
+    decision::Decision,
+    state::{InstallationKey, ObservedState},
+    step::{Operation, Preparation, Step},
+};
 
 /// A decision that starts no work and is the same as the last one is not logged again.
 pub(super) fn decision(owner: &Owner, observed: &mut ObservedState, decision: &Decision) {
@@ -49,7 +53,9 @@ fn describe(step: &Step) -> String {
         Step::ReadSnapshot(digest) => format!("read the snapshot {digest}"),
         Step::DetectExisting { .. } => "detect what is installed".to_owned(),
         Step::Observe { ids, .. } => format!("read {}", enumerate(ids)),
-        Step::Apply { writes, .. } => format!("apply {}", enumerate(writes.iter().map(|write| write.manifest.id()))),
+        Step::Apply { writes, .. } => {
+            format!("apply {}", enumerate(writes.iter().map(|write| write.manifest.id())))
+        }
         // Every object is named, since a deletion cannot be looked up afterwards.
         Step::Remove(removals) => {
             let each = removals.iter().map(|(id, action)| format!("{id} ({action:?})"));

@@ -3,7 +3,8 @@
 //! Call [`advance`], carry out the [`Work`] that it gives in any order, hand each [`WorkResult`] to
 //! [`deliver`], and advance again.
 
-pub mod log;
+mod log;
+pub mod spans;
 
 use jiff::Timestamp;
 use stanchion_api::{Fault, InstallationStatus, meta::Owner};
@@ -73,7 +74,13 @@ pub fn advance(world: &mut World, namespace: &str, now: Timestamp) -> Vec<Round>
     rounds
 }
 
-fn start(round: &mut Round, owner: Owner, observed: &mut ObservedState, decision: Decision, now: Timestamp) {
+fn start(
+    round: &mut Round,
+    owner: Owner,
+    observed: &mut ObservedState,
+    decision: Decision,
+    now: Timestamp,
+) {
     let mut add = |request| round.work.push(Work { owner: owner.clone(), request });
     if let Some(step) = decision.step {
         observed.start_step(&step);
@@ -88,7 +95,8 @@ fn start(round: &mut Round, owner: Owner, observed: &mut ObservedState, decision
 
     observed.timed = decision.timed;
     round.timed |= decision.timed;
-    round.wake = [round.wake, decision.wake, observed.expire_retries(now)].into_iter().flatten().min();
+    round.wake =
+        [round.wake, decision.wake, observed.expire_retries(now)].into_iter().flatten().min();
     round.reports.extend(decision.report.map(|report| (owner.component, report)));
 }
 

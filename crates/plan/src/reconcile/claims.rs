@@ -5,16 +5,30 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::planner::ComponentPlanner;
-use crate::{decision::Decision, rules::sources, state::{Freshness, PreparationStage}, step::Preparation, view::{NamespaceView, stored_claims}};
+use crate::{
+    decision::Decision,
+    rules::sources,
+    state::{Freshness, PreparationStage},
+    step::Preparation,
+    view::{NamespaceView, stored_claims},
+};
 
 /// Adds to the decisions of all components on the clusters where some decision needs claims.
-pub(super) fn render_where_needed(namespace: &NamespaceView, decisions: &mut [Decision], now: Timestamp) {
+pub(super) fn render_where_needed(
+    namespace: &NamespaceView,
+    decisions: &mut [Decision],
+    now: Timestamp,
+) {
     let waiting = namespace.components.iter().filter(|it| decisions[it.index].needs_claims);
     let clusters = BTreeSet::from_iter(waiting.map(|component| component.cluster()));
     for component in &namespace.components {
-        if clusters.contains(component.cluster()) && component.freshness == Freshness::Current && component.observed.record_is_fresh {
+        if clusters.contains(component.cluster())
+            && component.freshness == Freshness::Current
+            && component.observed.record_is_fresh
+        {
             let decision = std::mem::take(&mut decisions[component.index]);
-            let mut planner = ComponentPlanner { decision, ..ComponentPlanner::new(namespace, component, now) };
+            let mut planner =
+                ComponentPlanner { decision, ..ComponentPlanner::new(namespace, component, now) };
             render(&mut planner);
             decisions[component.index] = planner.decision;
         }
@@ -30,7 +44,8 @@ fn render(planner: &mut ComponentPlanner) {
     }
 
     let version = &requested.version;
-    let dependencies_in_sync = namespace.dependencies(component).filter(|(it, _)| it.is_in_sync()).count();
+    let dependencies_in_sync =
+        namespace.dependencies(component).filter(|(it, _)| it.is_in_sync()).count();
     let key = component.preparation_key(version, PreparationStage::Claims { dependencies_in_sync });
     let mut wanted = planner.decision.preparations.iter();
     let next_hop_renders_it = wanted.any(|(key, _)| key.stage.renders() && key.version == *version);
@@ -43,7 +58,9 @@ fn render(planner: &mut ComponentPlanner) {
         // A fault makes the claims `Unknown`, which the component that needs them reports.
         _ = planner.prepare(state, |_| {
             let inputs = requested.inputs.clone();
-            Preparation::Render(Box::new(sources::render_request(component, requested, version, inputs)))
+            Preparation::Render(Box::new(sources::render_request(
+                component, requested, version, inputs,
+            )))
         });
     }
 }

@@ -1,8 +1,19 @@
 //! Acts on the state that a component is in.
 
-use stanchion_api::{Phase, Reason, observation::{Observation, Ownership}, state::{Failure, Record}};
+use stanchion_api::{
+    Phase, Reason,
+    observation::{Observation, Ownership},
+    state::{Failure, Record},
+};
 
-use super::{drift, hop, mirrors, planner::ComponentPlanner, prepare::{self, RouteFetch}, rename, start, state::ComponentState, uninstall};
+use super::{
+    drift, hop, mirrors,
+    planner::ComponentPlanner,
+    prepare::{self, RouteFetch},
+    rename, start,
+    state::ComponentState,
+    uninstall,
+};
 use crate::{decision::ComponentReport, event::EventReason, state::RetryKey, step::Step};
 
 /// Requests the component's next step, and gives its report. `None` while there is nothing true to say.
@@ -11,8 +22,11 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
     let state = ComponentState::classify(planner.namespace, component);
     planner.decision.cause = state.cause(component);
     // Whatever a removed component does now, another one may turn out to be its new name.
-    planner.decision.needs_claims = component.is_removed() && component.observed.record_is_fresh && component.record().is_some();
-    let route = if state.fetches_route() { prepare::fetch_route(planner) } else { RouteFetch::Pending };
+    planner.decision.needs_claims = component.is_removed()
+        && component.observed.record_is_fresh
+        && component.record().is_some();
+    let route =
+        if state.fetches_route() { prepare::fetch_route(planner) } else { RouteFetch::Pending };
 
     let report = match state {
         ComponentState::Loading => {
@@ -42,9 +56,14 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
 }
 
 /// No hop goes on while the state Secrets cannot be read or written, so that is what the report says.
-fn unless_the_store_fails(planner: &ComponentPlanner, report: Option<ComponentReport>) -> Option<ComponentReport> {
+fn unless_the_store_fails(
+    planner: &ComponentPlanner,
+    report: Option<ComponentReport>,
+) -> Option<ComponentReport> {
     let keys = [RetryKey::ReadRecord, RetryKey::ReadSnapshot, RetryKey::Commit];
-    let Some(fault) = keys.iter().find_map(|key| planner.observed.fault(key)) else { return report };
+    let Some(fault) = keys.iter().find_map(|key| planner.observed.fault(key)) else {
+        return report;
+    };
     Some(ComponentReport::of(fault, report.map_or(Phase::Pending, |report| report.phase)))
 }
 
@@ -58,7 +77,10 @@ fn suspended(planner: &mut ComponentPlanner) -> Option<ComponentReport> {
         installed.map(|report| (report.ready, report.message))?
     };
     let message = format!("suspended: {state}; set suspend: false to resume");
-    Some(ComponentReport { ready, ..ComponentReport::unready(Phase::Suspended, Reason::Suspended, message) })
+    Some(ComponentReport {
+        ready,
+        ..ComponentReport::unready(Phase::Suspended, Reason::Suspended, message)
+    })
 }
 
 fn unknown_task(task: &str) -> ComponentReport {
@@ -77,7 +99,8 @@ fn relocated(planner: &mut ComponentPlanner, record: &Record) -> Option<Componen
     let is_own = |it: &Observation| matches!(it, Observation::Present(live) if live.ownership == Ownership::This);
     if cache.observations.values().any(is_own) {
         let cluster = planner.component.cluster().to_owned();
-        let event = EventReason::Restored.with("the cluster was restored; carrying on from the record");
+        let event =
+            EventReason::Restored.with("the cluster was restored; carrying on from the record");
         planner.commit_with(Record { cluster, ..record.clone() }, None, vec![event]);
         return None;
     }
@@ -110,7 +133,9 @@ fn in_sync(planner: &mut ComponentPlanner, record: &Record) -> Option<ComponentR
 
     let can_prune = record.unpruned && hop::can_prune_now(planner, record, healthy);
     let needs = namespace.dependency_names(component);
-    let is_record_outdated = record.failure.is_some() || record.origin != desired.origin || (namespace.is_route_final(component) && record.needs != needs);
+    let is_record_outdated = record.failure.is_some()
+        || record.origin != desired.origin
+        || (namespace.is_route_final(component) && record.needs != needs);
     if is_record_outdated {
         let origin = desired.origin.clone();
         planner.commit(Record { failure: None, origin, needs, ..record.clone() });
@@ -118,7 +143,9 @@ fn in_sync(planner: &mut ComponentPlanner, record: &Record) -> Option<ComponentR
         start::begin_prune(planner, desired);
     }
 
-    if let Some(offered) = desired.offered && offered != healthy.digest {
+    if let Some(offered) = desired.offered
+        && offered != healthy.digest
+    {
         let message = format!(
             "its ConfigMap now has the digest {offered}, but {} was installed from {}; restore it, ask for a new version, or set digest to accept it",
             healthy.version, healthy.digest
@@ -139,7 +166,10 @@ fn adopting(planner: &mut ComponentPlanner) -> Option<ComponentReport> {
     })
 }
 
-fn out_of_sync<'a>(planner: &mut ComponentPlanner<'a>, route: RouteFetch<'a>) -> Option<ComponentReport> {
+fn out_of_sync<'a>(
+    planner: &mut ComponentPlanner<'a>,
+    route: RouteFetch<'a>,
+) -> Option<ComponentReport> {
     if mirrors::keep_render(planner) {
         return None;
     }

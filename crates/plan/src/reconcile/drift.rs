@@ -1,10 +1,23 @@
 //! Between hops: observes the installed objects, and corrects their drift from the saved render.
 
-use stanchion_api::{DriftMode, Phase, Reason, intent::{Overwrite, Write}, observation::{Observation, Ownership}, state::{Purpose, Record, Task}};
+use stanchion_api::{
+    DriftMode, Phase, Reason,
+    intent::{Overwrite, Write},
+    observation::{Observation, Ownership},
+    state::{Purpose, Record, Task},
+};
 use stanchion_model::{ObjectId, enumerate};
 
 use super::planner::ComponentPlanner;
-use crate::{decision::ComponentReport, event::EventReason, rules::self_upgrade, spec::{ApplyOrder, first_by}, state::{LiveCache, RetryKey}, step::Step, view::health_problem};
+use crate::{
+    decision::ComponentReport,
+    event::EventReason,
+    rules::self_upgrade,
+    spec::{ApplyOrder, first_by},
+    state::{LiveCache, RetryKey},
+    step::Step,
+    view::health_problem,
+};
 
 /// An object, and how it has drifted.
 type Drifted<'a> = (&'a ObjectId, String);
@@ -19,9 +32,14 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
     let corrects = mode == DriftMode::Correct && !component.policy.suspend;
 
     let mut drifted = Vec::new();
-    if mode != DriftMode::Disabled && let Some(cache) = planner.cache(&diff_target) {
+    if mode != DriftMode::Disabled
+        && let Some(cache) = planner.cache(&diff_target)
+    {
         for (id, observation) in cache.abnormal_objects() {
-            if let Some(how) = drift(id, observation) && !is_changed_by_halted_hop(planner, record, cache, id) && !self_upgrade::may_be_rescued_by_hand(component, id) {
+            if let Some(how) = drift(id, observation)
+                && !is_changed_by_halted_hop(planner, record, cache, id)
+                && !self_upgrade::may_be_rescued_by_hand(component, id)
+            {
                 drifted.push((id, how));
             }
         }
@@ -52,14 +70,21 @@ fn drift(id: &ObjectId, observation: &Observation) -> Option<String> {
     match observation {
         _ if id.kind.is_job() => None,
         Observation::Absent => Some("deleted".to_owned()),
-        Observation::Present(live) if !matches!(live.ownership, Ownership::Other(_)) => live.drift.as_ref().map(ToString::to_string),
+        Observation::Present(live) if !matches!(live.ownership, Ownership::Other(_)) => {
+            live.drift.as_ref().map(ToString::to_string)
+        }
         Observation::Present(_) | Observation::Unreadable(_) => None,
     }
 }
 
 /// Whether a halted hop may have changed an object on purpose. Correcting that would start the old
 /// version on half-migrated data, or undo half of an apply.
-fn is_changed_by_halted_hop(planner: &mut ComponentPlanner, record: &Record, cache: &LiveCache, id: &ObjectId) -> bool {
+fn is_changed_by_halted_hop(
+    planner: &mut ComponentPlanner,
+    record: &Record,
+    cache: &LiveCache,
+    id: &ObjectId,
+) -> bool {
     let Some(hop) = record.hop.as_ref().filter(|hop| !hop.is_applied()) else { return false };
     let mut targets = hop.started().filter_map(Task::action).filter_map(|action| action.changes());
     if targets.any(|target| target.may_match(id, &record.placement.namespace)) {
@@ -73,18 +98,26 @@ fn is_changed_by_halted_hop(planner: &mut ComponentPlanner, record: &Record, cac
         return false;
     }
     let running = cache.diff_target.snapshot.content.get(id);
-    hop.purpose == Purpose::Uninstall || planner.load_snapshot(hop.to.snapshot).is_none_or(|to| to.content.get(id) != running)
+    hop.purpose == Purpose::Uninstall
+        || planner.load_snapshot(hop.to.snapshot).is_none_or(|to| to.content.get(id) != running)
 }
 
-fn correct(planner: &mut ComponentPlanner, record: &Record, cache: &LiveCache, drifted: &[Drifted]) {
+fn correct(
+    planner: &mut ComponentPlanner,
+    record: &Record,
+    cache: &LiveCache,
+    drifted: &[Drifted],
+) {
     let backoffs = &planner.observed.drift_backoffs;
     let due = drifted.iter().filter(|&&(id, _)| {
-        planner.is_due(&RetryKey::Apply(id.clone())) && backoffs.get(id).is_none_or(|backoff| planner.wait_until(backoff.next_correction()))
+        planner.is_due(&RetryKey::Apply(id.clone()))
+            && backoffs.get(id).is_none_or(|backoff| planner.wait_until(backoff.next_correction()))
     });
     let due = first_by(due.collect(), |(id, _)| ApplyOrder::of(id));
 
     let manifests = due.iter().filter_map(|(id, _)| cache.diff_target.snapshot.content.get(id));
-    let write = |manifest| Write { manifest, overwrite: Overwrite::Unmarked, recreate: false, run: None };
+    let write =
+        |manifest| Write { manifest, overwrite: Overwrite::Unmarked, recreate: false, run: None };
     let writes = Vec::from_iter(manifests.cloned().map(write));
     if writes.is_empty() {
         return;
@@ -97,7 +130,11 @@ fn correct(planner: &mut ComponentPlanner, record: &Record, cache: &LiveCache, d
 
 /// The first of: a correction that fails, an object that is unreadable or another component's, an
 /// object that is unhealthy.
-fn why_not_ready(planner: &ComponentPlanner, cache: &LiveCache, drifted: &[Drifted]) -> Option<(Reason, String)> {
+fn why_not_ready(
+    planner: &ComponentPlanner,
+    cache: &LiveCache,
+    drifted: &[Drifted],
+) -> Option<(Reason, String)> {
     for &(id, _) in drifted {
         if let Some(fault) = planner.observed.fault(&RetryKey::Apply(id.clone())) {
             return Some((fault.reason, format!("drift cannot be repaired: {}", fault.message)));
@@ -107,7 +144,10 @@ fn why_not_ready(planner: &ComponentPlanner, cache: &LiveCache, drifted: &[Drift
         if let Observation::Unreadable(fault) = observation {
             return Some((fault.reason, fault.message.clone()));
         }
-        if let Observation::Present(live) = observation && let Ownership::Other(owner) = &live.ownership && !id.kind.is_namespace() {
+        if let Observation::Present(live) = observation
+            && let Ownership::Other(owner) = &live.ownership
+            && !id.kind.is_namespace()
+        {
             let message = format!("{id} now belongs to {owner}; remove it from one of the two");
             return Some((Reason::OwnershipConflict, message));
         }
@@ -126,5 +166,7 @@ fn returning_drift(planner: &mut ComponentPlanner) -> Option<String> {
     let (id, backoff) = backoffs.find(|(_, backoff)| backoff.is_slowing(planner.now))?;
     planner.wait_until(backoff.expires());
     let how = backoff.drift.as_ref().map_or("deleted".to_owned(), ToString::to_string);
-    Some(format!("{id} keeps drifting ({how}), so its repairs are slowed; stop that, or add the field to drift.ignore"))
+    Some(format!(
+        "{id} keeps drifting ({how}), so its repairs are slowed; stop that, or add the field to drift.ignore"
+    ))
 }

@@ -2,10 +2,17 @@
 
 use std::cmp::Reverse;
 
-use stanchion_api::{ComponentHealth, observation::{Health, Observation}, state::{Hop, Record, Task}};
+use stanchion_api::{
+    ComponentHealth,
+    observation::{Health, Observation},
+    state::{Hop, Record, Task},
+};
 
 use super::planner::ComponentPlanner;
-use crate::{state::{LiveCache, RetryKey}, view::health_problem};
+use crate::{
+    state::{LiveCache, RetryKey},
+    view::health_problem,
+};
 
 /// With why it is not healthy.
 type Assessment = (ComponentHealth, String);
@@ -17,7 +24,9 @@ pub(super) fn assess(planner: &mut ComponentPlanner) -> Option<Assessment> {
     let assessment = match component.record() {
         None if planner.observed.record_is_fresh => return unknown("nothing is installed"),
         None => None,
-        Some(record) if record.cluster != component.cluster() => return unknown("its record is of another cluster"),
+        Some(record) if record.cluster != component.cluster() => {
+            return unknown("its record is of another cluster");
+        }
         Some(record) => match record.active_hop() {
             Some(hop) if !component.policy.suspend => Some(in_hop(planner, hop)),
             _ => between_hops(planner, record),
@@ -25,9 +34,13 @@ pub(super) fn assess(planner: &mut ComponentPlanner) -> Option<Assessment> {
     };
 
     // While a read fails, the last observations may be out of date, and cannot show health.
-    let is_read = |key: &RetryKey| matches!(key, RetryKey::ReadRecord | RetryKey::ReadSnapshot | RetryKey::Observe(_));
+    let is_read = |key: &RetryKey| {
+        matches!(key, RetryKey::ReadRecord | RetryKey::ReadSnapshot | RetryKey::Observe(_))
+    };
     match (assessment, planner.observed.retries.iter().find(|(key, _)| is_read(key))) {
-        (None | Some((ComponentHealth::Healthy, _)), Some((_, read))) => unknown(&read.fault.message),
+        (None | Some((ComponentHealth::Healthy, _)), Some((_, read))) => {
+            unknown(&read.fault.message)
+        }
         (assessment, _) => assessment,
     }
 }
@@ -62,8 +75,12 @@ fn between_hops(planner: &mut ComponentPlanner, record: &Record) -> Option<Asses
 
     // With `wait: false` no hop has seen the objects healthy, so they get the timeout to start.
     let policy = planner.component.policy;
-    let is_starting = !policy.wait && record.hop.is_none() && !cache.abnormal.is_empty() && !planner.wait_until(record.healthy.as_ref()?.started + policy.timeout.get());
-    let unready = if is_starting { ComponentHealth::Progressing } else { ComponentHealth::Degraded };
+    let is_starting = !policy.wait
+        && record.hop.is_none()
+        && !cache.abnormal.is_empty()
+        && !planner.wait_until(record.healthy.as_ref()?.started + policy.timeout.get());
+    let unready =
+        if is_starting { ComponentHealth::Progressing } else { ComponentHealth::Degraded };
     Some(worst(cache, unready))
 }
 
@@ -73,8 +90,12 @@ fn worst(cache: &LiveCache, unready: ComponentHealth) -> Assessment {
         let why = health_problem(id, observation)?;
         Some(match observation {
             Observation::Unreadable(_) => (ComponentHealth::Unknown, why.to_owned()),
-            Observation::Present(live) if matches!(live.health, Health::Failed(_)) => (ComponentHealth::Degraded, format!("{id} has failed: {why}")),
-            Observation::Present(_) | Observation::Absent => (unready, format!("{id} is not healthy: {why}")),
+            Observation::Present(live) if matches!(live.health, Health::Failed(_)) => {
+                (ComponentHealth::Degraded, format!("{id} has failed: {why}"))
+            }
+            Observation::Present(_) | Observation::Absent => {
+                (unready, format!("{id} is not healthy: {why}"))
+            }
         })
     });
     let worst = unhealthy.min_by_key(|(health, _)| Reverse(*health));

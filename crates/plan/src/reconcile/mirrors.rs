@@ -1,6 +1,10 @@
 //! An edit of `mirrors.images` renders only those components again whose images it changes.
 
-use stanchion_api::{images, snapshot::Snapshot, state::{Record, Revision}};
+use stanchion_api::{
+    images,
+    snapshot::Snapshot,
+    state::{Record, Revision},
+};
 
 use super::planner::ComponentPlanner;
 use crate::step::StoredSnapshot;
@@ -9,7 +13,9 @@ use crate::step::StoredSnapshot;
 /// same images. Says whether it does so, or cannot tell yet.
 pub(super) fn keep_render(planner: &mut ComponentPlanner) -> bool {
     let component = planner.component;
-    let (Some(desired), Some(record @ Record { healthy: Some(healthy), hop: None, .. })) = (component.desired(), component.record()) else {
+    let (Some(desired), Some(record @ Record { healthy: Some(healthy), hop: None, .. })) =
+        (component.desired(), component.record())
+    else {
         return false;
     };
     let kept = Revision { render_digest: desired.render_digest, ..healthy.clone() };
@@ -18,7 +24,10 @@ pub(super) fn keep_render(planner: &mut ComponentPlanner) -> bool {
     }
     let Some(stored) = planner.load_snapshot(healthy.snapshot) else { return true };
     let (old, new) = (&stored.content.inputs.image_mirrors, &desired.inputs.image_mirrors);
-    if old == new || desired.render_digest_with(old) != healthy.render_digest || !stored.content.everything().all(|each| images::is_same_under(each, old, new)) {
+    if old == new
+        || desired.render_digest_with(old) != healthy.render_digest
+        || !stored.content.everything().all(|each| images::is_same_under(each, old, new))
+    {
         return false;
     }
 

@@ -4,7 +4,12 @@ use jiff::Timestamp;
 use stanchion_api::{InstallationStatus, Phase, Reason};
 
 use super::{claims, component::reconcile, health, planner::ComponentPlanner};
-use crate::{decision::Decision, state::{Freshness, InstallationKey, World, in_namespace}, status, view::{ComponentView, NamespaceView}};
+use crate::{
+    decision::Decision,
+    state::{Freshness, InstallationKey, World, in_namespace},
+    status,
+    view::{ComponentView, NamespaceView},
+};
 
 #[derive(Debug)]
 pub(crate) struct InstallationDecisions {
@@ -41,14 +46,17 @@ pub(crate) fn plan(world: &World, name: &str, now: Timestamp) -> Vec<Installatio
             decisions.push(Decision { report, health, ..planner.decision });
         }
         let generation = resolved.generation;
-        let status = status::from_decisions(&namespace, components, &decisions, generation, plan, now);
+        let status =
+            status::from_decisions(&namespace, components, &decisions, generation, plan, now);
         planned.push((key, components, status));
     }
     claims::render_where_needed(&namespace, &mut decisions, now);
 
     let mut all = Vec::new();
     for (key, components, status) in planned {
-        let take = |it: &ComponentView| (it.owner.component.clone(), std::mem::take(&mut decisions[it.index]));
+        let take = |it: &ComponentView| {
+            (it.owner.component.clone(), std::mem::take(&mut decisions[it.index]))
+        };
         let decisions = components.iter().map(take).collect();
         all.push(InstallationDecisions { key: key.clone(), decisions, status });
     }
@@ -59,16 +67,25 @@ pub(crate) fn plan(world: &World, name: &str, now: Timestamp) -> Vec<Installatio
 ///
 /// This reconciles the component and discards the decision. An operator that has failed, was
 /// refused, or waits for a person or for another component thus holds up no other.
-fn is_moving_operator(namespace: &NamespaceView, component: &ComponentView, now: Timestamp) -> bool {
-    if !component.policy.is_operator || component.is_in_sync() || component.freshness == Freshness::Unreadable {
+fn is_moving_operator(
+    namespace: &NamespaceView,
+    component: &ComponentView,
+    now: Timestamp,
+) -> bool {
+    if !component.policy.is_operator
+        || component.is_in_sync()
+        || component.freshness == Freshness::Unreadable
+    {
         return false;
     }
-    let plan = status::plan_status(namespace, namespace.components_of(&component.owner.installation));
+    let plan =
+        status::plan_status(namespace, namespace.components_of(&component.owner.installation));
     let mut planner = ComponentPlanner {
         plan_hash: plan.as_ref().map(|plan| plan.hash.as_str()),
         ..ComponentPlanner::new(namespace, component, now)
     };
     reconcile(&mut planner).is_some_and(|report| {
-        report.reason == Reason::Progressing && matches!(report.phase, Phase::Installing | Phase::Upgrading | Phase::RollingBack)
+        report.reason == Reason::Progressing
+            && matches!(report.phase, Phase::Installing | Phase::Upgrading | Phase::RollingBack)
     })
 }

@@ -32,9 +32,16 @@ enum StepPriority {
 impl StepPriority {
     fn of(step: &Step) -> Self {
         match step {
-            Step::Commit { .. } | Step::CopyRecord { .. } | Step::Relabel { .. } | Step::DeleteRecord => Self::WriteRecord,
-            Step::ReadRecord | Step::ReadSnapshot(_) | Step::DetectExisting { .. } => Self::ReadState,
-            Step::Apply { .. } | Step::Remove(_) | Step::Run { .. } | Step::DeletePod(_) => Self::ChangeCluster,
+            Step::Commit { .. }
+            | Step::CopyRecord { .. }
+            | Step::Relabel { .. }
+            | Step::DeleteRecord => Self::WriteRecord,
+            Step::ReadRecord | Step::ReadSnapshot(_) | Step::DetectExisting { .. } => {
+                Self::ReadState
+            }
+            Step::Apply { .. } | Step::Remove(_) | Step::Run { .. } | Step::DeletePod(_) => {
+                Self::ChangeCluster
+            }
             Step::Observe { .. } => Self::Observe,
         }
     }
@@ -53,7 +60,11 @@ pub(super) struct ComponentPlanner<'a> {
 }
 
 impl<'a> ComponentPlanner<'a> {
-    pub fn new(namespace: &'a NamespaceView<'a>, component: &'a ComponentView<'a>, now: Timestamp) -> Self {
+    pub fn new(
+        namespace: &'a NamespaceView<'a>,
+        component: &'a ComponentView<'a>,
+        now: Timestamp,
+    ) -> Self {
         let (observed, decision) = (component.observed, Decision::default());
         Self { namespace, component, observed, plan_hash: None, earlier: &[], now, decision }
     }
@@ -88,7 +99,9 @@ impl<'a> ComponentPlanner<'a> {
 
     /// `events` are published once the step has succeeded.
     pub fn request_with(&mut self, step: Step, events: Vec<Event>) {
-        if self.accepts(StepPriority::of(&step)) && RetryKey::of(&step).iter().all(|key| self.is_due(key)) {
+        if self.accepts(StepPriority::of(&step))
+            && RetryKey::of(&step).iter().all(|key| self.is_due(key))
+        {
             self.decision.step = Some(step);
             self.decision.events = events;
         }
@@ -99,7 +112,12 @@ impl<'a> ComponentPlanner<'a> {
     }
 
     /// `save` is a snapshot that the record names and that is not stored yet.
-    pub fn commit_with(&mut self, record: Record, save: Option<StoredSnapshot>, events: Vec<Event>) {
+    pub fn commit_with(
+        &mut self,
+        record: Record,
+        save: Option<StoredSnapshot>,
+        events: Vec<Event>,
+    ) {
         let save = Vec::from_iter(save);
         self.request_with(Step::Commit { record: Arc::new(record), save }, events);
     }
@@ -161,10 +179,16 @@ impl<'a> ComponentPlanner<'a> {
 
     /// Starts work for the preparation that was last wanted, unless some is running, or has failed
     /// too recently or for good. Gives the fault of the last try.
-    pub fn prepare(&mut self, state: Option<&PreparationState>, work: impl FnOnce(&Self) -> Preparation) -> Result<(), Fault> {
+    pub fn prepare(
+        &mut self,
+        state: Option<&PreparationState>,
+        work: impl FnOnce(&Self) -> Preparation,
+    ) -> Result<(), Fault> {
         let retry = state.and_then(|state| state.retry.as_ref());
         let is_running = state.is_some_and(|state| state.is_running);
-        if !is_running && retry.is_none_or(|it| it.fault.retry != Retry::Never && self.wait_until(it.due)) {
+        if !is_running
+            && retry.is_none_or(|it| it.fault.retry != Retry::Never && self.wait_until(it.due))
+        {
             let work = work(self);
             if let Some((_, preparation)) = self.decision.preparations.last_mut() {
                 *preparation = Some(work);
@@ -174,9 +198,15 @@ impl<'a> ComponentPlanner<'a> {
     }
 
     /// The report of the approval gate or else the window gate, if one is closed.
-    pub fn check_approval_and_window(&mut self, migration_needs_approval: bool, is_disruptive: bool) -> Option<ComponentReport> {
+    pub fn check_approval_and_window(
+        &mut self,
+        migration_needs_approval: bool,
+        is_disruptive: bool,
+    ) -> Option<ComponentReport> {
         let Self { namespace, component, plan_hash, now, .. } = *self;
-        if let Some(report) = gates::approval(namespace, component, plan_hash, migration_needs_approval) {
+        if let Some(report) =
+            gates::approval(namespace, component, plan_hash, migration_needs_approval)
+        {
             return Some(report);
         }
         let (report, opens) = gates::window(component, now, is_disruptive)?;

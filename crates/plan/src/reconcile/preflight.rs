@@ -5,16 +5,31 @@ use stanchion_model::Manifest;
 
 use super::planner::ComponentPlanner;
 use crate::{
-    rules::{migrations, preflight::{self, PreflightCheck, PreflightResult}},
+    rules::{
+        migrations,
+        preflight::{self, PreflightCheck, PreflightResult},
+    },
     state::PreparationState,
     step::{PreflightRequest, Preparation, StoredSnapshot},
     view::NextHop,
 };
 
 /// Preflight before a hop. `None` while it is pending.
-pub(super) fn run(planner: &mut ComponentPlanner, next: &NextHop, snapshot: &StoredSnapshot, state: &PreparationState) -> Result<Option<PreflightResult>, Fault> {
+pub(super) fn run(
+    planner: &mut ComponentPlanner,
+    next: &NextHop,
+    snapshot: &StoredSnapshot,
+    state: &PreparationState,
+) -> Result<Option<PreflightResult>, Fault> {
     let ComponentPlanner { namespace, component, earlier, .. } = *planner;
-    let mut check = PreflightCheck { namespace, component, next, snapshot: &snapshot.content, earlier, needs_claims: false };
+    let mut check = PreflightCheck {
+        namespace,
+        component,
+        next,
+        snapshot: &snapshot.content,
+        earlier,
+        needs_claims: false,
+    };
     preflight::check_render(&check)?;
 
     let dry_run = |planner: &mut ComponentPlanner| {
@@ -44,7 +59,14 @@ pub(super) fn run(planner: &mut ComponentPlanner, next: &NextHop, snapshot: &Sto
 }
 
 /// Fails with the fault of the last try, if that could not be made.
-pub(super) fn request_dry_run(planner: &mut ComponentPlanner, state: Option<&PreparationState>, snapshot: &StoredSnapshot, baseline: Option<&StoredSnapshot>, namespace: &str, backups: Vec<(String, ObjectSelector)>) -> Result<(), Fault> {
+pub(super) fn request_dry_run(
+    planner: &mut ComponentPlanner,
+    state: Option<&PreparationState>,
+    snapshot: &StoredSnapshot,
+    baseline: Option<&StoredSnapshot>,
+    namespace: &str,
+    backups: Vec<(String, ObjectSelector)>,
+) -> Result<(), Fault> {
     planner.prepare(state, |planner| {
         let objects = snapshot.content.objects();
         let changed = snapshot.content.changed_from(baseline.map(|old| &*old.content));

@@ -12,7 +12,14 @@ use stanchion_api::{Phase, Reason, meta::Owner, snapshot::Snapshot, state::Recor
 use stanchion_model::{Digest, ObjectId};
 
 use super::planner::ComponentPlanner;
-use crate::{decision::ComponentReport, event::EventReason, spec::render_digest_of_another_placement, state::InstallationKey, step::{Step, StoredSnapshot}, view::{Claims, ComponentView, NamespaceView}};
+use crate::{
+    decision::ComponentReport,
+    event::EventReason,
+    spec::render_digest_of_another_placement,
+    state::InstallationKey,
+    step::{Step, StoredSnapshot},
+    view::{Claims, ComponentView, NamespaceView},
+};
 
 /// A component's part in a rename. Each variant names the other component.
 pub(super) enum RenameRole<'a> {
@@ -52,7 +59,10 @@ impl<'a> RenameRole<'a> {
     }
 }
 
-pub(super) fn reconcile(planner: &mut ComponentPlanner, role: RenameRole) -> Option<ComponentReport> {
+pub(super) fn reconcile(
+    planner: &mut ComponentPlanner,
+    role: RenameRole,
+) -> Option<ComponentReport> {
     let component = planner.component;
     let message = match role {
         RenameRole::CopyFrom(new) => {
@@ -63,7 +73,8 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner, role: RenameRole) -> Opt
         }
         RenameRole::CopyTo(old) => {
             if let Some(step) = copy_record(planner, old) {
-                let message = format!("it was {}, and keeps its version and ledger", component.name_for(old));
+                let message =
+                    format!("it was {}, and keeps its version and ledger", component.name_for(old));
                 planner.request_with(step, vec![EventReason::Renamed.with(message)]);
             }
             format!("taking over from {}", component.name_for(old))
@@ -81,7 +92,11 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner, role: RenameRole) -> Opt
             format!("taking over from {}", component.owner.name_for(old))
         }
         RenameRole::Ambiguous(why) if component.is_removed() => {
-            return Some(ComponentReport::unready(Phase::Uninstalling, Reason::DeletionBlocked, why));
+            return Some(ComponentReport::unready(
+                Phase::Uninstalling,
+                Reason::DeletionBlocked,
+                why,
+            ));
         }
         RenameRole::Ambiguous(why) => {
             return Some(ComponentReport::unready(Phase::Failed, Reason::InvalidSpec, why));
@@ -101,7 +116,10 @@ fn is_record_deleted(namespace: &NamespaceView, owner: &Owner) -> bool {
 fn copy_record(planner: &ComponentPlanner, old: &ComponentView) -> Option<Step> {
     let ComponentPlanner { namespace, component, .. } = *planner;
     let original = old.record()?;
-    let is_old_at_rest = old.active_hop().is_none() && old.observed.step.is_none() && original.predecessor.is_none() && namespace.copied_to(old).is_none();
+    let is_old_at_rest = old.active_hop().is_none()
+        && old.observed.step.is_none()
+        && original.predecessor.is_none()
+        && namespace.copied_to(old).is_none();
     // Another new component may turn out to match better, or to take a part of the objects.
     if !is_old_at_rest || planner.is_busy() || namespace.is_a_new_peer_pending(component) {
         return None;
@@ -127,7 +145,8 @@ fn copy_record(planner: &ComponentPlanner, old: &ComponentView) -> Option<Step> 
     // The snapshots have the owner's name in each object's labels.
     let mut save: Vec<StoredSnapshot> = Vec::new();
     for digest in snapshot_digests_mut(&mut record) {
-        let copy = StoredSnapshot::from(Snapshot::for_owner(&snapshots[digest].content, &component.owner));
+        let copy =
+            StoredSnapshot::from(Snapshot::for_owner(&snapshots[digest].content, &component.owner));
         *digest = copy.digest;
         save.retain(|saved| saved.digest != copy.digest);
         save.push(copy);

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use stanchion_api::{RollbackRule, state::{Hop, Pin, PlanStart, Purpose, Record, Revision, Task}};
+use stanchion_api::{
+    RollbackRule,
+    state::{Hop, Pin, PlanStart, Purpose, Record, Revision, Task},
+};
 use stanchion_model::{Digest, Manifest, ObjectId};
 
 use super::{hop, planner::ComponentPlanner};
@@ -25,7 +28,12 @@ pub(super) fn begin_prune(planner: &mut ComponentPlanner, desired: &DesiredState
 }
 
 /// Records the hop, with all that it will do and make, before it does any of it.
-pub(super) fn begin(planner: &mut ComponentPlanner, next: &NextHop, rendered: &RenderResult, preflight: &PreflightResult) {
+pub(super) fn begin(
+    planner: &mut ComponentPlanner,
+    next: &NextHop,
+    rendered: &RenderResult,
+    preflight: &PreflightResult,
+) {
     if planner.is_busy() {
         return;
     }
@@ -72,7 +80,9 @@ pub(super) fn begin(planner: &mut ComponentPlanner, next: &NextHop, rendered: &R
         started: now,
     };
     let event = match component.versions.route_start {
-        Some(from) => EventReason::UpgradeStarted.with(format!("going from {from} to {}", to.version)),
+        Some(from) => {
+            EventReason::UpgradeStarted.with(format!("going from {from} to {}", to.version))
+        }
         None => EventReason::InstallStarted.with(format!("installing {}", to.version)),
     };
     let mut hop = Hop {
@@ -103,7 +113,9 @@ pub(super) fn carry_over_from_halted_hop(component: &ComponentView, hop: &mut Ho
 fn leftovers(record: &Record, next: &NextHop) -> BTreeSet<ObjectId> {
     match (&record.hop, next.healthy) {
         (Some(halted), _) if halted.purpose != Purpose::Uninstall => halted.leftovers.clone(),
-        (_, Some(healthy)) if record.unpruned => record.inventory.iter().filter(|id| !healthy.content.has(id)).cloned().collect(),
+        (_, Some(healthy)) if record.unpruned => {
+            record.inventory.iter().filter(|id| !healthy.content.has(id)).cloned().collect()
+        }
         _ => BTreeSet::new(),
     }
 }
@@ -112,5 +124,10 @@ fn leftovers(record: &Record, next: &NextHop) -> BTreeSet<ObjectId> {
 fn pin(record: &mut Record, next: &NextHop, rendered: &RenderResult) {
     let location = next.desired.bundle.source.at(next.version).location();
     record.pins.retain(|pin| pin.location != location || pin.version != *next.version);
-    record.pins.push(Pin { location, version: next.version.clone(), digest: rendered.digest, metadata: rendered.metadata_digest });
+    record.pins.push(Pin {
+        location,
+        version: next.version.clone(),
+        digest: rendered.digest,
+        metadata: rendered.metadata_digest,
+    });
 }

@@ -1,10 +1,16 @@
 //! The states of a component.
 
-use stanchion_api::{Fault, state::{Failure, Hop, Record}};
+use stanchion_api::{
+    Fault,
+    state::{Failure, Hop, Record},
+};
 use stanchion_model::ObjectId;
 
 use super::rename::RenameRole;
-use crate::{decision::DecisionCause, view::{ComponentView, NamespaceView}};
+use crate::{
+    decision::DecisionCause,
+    view::{ComponentView, NamespaceView},
+};
 
 /// In order of priority: a component is in the first state that applies to it.
 pub(super) enum ComponentState<'a> {
@@ -87,11 +93,15 @@ impl<'a> ComponentState<'a> {
     pub fn cause(&self, component: &ComponentView) -> DecisionCause {
         let (state, why) = match self {
             Self::Loading => ("Loading", "the record has not been read, or may have changed"),
-            Self::Renaming(_) => ("Renaming", "a removed component and a new one have the same objects"),
+            Self::Renaming(_) => {
+                ("Renaming", "a removed component and a new one have the same objects")
+            }
             Self::Suspended => ("Suspended", "suspend is true"),
             Self::UnknownTask(_) => ("UnknownTask", "a later release recorded the hop"),
             Self::Relocated(_) => ("Relocated", "the record is of another cluster"),
-            Self::DeletingFailedHook(..) => ("DeletingFailedHook", "a hook with the policy hook-failed has failed"),
+            Self::DeletingFailedHook(..) => {
+                ("DeletingFailedHook", "a hook with the policy hook-failed has failed")
+            }
             Self::InHop(..) => ("InHop", "the record has a hop in progress"),
             Self::Failed(..) => ("Failed", "a hop failed, and its inputs have not changed since"),
             Self::Removed(_) => ("Removed", "the spec no longer lists the component"),
@@ -105,7 +115,8 @@ impl<'a> ComponentState<'a> {
 }
 
 fn why_out_of_sync(component: &ComponentView) -> &'static str {
-    let (Some(healthy), Some(requested)) = (component.healthy_revision(), component.requested()) else {
+    let (Some(healthy), Some(requested)) = (component.healthy_revision(), component.requested())
+    else {
         return "no revision has become healthy yet";
     };
     if healthy.version != requested.version {

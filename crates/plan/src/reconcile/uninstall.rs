@@ -1,10 +1,24 @@
 //! Starts the uninstall of a component that was removed from the spec.
 
-use stanchion_api::{DeletionPolicy, Phase, Reason, snapshot::HookEvent, state::{Hop, Purpose, Record, Revision, Task}};
+use stanchion_api::{
+    DeletionPolicy, Phase, Reason,
+    snapshot::HookEvent,
+    state::{Hop, Purpose, Record, Revision, Task},
+};
 use stanchion_model::{Digest, ObjectId, enumerate};
 
 use super::{hop, planner::ComponentPlanner, start};
-use crate::{decision::ComponentReport, event::EventReason, rules::{deletion::{DeletionEvidence, RemovalCause}, hooks}, spec::ApplyOrder, step::Step, view::{ComponentView, DependencyKind, NamespaceView}};
+use crate::{
+    decision::ComponentReport,
+    event::EventReason,
+    rules::{
+        deletion::{DeletionEvidence, RemovalCause},
+        hooks,
+    },
+    spec::ApplyOrder,
+    step::Step,
+    view::{ComponentView, DependencyKind, NamespaceView},
+};
 
 /// An uninstall waits, in this order, for approval and a window, for the components that depend on
 /// this one, and until every object may be removed.
@@ -15,7 +29,9 @@ pub(super) fn begin(planner: &mut ComponentPlanner, record: &Record) -> Option<C
         return None;
     }
     // Deleting the Installation is consent enough, and cannot be taken back.
-    if !component.installation.deleting && let Some(closed_gate) = planner.check_approval_and_window(false, true) {
+    if !component.installation.deleting
+        && let Some(closed_gate) = planner.check_approval_and_window(false, true)
+    {
         return Some(closed_gate);
     }
 
@@ -23,17 +39,20 @@ pub(super) fn begin(planner: &mut ComponentPlanner, record: &Record) -> Option<C
     if component.policy.deletion != DeletionPolicy::Orphan && !dependents.is_empty() {
         // Waiting for dependents that are removed too is the usual order, and blocks nothing.
         let are_all_removed = dependents.iter().all(|dependent| dependent.is_removed());
-        let reason = if are_all_removed { Reason::DependencyNotReady } else { Reason::DeletionBlocked };
+        let reason =
+            if are_all_removed { Reason::DependencyNotReady } else { Reason::DeletionBlocked };
         let names = enumerate(dependents.iter().map(|dependent| component.name_for(dependent)));
         return Some(report(reason, format!("waiting until it is no longer needed by {names}")));
     }
 
     // While any object stays, all do: one that is handed over may need the rest to run.
     let evidence = planner.evidence_with_claims();
-    for id in record.inventory.iter().chain([&ObjectId::of_namespace(&record.placement.namespace)]) {
+    for id in record.inventory.iter().chain([&ObjectId::of_namespace(&record.placement.namespace)])
+    {
         if let Err(keep) = evidence.decide(id, RemovalCause::Uninstall) {
             hop::poll_other_namespace(planner, &keep);
-            let reason = if keep.is_brief() { Reason::Progressing } else { Reason::DeletionBlocked };
+            let reason =
+                if keep.is_brief() { Reason::Progressing } else { Reason::DeletionBlocked };
             return Some(report(reason, keep.to_string()));
         }
     }
@@ -44,7 +63,10 @@ pub(super) fn begin(planner: &mut ComponentPlanner, record: &Record) -> Option<C
 
 /// The components that must go first: those that are removed too, and those that are installed and
 /// name this one in `dependsOn`.
-fn dependents<'a>(namespace: &'a NamespaceView, component: &ComponentView) -> Vec<&'a ComponentView<'a>> {
+fn dependents<'a>(
+    namespace: &'a NamespaceView,
+    component: &ComponentView,
+) -> Vec<&'a ComponentView<'a>> {
     let must_go_first = |(dependent, kind): &(&ComponentView, DependencyKind)| {
         if dependent.is_removed() {
             // Records from different times can name each other, and must not wait for ever.
@@ -62,8 +84,11 @@ fn record_hop(planner: &mut ComponentPlanner, record: &Record, evidence: &Deleti
     };
 
     // A workload that was handed over goes on running, so its delete hooks must not run.
-    let mut workloads = record.inventory.iter().filter(|id| ApplyOrder::of(id) == ApplyOrder::Workload);
-    let runs_hooks = policy != DeletionPolicy::Orphan && record.healthy.is_some() && !workloads.any(|id| evidence.is_claimed(id));
+    let mut workloads =
+        record.inventory.iter().filter(|id| ApplyOrder::of(id) == ApplyOrder::Workload);
+    let runs_hooks = policy != DeletionPolicy::Orphan
+        && record.healthy.is_some()
+        && !workloads.any(|id| evidence.is_claimed(id));
     let (mut before, mut after) = (Vec::new(), Vec::new());
     if runs_hooks {
         let Some(snapshot) = planner.load_snapshot(last.snapshot) else { return };

@@ -133,7 +133,7 @@ impl Scenario {
 
     /// The state after a hop, if that keeps every rule.
     fn step(&self, state: &State, hop: &RouteHop, refused: &[usize]) -> Option<State> {
-        let (component, random_component) = (hop.traveller, &self.0[hop.traveller]);
+        let (component, random_component) = (hop.component, &self.0[hop.component]);
         let done = |o: &usize| refused.contains(o) || state[*o].as_ref() == Some(&self.0[*o].to);
         let mut next = state.clone();
         next[component] = Some(hop.to.clone());
@@ -160,7 +160,7 @@ impl Scenario {
 
     fn fewest_hops(&self, refused: &[usize]) -> Option<usize> {
         let each =
-            |component| VERSIONS.map(|to| RouteHop { traveller: component, to: version(to) });
+            |component| VERSIONS.map(|to| RouteHop { component: component, to: version(to) });
         let hops: Vec<_> = (0..self.0.len()).flat_map(each).collect();
         let mut queue = VecDeque::from([(self.start(), 0)]);
         let mut seen = BTreeSet::new();
@@ -222,7 +222,7 @@ proptest! {
         let mut state = scenario.start();
         let mut route = scenario.route(&state);
         while let Some(hop) = route.moves.first() {
-            state[hop.traveller] = Some(hop.to.clone());
+            state[hop.component] = Some(hop.to.clone());
             let rest = scenario.route(&state);
             prop_assert!(rest.refusals.len() <= route.refusals.len(), "{route:?} {rest:?}");
             if refused(&rest) == refused(&route) {

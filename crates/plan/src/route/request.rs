@@ -27,7 +27,7 @@ pub struct RouteRequest<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct RouteHop {
     /// The index of the component's request.
-    pub traveller: usize,
+    pub component: usize,
     pub to: Version,
 }
 

@@ -259,7 +259,7 @@ impl<'a> HopSearch<'a> {
     fn to_route_hop(&self, hop: &CandidateHop) -> Option<RouteHop> {
         let component = self.members[hop.member].component;
         let to = self.feasibility.constraints.versions[component].stops[hop.to].version?.clone();
-        Some(RouteHop { traveller: component, to })
+        Some(RouteHop { component: component, to })
     }
 
     fn describe_dead_end(&self) -> String {

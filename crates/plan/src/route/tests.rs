@@ -36,7 +36,7 @@ fn request<'a>(name: &'a str, rules: &'a BundleSpec, at: &str, to: &str) -> Rout
 /// The hops, then the refusals.
 fn describe_route(requests: &[RouteRequest]) -> Vec<String> {
     let route = find(requests, &version("1.30.0"));
-    let moves = route.moves.iter().map(|m| format!("{} {}", requests[m.traveller].name, m.to));
+    let moves = route.moves.iter().map(|m| format!("{} {}", requests[m.component].name, m.to));
     moves.chain(route.refusals.values().cloned()).collect()
 }
 

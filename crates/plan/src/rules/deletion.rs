@@ -5,10 +5,17 @@
 
 use std::{cell::OnceCell, fmt};
 
-use stanchion_api::{DeletionPolicy, Risk, intent::RemovalAction, state::{Hop, Purpose, Record, Task}};
+use stanchion_api::{
+    DeletionPolicy, Risk,
+    intent::RemovalAction,
+    state::{Hop, Purpose, Record, Task},
+};
 use stanchion_model::{GroupKind, Manifest, ObjectId, crd};
 
-use crate::{state::{Freshness, InstallationKey}, view::{Claims, ComponentView, NamespaceView}};
+use crate::{
+    state::{Freshness, InstallationKey},
+    view::{Claims, ComponentView, NamespaceView},
+};
 
 /// Why an object would be deleted.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,20 +50,28 @@ pub(crate) enum KeepReason {
 impl KeepReason {
     /// Whether the reason will go away automatically, and soon.
     pub fn is_brief(&self) -> bool {
-        matches!(self, Self::ClaimsPending(_) | Self::Unread(_, Freshness::Reading | Freshness::Current))
+        matches!(
+            self,
+            Self::ClaimsPending(_) | Self::Unread(_, Freshness::Reading | Freshness::Current)
+        )
     }
 }
 
 impl fmt::Display for KeepReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::ClaimsPending(name) => write!(f, "waiting to see which objects {name} is to have"),
+            Self::ClaimsPending(name) => {
+                write!(f, "waiting to see which objects {name} is to have")
+            }
             Self::ClaimsUnknown(name) => write!(
                 f,
                 "{name} cannot be rendered, and may be meant to have some of its objects, as when they are moved in the same edit; fix or remove {name}"
             ),
             Self::Claimed(name, id) => write!(f, "waiting for {name} to take over {id}"),
-            Self::Unread(key, _) => write!(f, "the Installation {key} cannot be read yet, and may use what would be deleted"),
+            Self::Unread(key, _) => write!(
+                f,
+                "the Installation {key} cannot be read yet, and may use what would be deleted"
+            ),
             Self::NotAllowed => f.write_str("it was dropped before the hop that was rolled back"),
         }
     }
@@ -84,14 +99,20 @@ impl<'a> DeletionEvidence<'a> {
         match cause {
             RemovalCause::Recreate => delete_if(self.component.allows(Risk::Recreate)),
             RemovalCause::HookPolicy => delete_if(!id.kind.is_crd()),
-            RemovalCause::StuckPod { cannot_start } => delete_if(cannot_start || self.follows_a_failure()),
+            RemovalCause::StuckPod { cannot_start } => {
+                delete_if(cannot_start || self.follows_a_failure())
+            }
             RemovalCause::Prune if self.predates_rollback(id) => Err(KeepReason::NotAllowed),
             RemovalCause::Prune => self.decide_by_policy(id, DeletionPolicy::Delete),
             RemovalCause::Uninstall => self.decide_by_policy(id, self.component.policy.deletion),
         }
     }
 
-    fn decide_by_policy(&self, id: &ObjectId, policy: DeletionPolicy) -> Result<RemovalAction, KeepReason> {
+    fn decide_by_policy(
+        &self,
+        id: &ObjectId,
+        policy: DeletionPolicy,
+    ) -> Result<RemovalAction, KeepReason> {
         if let Some(reason) = self.missing_evidence(policy) {
             return Err(reason);
         }
@@ -105,7 +126,9 @@ impl<'a> DeletionEvidence<'a> {
             _ if is_handed_over => RemovalAction::Release,
             DeletionPolicy::Delete if is_adopted || id.kind.holds_data() => RemovalAction::Release,
             DeletionPolicy::Delete => RemovalAction::Delete,
-            DeletionPolicy::Purge if id.kind.holds_data() && self.is_used_by_others(id) => RemovalAction::Release,
+            DeletionPolicy::Purge if id.kind.holds_data() && self.is_used_by_others(id) => {
+                RemovalAction::Release
+            }
             DeletionPolicy::Purge => RemovalAction::Purge,
         })
     }
@@ -205,13 +228,17 @@ impl<'a> DeletionEvidence<'a> {
             if id.kind.is_namespace() && task == Some(&Task::RemoveRemaining) {
                 return false;
             }
-            is_this_namespace(&other.placement.namespace) || other.inventory.iter().chain(&other.kept).any(goes_along)
+            is_this_namespace(&other.placement.namespace)
+                || other.inventory.iter().chain(&other.kept).any(goes_along)
         };
         let will_use = |(other, claims): &Claimant| {
             let rendered = claims.snapshot().into_iter().flat_map(|snapshot| snapshot.everything());
-            other.requested().is_some_and(|it| is_this_namespace(&other.placement(it).namespace)) || rendered.map(Manifest::id).any(goes_along)
+            other.requested().is_some_and(|it| is_this_namespace(&other.placement(it).namespace))
+                || rendered.map(Manifest::id).any(goes_along)
         };
-        is_this_namespace(&component.owner.namespace) || self.namespace.records_on_cluster(component).any(uses) || self.claimants().iter().any(will_use)
+        is_this_namespace(&component.owner.namespace)
+            || self.namespace.records_on_cluster(component).any(uses)
+            || self.claimants().iter().any(will_use)
     }
 }
 

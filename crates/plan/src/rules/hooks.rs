@@ -1,6 +1,9 @@
 //! Which Helm hooks does a hop run?
 
-use stanchion_api::{snapshot::{Hook, HookEvent, Snapshot}, state::Task};
+use stanchion_api::{
+    snapshot::{Hook, HookEvent, Snapshot},
+    state::Task,
+};
 
 use crate::view::ComponentView;
 

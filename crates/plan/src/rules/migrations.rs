@@ -1,6 +1,9 @@
 //! Which migrations does a hop run, and before or after its apply?
 
-use stanchion_api::{Action, Migration, When, state::{Record, StepKey, StepState}};
+use stanchion_api::{
+    Action, Migration, When,
+    state::{Record, StepKey, StepState},
+};
 
 use crate::view::{ComponentView, NextHop};
 
@@ -18,15 +21,26 @@ pub(crate) fn due<'a>(component: &ComponentView, next: &NextHop<'a>) -> Vec<&'a 
 }
 
 /// Those of [`due`] that run before the apply, or after it.
-pub(crate) fn due_at<'a>(component: &ComponentView, next: &NextHop<'a>, when: When) -> Vec<&'a Migration> {
+pub(crate) fn due_at<'a>(
+    component: &ComponentView,
+    next: &NextHop<'a>,
+    when: When,
+) -> Vec<&'a Migration> {
     let mut due = due(component, next);
     due.retain(|migration| timing(component, next, migration) == when);
     due
 }
 
 /// The steps of a migration that the ledger does not show as done.
-pub(crate) fn open_steps<'a>(record: Option<&Record>, migration: &'a Migration) -> impl Iterator<Item = (StepKey, &'a Action)> {
-    let key = |step| StepKey { version: migration.version.clone(), migration: migration.name.to_string(), step };
+pub(crate) fn open_steps<'a>(
+    record: Option<&Record>,
+    migration: &'a Migration,
+) -> impl Iterator<Item = (StepKey, &'a Action)> {
+    let key = |step| StepKey {
+        version: migration.version.clone(),
+        migration: migration.name.to_string(),
+        step,
+    };
     let steps = (1..).map(key).zip(&migration.steps);
     steps.filter(move |(key, _)| record.is_none_or(|record| !record.ledger.is_done(key)))
 }
@@ -35,7 +49,9 @@ pub(crate) fn open_steps<'a>(record: Option<&Record>, migration: &'a Migration) 
 fn timing(component: &ComponentView, next: &NextHop, migration: &Migration) -> When {
     let mut entries = component.record().into_iter().flat_map(|record| &record.ledger.0);
     let was_begun = entries.any(|entry| {
-        entry.state != StepState::Reopened && entry.key.version == migration.version && entry.key.migration == *migration.name
+        entry.state != StepState::Reopened
+            && entry.key.version == migration.version
+            && entry.key.migration == *migration.name
     });
     let start = component.versions.route_start;
     let is_being_left = start.is_some_and(|it| migration.version <= *it && it < next.version);

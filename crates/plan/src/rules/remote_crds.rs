@@ -4,10 +4,18 @@
 //! the controller and the conversion webhook: its provider. The provider must know every version
 //! that a spoke serves or stores, so each waits for the other.
 
-use stanchion_api::{Blocker, Fault, Reason, observation::{Observation, VersionDrop}, snapshot::Snapshot, state::Task};
+use stanchion_api::{
+    Blocker, Fault, Reason,
+    observation::{Observation, VersionDrop},
+    snapshot::Snapshot,
+    state::Task,
+};
 use stanchion_model::{ObjectId, crd};
 
-use crate::{state::{Freshness, in_namespace}, view::{ComponentView, NamespaceView}};
+use crate::{
+    state::{Freshness, in_namespace},
+    view::{ComponentView, NamespaceView},
+};
 
 /// Whether `component` has only the CRDs of `dependency`, on another cluster.
 pub(crate) fn is_provided_by(component: &ComponentView, dependency: &ComponentView) -> bool {
@@ -16,19 +24,26 @@ pub(crate) fn is_provided_by(component: &ComponentView, dependency: &ComponentVi
     };
     let bundle = component.bundle_name();
     let same_bundle = bundle.is_some() && bundle == dependency.bundle_name();
-    own.inputs.only.is_some() && component.cluster() != dependency.cluster() && (same_bundle || own.bundle.source == theirs.bundle.source)
+    own.inputs.only.is_some()
+        && component.cluster() != dependency.cluster()
+        && (same_bundle || own.bundle.source == theirs.bundle.source)
 }
 
 /// A spoke rewrites its objects as soon as it has a new storage version. If that waited until the
 /// old version is dropped, the provider's webhook would no longer convert them.
-pub(crate) fn storage_tasks(snapshot: &Snapshot, storage_changes: &[(String, String)]) -> Vec<Task> {
+pub(crate) fn storage_tasks(
+    snapshot: &Snapshot,
+    storage_changes: &[(String, String)],
+) -> Vec<Task> {
     let mut tasks = Vec::new();
     if snapshot.inputs.only.is_none() {
         return tasks;
     }
     for manifest in snapshot.objects() {
         let (definition, name) = (manifest.unpack(), &manifest.id().name);
-        if let Some(successor) = crd::storage_version(&definition) && crd::versions(&definition).len() > 1 {
+        if let Some(successor) = crd::storage_version(&definition)
+            && crd::versions(&definition).len() > 1
+        {
             tasks.push(Task::DropVersions(VersionDrop {
                 crd: name.clone(),
                 versions: Vec::new(),
@@ -41,11 +56,16 @@ pub(crate) fn storage_tasks(snapshot: &Snapshot, storage_changes: &[(String, Str
 }
 
 /// Refuses to drop CRD versions for as long as a spoke stores one of them, or may.
-pub(crate) fn check_spokes(namespace: &NamespaceView, provider: &ComponentView, drop: &VersionDrop) -> Result<(), Fault> {
+pub(crate) fn check_spokes(
+    namespace: &NamespaceView,
+    provider: &ComponentView,
+    drop: &VersionDrop,
+) -> Result<(), Fault> {
     let waiting = |cause: String| {
         let (versions, crd) = (drop.versions.join(", "), &drop.crd);
         let until = "until no spoke stores it";
-        Reason::DependencyNotReady.persistent(format!("waiting to drop {versions} of {crd} {until}: {cause}"))
+        Reason::DependencyNotReady
+            .persistent(format!("waiting to drop {versions} of {crd} {until}: {cause}"))
     };
 
     let reference = format!("{}/{}", provider.owner.installation, provider.owner.component);
@@ -67,8 +87,9 @@ pub(crate) fn check_spokes(namespace: &NamespaceView, provider: &ComponentView, 
             VersionUse::Changing => waiting(format!("{name} is in the middle of a change")),
             VersionUse::Stored(version) => {
                 let fix = format!("ask it for a release that stores {}", drop.successor);
-                let installation = spoke.owner.installation.as_str().into();
-                waiting(format!("{name} stores {version}; {fix}")).blocked_by(Blocker::StoredVersion { installation })
+                let spoke = Box::new(spoke.owner.clone());
+                waiting(format!("{name} stores {version}; {fix}"))
+                    .blocked_by(Blocker::StoredVersion { spoke })
             }
         });
     }

@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use stanchion_api::{OnFailure, RollbackRule, observation::VersionDrop, state::{Hop, Purpose, Record, Revision, Task}};
+use stanchion_api::{
+    OnFailure, RollbackRule,
+    observation::VersionDrop,
+    state::{Hop, Purpose, Record, Revision, Task},
+};
 
 use super::interruption::has_spec_changed;
 use crate::view::ComponentView;
@@ -39,7 +43,11 @@ impl fmt::Display for HoldReason {
 }
 
 /// The first that applies. `record` has the failed step in its ledger already.
-pub(crate) fn remediation<'a>(component: &ComponentView<'a>, record: &Record, hop: &Hop) -> Remediation<'a> {
+pub(crate) fn remediation<'a>(
+    component: &ComponentView<'a>,
+    record: &Record,
+    hop: &Hop,
+) -> Remediation<'a> {
     if hop.purpose != Purpose::Uninstall && has_spec_changed(component, hop) {
         return Remediation::Replan;
     }
@@ -81,7 +89,8 @@ pub(crate) fn barrier(record: &Record, hop: &Hop) -> Option<String> {
             Task::DropVersions(VersionDrop { crd, stored: true, .. }) => {
                 return Some(format!("the stored objects of {crd} were migrated"));
             }
-            Task::ApplyPrerequisites { irreversible: Some(why), .. } | Task::Apply { irreversible: Some(why) } => return Some(why.clone()),
+            Task::ApplyPrerequisites { irreversible: Some(why), .. }
+            | Task::Apply { irreversible: Some(why) } => return Some(why.clone()),
             _ => {}
         }
     }

@@ -15,7 +15,11 @@ use crate::view::{ComponentView, NextHop};
 
 const ROLE: &str = "cluster-admin";
 
-pub(crate) fn check_lockout(component: &ComponentView, next: &NextHop, snapshot: &Snapshot) -> Result<(), Fault> {
+pub(crate) fn check_lockout(
+    component: &ComponentView,
+    next: &NextHop,
+    snapshot: &Snapshot,
+) -> Result<(), Fault> {
     if !component.policy.is_operator {
         return Ok(());
     }
@@ -48,7 +52,10 @@ pub(crate) fn is_essential(component: &ComponentView, id: &ObjectId) -> bool {
 /// last applied. A person may have just restored the Deployment by hand, and correcting that drift
 /// would end the very process that is to carry out the rest.
 pub(crate) fn may_be_rescued_by_hand(component: &ComponentView, id: &ObjectId) -> bool {
-    component.policy.is_operator && !component.is_in_sync() && component.active_failure().is_none() && *id == deployment(&component.owner.namespace)
+    component.policy.is_operator
+        && !component.is_in_sync()
+        && component.active_failure().is_none()
+        && *id == deployment(&component.owner.namespace)
 }
 
 fn deployment(home: &str) -> ObjectId {
@@ -209,7 +216,8 @@ mod tests {
     fn a_migration_may_not_delete_or_scale_away_what_the_operator_runs_on() {
         let snapshot = release(Some);
         let hit = |step: Value| {
-            let removed_by = removed_by(&serde_json::from_value(step).unwrap(), HOME, HOME, &snapshot);
+            let removed_by =
+                removed_by(&serde_json::from_value(step).unwrap(), HOME, HOME, &snapshot);
             removed_by.is_some()
         };
         let deployments = json!({"apiVersion": "apps/v1", "kind": "Deployment"});

@@ -8,13 +8,21 @@ use std::collections::BTreeMap;
 use stanchion_api::{Approval, snapshot::Inputs};
 use stanchion_model::{Digest, Version};
 
-use crate::{spec::DesiredState, state::{PreparationKey, PreparationStage, PreparationState}, step::RenderRequest, view::{ComponentView, NamespaceView}};
+use crate::{
+    spec::DesiredState,
+    state::{PreparationKey, PreparationStage, PreparationState},
+    step::RenderRequest,
+    view::{ComponentView, NamespaceView},
+};
 
 pub(crate) type SourceDigests = BTreeMap<Version, Digest>;
 
 /// The key for fetching all sources of a component's route. `None` if the next render checks all
 /// that there is to check, or if the fetch was done before the first hop.
-pub(crate) fn route_fetch_key(namespace: &NamespaceView, component: &ComponentView) -> Option<PreparationKey> {
+pub(crate) fn route_fetch_key(
+    namespace: &NamespaceView,
+    component: &ComponentView,
+) -> Option<PreparationKey> {
     let desired = component.desired()?;
     if component.is_in_sync() || component.plan_start().is_some() || component.is_loading() {
         return None;
@@ -56,7 +64,10 @@ fn needs_approval(component: &ComponentView, desired: &DesiredState) -> bool {
 
 /// The digests that go into the plan's hash; `None` while they are being fetched. A source that
 /// fails adds none, so the hash changes once the source is back.
-pub(crate) fn digests_to_approve(namespace: &NamespaceView, component: &ComponentView) -> Option<SourceDigests> {
+pub(crate) fn digests_to_approve(
+    namespace: &NamespaceView,
+    component: &ComponentView,
+) -> Option<SourceDigests> {
     if let Some(start) = component.plan_start() {
         return Some(start.digests.clone());
     }
@@ -65,29 +76,43 @@ pub(crate) fn digests_to_approve(namespace: &NamespaceView, component: &Componen
         return Some(SourceDigests::new());
     }
     let key = route_fetch_key(namespace, component)?;
-    let fetch = finished_fetch(component, &key).or_else(|| fetch_before_approval(component, &key))?;
+    let fetch =
+        finished_fetch(component, &key).or_else(|| fetch_before_approval(component, &key))?;
     let mut digests = fetch.fetched.clone().unwrap_or_default();
     digests.retain(|version, _| versions.contains(&version));
     Some(digests)
 }
 
 /// Whether a component's part of the plan's hash comes from a fetch made since the last approval.
-pub(crate) fn is_fetched_since_approval(namespace: &NamespaceView, component: &ComponentView) -> bool {
+pub(crate) fn is_fetched_since_approval(
+    namespace: &NamespaceView,
+    component: &ComponentView,
+) -> bool {
     let Some(key) = route_fetch_key(namespace, component) else { return true };
     unpinned(namespace, component).is_empty() || finished_fetch(component, &key).is_some()
 }
 
 /// The fetch of a route, once it has succeeded or failed.
-pub(crate) fn finished_fetch<'a>(component: &ComponentView<'a>, key: &PreparationKey) -> Option<&'a PreparationState> {
+pub(crate) fn finished_fetch<'a>(
+    component: &ComponentView<'a>,
+    key: &PreparationKey,
+) -> Option<&'a PreparationState> {
     component.observed.preparation(key).filter(|it| it.fetched.is_some() || it.retry.is_some())
 }
 
 /// The fetch of the same route that succeeded before the approval annotation changed.
-pub(crate) fn fetch_before_approval<'a>(component: &ComponentView<'a>, key: &PreparationKey) -> Option<&'a PreparationState> {
+pub(crate) fn fetch_before_approval<'a>(
+    component: &ComponentView<'a>,
+    key: &PreparationKey,
+) -> Option<&'a PreparationState> {
     let PreparationStage::Route { versions, .. } = &key.stage else { return None };
     component.observed.preparations.iter().find(|earlier| {
-        let PreparationStage::Route { versions: fetched, .. } = &earlier.key.stage else { return false };
-        earlier.fetched.is_some() && earlier.key.retry_digest == key.retry_digest && fetched == versions
+        let PreparationStage::Route { versions: fetched, .. } = &earlier.key.stage else {
+            return false;
+        };
+        earlier.fetched.is_some()
+            && earlier.key.retry_digest == key.retry_digest
+            && fetched == versions
     })
 }
 
@@ -105,14 +130,21 @@ fn pinned(component: &ComponentView, desired: &DesiredState, version: &Version) 
 }
 
 /// How to fetch and render one version.
-pub(crate) fn render_request(component: &ComponentView, desired: &DesiredState, version: &Version, inputs: Inputs) -> RenderRequest {
+pub(crate) fn render_request(
+    component: &ComponentView,
+    desired: &DesiredState,
+    version: &Version,
+    inputs: Inputs,
+) -> RenderRequest {
     let mut request = desired.render_request(version, inputs);
     request.digest = pinned(component, desired, version);
     request.placement = component.placement(desired).clone();
     request.is_upgrade = component.versions.installed.is_some();
 
     let Some(record) = component.record() else { return request };
-    if let Some(pin) = record.pin(&request.source.location(), version) && Some(pin.digest) == request.digest {
+    if let Some(pin) = record.pin(&request.source.location(), version)
+        && Some(pin.digest) == request.digest
+    {
         request.metadata_digest = pin.metadata;
     }
     let revisions = record.healthy.iter().chain(record.hop.as_ref().map(|hop| &hop.to));

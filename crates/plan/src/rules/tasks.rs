@@ -1,13 +1,23 @@
 //! Which tasks does a hop to a new revision have, and in what order?
 
-use stanchion_api::{Action, ObjectSelector, ScaleAction, Selection, StorageMigration, When, snapshot::Snapshot, state::{Record, StepKey, Task}};
+use stanchion_api::{
+    Action, ObjectSelector, ScaleAction, Selection, StorageMigration, When,
+    snapshot::Snapshot,
+    state::{Record, StepKey, Task},
+};
 use stanchion_model::{Digest, Duration, Manifest, ObjectId};
 
 use super::{hooks, migrations, preflight::PreflightResult, remote_crds};
 use crate::view::{ComponentView, NextHop};
 
 /// `record` is the one that will hold the hop.
-pub(crate) fn of_hop(component: &ComponentView, next: &NextHop, record: &Record, snapshot: &Snapshot, preflight: &PreflightResult) -> Vec<Task> {
+pub(crate) fn of_hop(
+    component: &ComponentView,
+    next: &NextHop,
+    record: &Record,
+    snapshot: &Snapshot,
+    preflight: &PreflightResult,
+) -> Vec<Task> {
     let bundle = &next.desired.bundle;
     let (pre_hooks, post_hooks) = hooks::events(component);
     let mut tasks = Vec::new();
@@ -62,12 +72,19 @@ pub(crate) fn of_hop(component: &ComponentView, next: &NextHop, record: &Record,
 }
 
 /// Names the first applied CRD that gets a new storage version. No rollback can undo that.
-fn storage_change(preflight: &PreflightResult, is_applied: impl Fn(&String) -> bool) -> Option<String> {
+fn storage_change(
+    preflight: &PreflightResult,
+    is_applied: impl Fn(&String) -> bool,
+) -> Option<String> {
     let (crd, version) = preflight.storage_changes.iter().find(|(crd, _)| is_applied(crd))?;
     Some(format!("{crd} now stores its objects as {version}"))
 }
 
-fn why_apply_is_irreversible(component: &ComponentView, next: &NextHop, preflight: &PreflightResult) -> Option<String> {
+fn why_apply_is_irreversible(
+    component: &ComponentView,
+    next: &NextHop,
+    preflight: &PreflightResult,
+) -> Option<String> {
     if let Some(why) = storage_change(preflight, |_| true) {
         return Some(why);
     }
@@ -88,7 +105,12 @@ fn scale_down_provider(component: &ComponentView, next: &NextHop) -> Option<Task
     Some(Task::ScaleDown { action: Action::Scale(ScaleAction { target, replicas: 0 }) })
 }
 
-fn migration_tasks(component: &ComponentView, next: &NextHop, record: &Record, when: When) -> Vec<Task> {
+fn migration_tasks(
+    component: &ComponentView,
+    next: &NextHop,
+    record: &Record,
+    when: When,
+) -> Vec<Task> {
     let mut tasks = Vec::new();
     for migration in migrations::due_at(component, next, when) {
         for (key, action) in migrations::open_steps(Some(record), migration) {
@@ -99,7 +121,14 @@ fn migration_tasks(component: &ComponentView, next: &NextHop, record: &Record, w
     tasks
 }
 
-fn migration_task(component: &ComponentView, record: &Record, key: StepKey, action: Action, reversible: bool, timeout: Option<Duration>) -> Task {
+fn migration_task(
+    component: &ComponentView,
+    record: &Record,
+    key: StepKey,
+    action: Action,
+    reversible: bool,
+    timeout: Option<Duration>,
+) -> Task {
     let job = matches!(action, Action::Job(_)).then(|| {
         // The Job's name is fixed for the hop, so that a new process finds the Job. A retry gets a
         // new name, so that the Job runs again.
@@ -131,5 +160,10 @@ fn retire_helm_release(component: &ComponentView, record: &Record) -> Vec<Task> 
 }
 
 fn select(api_version: &str, kind: &str, labels: String) -> ObjectSelector {
-    ObjectSelector { api_version: api_version.into(), kind: kind.into(), label_selector: Some(labels), ..ObjectSelector::default() }
+    ObjectSelector {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        label_selector: Some(labels),
+        ..ObjectSelector::default()
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use stanchion_api::{intent::RemovalAction, meta, snapshot::Snapshot};
 use stanchion_model::{Manifest, Object, ObjectId, Redactor};
 
-use super::SimulatedHop;
+use super::result::SimulatedHop;
 
 const HIDDEN: &str = "(hidden)";
 
@@ -65,22 +65,26 @@ impl SimulatedHop {
     pub fn changes_a_secret(&self) -> bool {
         let after = self.after.iter().flat_map(|after| after.content.objects());
         after.filter(|new| new.id().kind.is_secret()).any(|new| {
-            self.taken.contains(new.id()) || self.old(new.id()).is_some_and(|old| old != new)
+            self.taken_over.contains(new.id()) || self.old(new.id()).is_some_and(|old| old != new)
         })
     }
 
-    pub fn differences(&self, evidence: &DiffContext) -> Vec<Difference> {
+    pub fn differences(&self, context: &DiffContext) -> Vec<Difference> {
         let mut secrets = Redactor::default();
         for stored in self.before.iter().chain(&self.after) {
             secrets.extend(&stored.content.secrets());
         }
-        evidence.live.values().for_each(|live| secrets.add_object(live));
+        for live in context.live.values() {
+            secrets.add_object(live);
+        }
 
         let after = self.after.iter().flat_map(|after| after.content.objects());
-        let mut all: Vec<_> = after.filter_map(|new| self.compare(new, evidence)).collect();
+        let mut all: Vec<_> = after.filter_map(|new| self.compare(new, context)).collect();
         for difference in &mut all {
             let is_secret = difference.object.kind.is_secret();
-            difference.fields.iter_mut().for_each(|field| field.hide(is_secret, &secrets));
+            for field in &mut difference.fields {
+                field.hide(is_secret, &secrets);
+            }
         }
         for (id, removal_action) in &self.removed {
             let kept = || self.old(id).is_some_and(|old| meta::is_kept(&old.unpack()));
@@ -105,9 +109,9 @@ impl SimulatedHop {
         self.before.as_ref()?.content.get(id)
     }
 
-    fn compare(&self, new: &Manifest, evidence: &DiffContext) -> Option<Difference> {
+    fn compare(&self, new: &Manifest, context: &DiffContext) -> Option<Difference> {
         let id = new.id();
-        let (effect, mut fields) = match (self.old(id), evidence.live.get(id)) {
+        let (effect, mut fields) = match (self.old(id), context.live.get(id)) {
             (Some(old), _) if old == new => return None,
             (Some(old), _) => (Effect::Change, fields(&old.unpack(), &new.unpack())),
             (None, Some(live)) => {
@@ -116,10 +120,10 @@ impl SimulatedHop {
                 set.retain(|field| field.after.is_some() && !field.path.contains("stanchion.dev/"));
                 (Effect::Adopt, set)
             }
-            (None, None) if self.taken.contains(id) => (Effect::Adopt, Vec::new()),
+            (None, None) if self.taken_over.contains(id) => (Effect::Adopt, Vec::new()),
             (None, None) => (Effect::Create, Vec::new()),
         };
-        if let Some(second) = evidence.second.as_ref().and_then(|second| second.get(id)) {
+        if let Some(second) = context.second.as_ref().and_then(|second| second.get(id)) {
             let unstable = self::fields(&new.unpack(), &second.unpack());
             for field in &mut fields {
                 field.random = unstable.iter().any(|other| other.path == field.path);
@@ -139,9 +143,10 @@ impl FieldChange {
         let whole = (of_secret && !self.path.starts_with("metadata.labels"))
             || (self.path.contains("annotations") && self.path.to_lowercase().contains("checksum"));
         for value in self.before.iter_mut().chain(&mut self.after) {
-            match whole {
-                true => *value = HIDDEN.into(),
-                false => secrets.redact_value(value),
+            if whole {
+                *value = HIDDEN.into();
+            } else {
+                secrets.redact_value(value);
             }
         }
     }
@@ -158,15 +163,15 @@ fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Fi
         return;
     }
     let parts = |value| Option::map_or(value, Some(BTreeMap::new()), children);
-    match parts(old).zip(parts(new)).filter(|(old, new)| !(old.is_empty() && new.is_empty())) {
-        Some((old, new)) => {
+    match (parts(old), parts(new)) {
+        (Some(old), Some(new)) if !(old.is_empty() && new.is_empty()) => {
             for step in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
                 let path = format!("{path}{step}");
                 let (old, new) = (old.get(step).copied(), new.get(step).copied());
                 walk(path.trim_start_matches('.'), old, new, found);
             }
         }
-        None => found.push(FieldChange {
+        _ => found.push(FieldChange {
             path: path.to_owned(),
             before: old.cloned(),
             after: new.cloned(),
@@ -180,9 +185,8 @@ fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Fi
 fn children(value: &Value) -> Option<BTreeMap<String, &Value>> {
     match value {
         Value::Object(map) => {
-            let step = |key: &String| match key.contains(['.', '/', ' ']) {
-                true => format!("[{key:?}]"),
-                false => format!(".{key}"),
+            let step = |key: &String| {
+                if key.contains(['.', '/', ' ']) { format!("[{key:?}]") } else { format!(".{key}") }
             };
             Some(map.iter().map(|(key, child)| (step(key), child)).collect())
         }

@@ -2,7 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stanchion_api::{Blocker, Fault, intent::RemovalAction, meta::{Owner, OwnerLabels}, observation::{Finding, FindingKind}};
+use stanchion_api::{
+    Blocker, Fault,
+    intent::RemovalAction,
+    meta::{Owner, OwnerLabels},
+    observation::{Finding, FindingKind},
+};
 use stanchion_model::{Manifest, ObjectId, crd};
 
 #[derive(Default)]
@@ -41,20 +46,31 @@ impl FakeCluster {
         if let Some(owner) = self.applied.get(id) {
             *owner_labels = OwnerLabels::Managed(owner.clone());
         }
-        if let OwnerLabels::Managed(name) | OwnerLabels::Released(name) = owner_labels && let Some((former, new)) = self.relabeled.get(id) && former.contains(name) {
+        if let OwnerLabels::Managed(name) | OwnerLabels::Released(name) = owner_labels
+            && let Some((former, new)) = self.relabeled.get(id)
+            && former.contains(name)
+        {
             name.clone_from(new);
         }
     }
 
     /// Corrects a finding for the removals, CRDs and Namespaces before it. Says whether it still holds.
-    pub fn correct_for_removals_and_prerequisites(&self, Finding { id, kind }: &mut Finding) -> bool {
+    pub fn correct_for_removals_and_prerequisites(
+        &self,
+        Finding { id, kind }: &mut Finding,
+    ) -> bool {
         match (self.removed.get(id), &mut *kind) {
             (Some((_, RemovalAction::Delete | RemovalAction::Purge)), _) => return false,
-            (Some((owner, RemovalAction::Release)), FindingKind::Exists { owner_labels, .. }) => *owner_labels = OwnerLabels::Released(owner.clone()),
-            (Some((_, RemovalAction::Orphan)), FindingKind::Exists { owner_labels, .. }) => *owner_labels = OwnerLabels::None,
+            (Some((owner, RemovalAction::Release)), FindingKind::Exists { owner_labels, .. }) => {
+                *owner_labels = OwnerLabels::Released(owner.clone())
+            }
+            (Some((_, RemovalAction::Orphan)), FindingKind::Exists { owner_labels, .. }) => {
+                *owner_labels = OwnerLabels::None
+            }
             (_, FindingKind::Rejected(fault)) => {
                 if let Some(what) = self.prerequisite_of(id, fault) {
-                    *kind = FindingKind::Unchecked(format!("its {what} comes with an earlier step"));
+                    *kind =
+                        FindingKind::Unchecked(format!("its {what} comes with an earlier step"));
                 }
             }
             _ => {}

@@ -4,13 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stanchion_api::{
     meta::{Owner, OwnerLabels},
-    observation::{Finding, FindingKind, Health, LiveStatus, Observation, Ownership, Progress, Removal},
+    observation::{
+        Finding, FindingKind, Health, LiveStatus, Observation, Ownership, Progress, Removal,
+    },
     state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::{Digest, ObjectId};
 
 use super::{fake_cluster::FakeCluster, hop_log::HopLog};
-use crate::{spec::ResolvedInstallation, step::{Operation, PreflightRequest, Preparation, PreparationResult, Step, StepOutcome, StoredSnapshot}};
+use crate::{
+    spec::ResolvedInstallation,
+    step::{
+        Operation, PreflightRequest, Preparation, PreparationResult, Step, StepOutcome,
+        StoredSnapshot,
+    },
+};
 
 #[derive(Default)]
 pub(super) struct FakeExecutor {
@@ -24,7 +32,12 @@ pub(super) struct FakeExecutor {
 impl FakeExecutor {
     /// Whether only the real cluster can answer a step. Objects are assumed to be healthy, except
     /// those of a component that has failed or whose cluster has changed.
-    pub fn needs_real_step(&self, installation: &ResolvedInstallation, record: Option<&Record>, step: &Step) -> bool {
+    pub fn needs_real_step(
+        &self,
+        installation: &ResolvedInstallation,
+        record: Option<&Record>,
+        step: &Step,
+    ) -> bool {
         match step {
             Step::ReadRecord | Step::DetectExisting { .. } => true,
             Step::ReadSnapshot(digest) => !self.snapshots.contains_key(digest),
@@ -39,7 +52,8 @@ impl FakeExecutor {
     /// Fetches and renders are always real. Preflight is real only for a component's first hop:
     /// after that, a dry run would meet objects that would no longer be there.
     pub fn needs_real_preparation(&self, owner: &Owner, preparation: &Preparation) -> bool {
-        !matches!(preparation, Preparation::Preflight(_)) || self.logs.get(owner).is_none_or(HopLog::is_empty)
+        !matches!(preparation, Preparation::Preflight(_))
+            || self.logs.get(owner).is_none_or(HopLog::is_empty)
     }
 
     pub fn log(&mut self, owner: &Owner) -> &mut HopLog {
@@ -60,7 +74,9 @@ impl FakeExecutor {
     pub fn correct_real_preflight(&mut self, owner: &Owner, findings: &mut Vec<Finding>) {
         for finding in findings.iter_mut() {
             self.cluster.correct_for_writes(finding);
-            if let FindingKind::Exists { owner_labels: OwnerLabels::Managed(giver), .. } = &finding.kind {
+            if let FindingKind::Exists { owner_labels: OwnerLabels::Managed(giver), .. } =
+                &finding.kind
+            {
                 self.warn_of_order(owner, giver);
             }
         }
@@ -71,7 +87,10 @@ impl FakeExecutor {
     fn warn_of_order(&mut self, taker: &Owner, giver: &Owner) {
         if giver.namespace == taker.namespace && !giver.is_sibling_of(taker) {
             let (first, second) = (&taker.installation, &giver.installation);
-            let text = format!("it takes objects from {}: apply {first} before {second}, or they are deleted", taker.name_for(giver));
+            let text = format!(
+                "it takes objects from {}: apply {first} before {second}, or they are deleted",
+                taker.name_for(giver)
+            );
             self.warnings.insert((taker.clone(), text));
         }
     }
@@ -86,12 +105,21 @@ impl FakeExecutor {
     }
 
     /// `record` is the one before the step. `None` for a step that is left unanswered.
-    pub fn run(&mut self, owner: &Owner, record: Option<&Record>, step: &Step) -> Option<StepOutcome> {
+    pub fn run(
+        &mut self,
+        owner: &Owner,
+        record: Option<&Record>,
+        step: &Step,
+    ) -> Option<StepOutcome> {
         let hop = record.and_then(|record| record.hop.as_ref());
         Some(match step {
             Step::ReadRecord | Step::DetectExisting { .. } => return None,
-            Step::ReadSnapshot(digest) => StepOutcome::SnapshotRead(self.snapshots.get(digest)?.clone()),
-            Step::Observe { ids, .. } => StepOutcome::Observed(ids.iter().map(|id| (id.clone(), Observation::Present(healthy()))).collect()),
+            Step::ReadSnapshot(digest) => {
+                StepOutcome::SnapshotRead(self.snapshots.get(digest)?.clone())
+            }
+            Step::Observe { ids, .. } => StepOutcome::Observed(
+                ids.iter().map(|id| (id.clone(), Observation::Present(healthy()))).collect(),
+            ),
             Step::Apply { writes, .. } => {
                 let mut results = Vec::new();
                 for write in writes {
@@ -102,13 +130,17 @@ impl FakeExecutor {
             }
             Step::Remove(removals) => {
                 // The deletion of hooks is no part of a plan.
-                if let Some(Task::Prune | Task::Remove | Task::RemoveRemaining) = hop.and_then(Hop::task) {
+                if let Some(Task::Prune | Task::Remove | Task::RemoveRemaining) =
+                    hop.and_then(Hop::task)
+                {
                     for (id, action) in removals {
                         self.cluster.removed.insert(id.clone(), (owner.clone(), *action));
                     }
                     self.log(owner).add_removals(removals);
                 }
-                StepOutcome::Removed(removals.iter().map(|(id, _)| (id.clone(), Ok(Removal::Gone))).collect())
+                StepOutcome::Removed(
+                    removals.iter().map(|(id, _)| (id.clone(), Ok(Removal::Gone))).collect(),
+                )
             }
             // A hop that is held polls its health rules for ever.
             Step::Run { .. } if hop.is_some_and(|hop| hop.halted) => return None,
@@ -124,7 +156,10 @@ impl FakeExecutor {
             Step::Commit { record, save } => self.commit(owner, record, save),
             Step::CopyRecord { from, record, save } => {
                 self.warn_of_order(owner, from);
-                let text = format!("it is {} renamed, and keeps its version and ledger", owner.name_for(from));
+                let text = format!(
+                    "it is {} renamed, and keeps its version and ledger",
+                    owner.name_for(from)
+                );
                 self.warnings.insert((owner.clone(), text));
                 self.commit(owner, record, save)
             }
@@ -150,9 +185,19 @@ impl FakeExecutor {
 }
 
 fn healthy() -> LiveStatus {
-    LiveStatus { resource_version: String::new(), ownership: Ownership::This, health: Health::Current, lagging: false, stuck_pods: Vec::new(), drift: None, autoscaled: false, stored_versions: Vec::new() }
+    LiveStatus {
+        resource_version: String::new(),
+        ownership: Ownership::This,
+        health: Health::Current,
+        lagging: false,
+        stuck_pods: Vec::new(),
+        drift: None,
+        autoscaled: false,
+        stored_versions: Vec::new(),
+    }
 }
 
 fn loses_backups(record: &Record) -> bool {
-    record.active_hop().is_some_and(|hop| hop.purpose == Purpose::Uninstall) && record.ledger.0.iter().any(|entry| entry.backup.is_some())
+    record.active_hop().is_some_and(|hop| hop.purpose == Purpose::Uninstall)
+        && record.ledger.0.iter().any(|entry| entry.backup.is_some())
 }

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use stanchion_api::{intent::RemovalAction, observation::{Finding, FindingKind}, state::{Hop, Purpose, Record, Task}};
+use stanchion_api::{
+    intent::RemovalAction,
+    observation::{Finding, FindingKind},
+    state::{Hop, Purpose, Record, Task},
+};
 use stanchion_model::{Digest, ObjectId, Version};
 
 use super::result::SimulatedHop;
@@ -45,7 +49,11 @@ impl HopLog {
         for Finding { id, kind } in self.findings.drain(..) {
             match kind {
                 FindingKind::Unchecked(why) => simulated.unchecked.push((id, why)),
-                FindingKind::Rejected(_) | FindingKind::Immutable(_) | FindingKind::UnsafeCrdChange(_) if rechecks => {
+                FindingKind::Rejected(_)
+                | FindingKind::Immutable(_)
+                | FindingKind::UnsafeCrdChange(_)
+                    if rechecks =>
+                {
                     let why = "checked once the migrations and hooks have run";
                     simulated.unchecked.push((id, why.to_owned()));
                 }
@@ -67,7 +75,11 @@ impl HopLog {
 
     /// The hop to a version, or with `None` the uninstall. A chart that brings CRDs takes two
     /// recorded hops, which count as one.
-    pub fn find(&self, to: Option<&Version>, snapshots: &BTreeMap<Digest, StoredSnapshot>) -> Option<SimulatedHop> {
+    pub fn find(
+        &self,
+        to: Option<&Version>,
+        snapshots: &BTreeMap<Digest, StoredSnapshot>,
+    ) -> Option<SimulatedHop> {
         let mut hops = self.hops.iter().filter(|LoggedHop { hop, .. }| match hop.purpose {
             Purpose::Advance | Purpose::DeferredPrune => to == Some(&hop.to.version),
             Purpose::Uninstall => to.is_none(),

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use stanchion_api::{PlanStep, intent::RemovalAction, state::Task};
 use stanchion_model::ObjectId;
 
-use crate::{decision::ComponentReport, step::{RenderRequest, StoredSnapshot}};
+use crate::{
+    decision::ComponentReport,
+    step::{RenderRequest, StoredSnapshot},
+};
 
 /// What would become of one Installation.
 #[derive(Debug, Default)]

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use stanchion_api::{Fault, meta::Owner, state::Record};
 use stanchion_model::Version;
 
-use crate::{spec::ResolvedInstallation, state::{InstallationKey, InstallationState, ObservedState, World}, view::NamespaceView};
+use crate::{
+    spec::ResolvedInstallation,
+    state::{InstallationKey, InstallationState, ObservedState, World},
+    view::NamespaceView,
+};
 
 /// An Installation, and the versions that its components are assumed to run.
 pub struct AssumedInstallation {
@@ -41,10 +45,16 @@ pub fn routes(installations: impl IntoIterator<Item = AssumedInstallation>) -> R
 
 fn assume(assumed: AssumedInstallation) -> (InstallationKey, InstallationState) {
     let AssumedInstallation { key, resolved, mut installed } = assumed;
-    let mut state = InstallationState { target: resolved.spec.target.clone(), ..Default::default() };
+    let mut state =
+        InstallationState { target: resolved.spec.target.clone(), ..Default::default() };
     for (name, component) in &resolved.components {
         let record = match (&component.desired, installed.remove(name)) {
-            (Ok(desired), Some(version)) => Some(Record { cluster: resolved.target.uid.clone(), placement: desired.placement.clone(), adopted: Some(version), ..Record::default() }),
+            (Ok(desired), Some(version)) => Some(Record {
+                cluster: resolved.target.uid.clone(),
+                placement: desired.placement.clone(),
+                adopted: Some(version),
+                ..Record::default()
+            }),
             _ => None,
         };
         state.components.insert(name.clone(), ObservedState::with_record(record));

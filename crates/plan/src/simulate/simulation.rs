@@ -38,7 +38,18 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(world: World, namespace: &str, now: Timestamp) -> Self {
-        Self { world, namespace: namespace.to_owned(), now, rounds: 0, executor: FakeExecutor::default(), queued: Vec::new(), plans: None, waits: Vec::new(), reports: BTreeMap::new(), warnings: BTreeMap::new() }
+        Self {
+            world,
+            namespace: namespace.to_owned(),
+            now,
+            rounds: 0,
+            executor: FakeExecutor::default(),
+            queued: Vec::new(),
+            plans: None,
+            waits: Vec::new(),
+            reports: BTreeMap::new(),
+            warnings: BTreeMap::new(),
+        }
     }
 
     /// Goes on until it needs real work, which changes nothing: reads, renders and dry runs. The
@@ -120,7 +131,8 @@ impl Simulation {
         for round in driver::advance(&mut self.world, &self.namespace, self.now) {
             let mut warnings = Vec::new();
             for component in round.status.into_iter().flat_map(|status| status.components) {
-                warnings.extend(component.warnings.into_iter().map(|it| (component.name.clone(), it)));
+                warnings
+                    .extend(component.warnings.into_iter().map(|it| (component.name.clone(), it)));
             }
             self.warnings.insert(round.key.clone(), warnings);
             for (name, report) in round.reports {
@@ -128,7 +140,9 @@ impl Simulation {
             }
 
             for work in round.work {
-                if let WorkRequest::Preparation(key, Preparation::Render(request)) = &work.request && !matches!(key.stage, PreparationStage::Claims { .. }) {
+                if let WorkRequest::Preparation(key, Preparation::Render(request)) = &work.request
+                    && !matches!(key.stage, PreparationStage::Claims { .. })
+                {
                     self.executor.log(&work.owner).render_request = Some(*request.clone());
                 }
                 if self.must_be_real(&work) {
@@ -158,7 +172,8 @@ impl Simulation {
         let mut queued = std::mem::take(&mut self.queued);
         if self.plans.is_none() {
             if queued.iter().any(|work| self.may_change_the_plan(work)) {
-                (queued, self.queued) = queued.into_iter().partition(|work| self.may_change_the_plan(work));
+                (queued, self.queued) =
+                    queued.into_iter().partition(|work| self.may_change_the_plan(work));
             } else {
                 self.plans = Some(self.current_plans());
             }
@@ -169,10 +184,17 @@ impl Simulation {
             let Some(observed) = driver::observed(&self.world, &owner) else { continue };
             let result = match request {
                 WorkRequest::Step(step, _) => {
-                    let Some(outcome) = self.executor.run(&owner, observed.record(), &step) else { continue };
+                    let Some(outcome) = self.executor.run(&owner, observed.record(), &step) else {
+                        continue;
+                    };
                     WorkResult::Step(Ok(outcome))
                 }
-                WorkRequest::Preparation(key, Preparation::Preflight(request)) => WorkResult::Preparation(key, Box::new(Ok(FakeExecutor::preflight(&owner, &request)))),
+                WorkRequest::Preparation(key, Preparation::Preflight(request)) => {
+                    WorkResult::Preparation(
+                        key,
+                        Box::new(Ok(FakeExecutor::preflight(&owner, &request))),
+                    )
+                }
                 WorkRequest::Preparation(..) => continue,
             };
             driver::deliver(&mut self.world, &owner, result, self.now);
@@ -190,7 +212,10 @@ impl Simulation {
         };
         if record.active_hop().is_some() {
             let namespace = NamespaceView::new(&self.world, &self.namespace);
-            return namespace.renames.iter().any(|it| namespace.components[it.old].owner == work.owner);
+            return namespace
+                .renames
+                .iter()
+                .any(|it| namespace.components[it.old].owner == work.owner);
         }
         step.record().is_none_or(|next| next.active_hop().is_none())
     }
@@ -207,7 +232,8 @@ impl Simulation {
             match report.reason {
                 Reason::AwaitingApproval => {
                     let annotations = &mut Arc::make_mut(resolved).annotations;
-                    let before = annotations.insert("stanchion.dev/approved-plan".into(), plan.hash.clone());
+                    let before =
+                        annotations.insert("stanchion.dev/approved-plan".into(), plan.hash.clone());
                     has_approved |= before.as_ref() != Some(&plan.hash);
                 }
                 Reason::OutsideWindow => {
@@ -231,7 +257,9 @@ impl Simulation {
 
     fn current_plans(&self) -> BTreeMap<InstallationKey, PlanStatus> {
         let namespace = NamespaceView::new(&self.world, &self.namespace);
-        let plan = |key: &InstallationKey| status::plan_status(&namespace, namespace.components_of(&key.name));
+        let plan = |key: &InstallationKey| {
+            status::plan_status(&namespace, namespace.components_of(&key.name))
+        };
         let keys = in_namespace(&self.world, &self.namespace).map(|(key, _)| key);
         keys.filter_map(|key| Some((key.clone(), plan(key)?))).collect()
     }

@@ -3,7 +3,11 @@
 //! Records store them, so how they are computed is part of the state format: any difference would
 //! render every component again. `tests/planner/format-1` pins them.
 
-use stanchion_api::{BundleSpec, Component, InstallationSpec, snapshot::Inputs, state::{BundleLocation, Origin}};
+use stanchion_api::{
+    BundleSpec, Component, InstallationSpec,
+    snapshot::Inputs,
+    state::{BundleLocation, Origin},
+};
 use stanchion_model::{Digest, Version};
 
 /// A component's Bundle at one version.
@@ -37,16 +41,36 @@ impl<'a> Fingerprinter<'a> {
         Digest::of_json(&(given, self.catalog_name(), bundle))
     }
 
-    pub fn target_digest(self, render_digest: Digest, source_digest: Option<Digest>, spec: &Component) -> Digest {
+    pub fn target_digest(
+        self,
+        render_digest: Digest,
+        source_digest: Option<Digest>,
+        spec: &Component,
+    ) -> Digest {
         let placement = (&spec.namespace, &spec.release_name);
-        let rules = self.users_bundle().map(|it| (it.migrations_between(None, self.version), &it.health));
+        let rules =
+            self.users_bundle().map(|it| (it.migrations_between(None, self.version), &it.health));
         Digest::of_json(&(render_digest, self.version, source_digest, placement, rules))
     }
 
     /// `config_map` is the digest of a ConfigMap source as it is now.
-    pub fn retry_digest(self, target_digest: Digest, installation: &InstallationSpec, spec: &Component, config_map: Option<Digest>) -> Digest {
-        let options = (spec.wait, spec.timeout, spec.on_failure, &spec.allow, spec.adopt, &spec.adopted_version);
-        let access = (&installation.service_account_name, &installation.mirrors.sources, config_map);
+    pub fn retry_digest(
+        self,
+        target_digest: Digest,
+        installation: &InstallationSpec,
+        spec: &Component,
+        config_map: Option<Digest>,
+    ) -> Digest {
+        let options = (
+            spec.wait,
+            spec.timeout,
+            spec.on_failure,
+            &spec.allow,
+            spec.adopt,
+            &spec.adopted_version,
+        );
+        let access =
+            (&installation.service_account_name, &installation.mirrors.sources, config_map);
         let rules = self.users_bundle().map(|it| (&it.source, &it.upgrade, &it.namespace));
         Digest::of_json(&(target_digest, options, access, rules))
     }

@@ -8,4 +8,6 @@ pub mod window;
 
 pub(crate) use apply_order::{ApplyOrder, first_by};
 pub(crate) use fingerprint::render_digest_of_another_placement;
-pub use resolved::{ClusterIdentity, DesiredState, ResolvedComponent, ResolvedInstallation, ResolvedReferences};
+pub use resolved::{
+    ClusterIdentity, DesiredState, ResolvedComponent, ResolvedInstallation, ResolvedReferences,
+};

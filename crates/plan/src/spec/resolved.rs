@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
-use stanchion_api::{BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason, Risk, meta, snapshot::{Definitions, Endpoint, Inputs}, state::{BundleLocation, Origin, Placement}};
+use stanchion_api::{
+    BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason, Risk, meta,
+    snapshot::{Definitions, Endpoint, Inputs},
+    state::{BundleLocation, Origin, Placement},
+};
 use stanchion_model::{Digest, Redactor, Selector, Version, values};
 
 use super::{fingerprint::Fingerprinter, rewrite};
@@ -91,7 +95,8 @@ pub struct DesiredState {
 impl ResolvedInstallation {
     /// The values of an annotation such as `retry`: for the whole Installation, and for one component.
     pub(crate) fn instruction(&self, instruction: &str, component: &str) -> [Option<String>; 2] {
-        meta::instruction_keys(instruction, component).map(|key| self.annotations.get(&key).cloned())
+        meta::instruction_keys(instruction, component)
+            .map(|key| self.annotations.get(&key).cloned())
     }
 }
 
@@ -104,7 +109,11 @@ impl ResolvedComponent {
 }
 
 impl DesiredState {
-    pub fn new(installation: &InstallationSpec, spec: &Component, references: ResolvedReferences) -> Result<Self, Fault> {
+    pub fn new(
+        installation: &InstallationSpec,
+        spec: &Component,
+        references: ResolvedReferences,
+    ) -> Result<Self, Fault> {
         let version = validate(installation, spec)?;
         let (origin, mut bundle) = match references.bundle {
             Some((origin, bundle)) => (Some(origin), bundle),
@@ -150,7 +159,21 @@ impl DesiredState {
             namespace: namespace.to_string(),
             release_name: spec.release_name.clone().unwrap_or_else(|| spec.name.to_string()),
         };
-        Ok(Self { version, digest, offered, origin, bundle, placement, inputs, warnings, render_digest, target_digest, retry_digest, access: references.access, given_values })
+        Ok(Self {
+            version,
+            digest,
+            offered,
+            origin,
+            bundle,
+            placement,
+            inputs,
+            warnings,
+            render_digest,
+            target_digest,
+            retry_digest,
+            access: references.access,
+            given_values,
+        })
     }
 
     /// How a first install of `version` would be fetched and rendered.
@@ -185,21 +208,32 @@ impl DesiredState {
 
     /// What `render_digest` would be with other image mirrors.
     pub(crate) fn render_digest_with(&self, mirrors: &[Mirror]) -> Digest {
-        let given = Inputs { values: self.given_values.clone(), image_mirrors: mirrors.to_vec(), secrets: Redactor::default(), ..self.inputs.clone() };
-        Fingerprinter { origin: self.origin.as_ref(), bundle: &self.bundle, version: &self.version }.render_digest(&given)
+        let given = Inputs {
+            values: self.given_values.clone(),
+            image_mirrors: mirrors.to_vec(),
+            secrets: Redactor::default(),
+            ..self.inputs.clone()
+        };
+        Fingerprinter { origin: self.origin.as_ref(), bundle: &self.bundle, version: &self.version }
+            .render_digest(&given)
     }
 }
 
 /// Refuses what the CRD's schema cannot, and gives the version.
 fn validate(installation: &InstallationSpec, spec: &Component) -> Result<Version, Fault> {
     for rule in &spec.drift.ignore {
-        if let Some(selector) = &rule.target.label_selector && let Err(error) = selector.parse::<Selector>() {
+        if let Some(selector) = &rule.target.label_selector
+            && let Err(error) = selector.parse::<Selector>()
+        {
             return Err(Reason::InvalidSpec.terminal(format!("drift.ignore: {error}")));
         }
     }
     spec.version.clone().ok_or_else(|| {
         let stack = installation.stack.as_deref().unwrap_or_default();
-        Reason::VersionNotFound.terminal(format!("Stack {stack} has no component {}; give it a version or use another Stack", spec.name))
+        Reason::VersionNotFound.terminal(format!(
+            "Stack {stack} has no component {}; give it a version or use another Stack",
+            spec.name
+        ))
     })
 }
 
@@ -218,7 +252,11 @@ fn keep_crds_only(bundle: &mut BundleSpec) {
 
 /// Gives the warnings about the user's values. Those and the Bundle's defaults are rewritten
 /// apart: merged first, a default at a value's new place would win over the user's old value.
-fn rewrite_and_add_defaults(given: &mut Value, bundle: &BundleSpec, version: &Version) -> Vec<String> {
+fn rewrite_and_add_defaults(
+    given: &mut Value,
+    bundle: &BundleSpec,
+    version: &Version,
+) -> Vec<String> {
     let passed = bundle.migrations_between(None, version);
     let warnings = rewrite::apply(given, &passed);
     if let Some(defaults) = &bundle.values {

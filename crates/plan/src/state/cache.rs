@@ -35,7 +35,9 @@ pub(crate) enum WatchHint {
 impl WatchHint {
     fn is_covered_by(&self, observation: &Observation) -> bool {
         match (self, observation) {
-            (Self::ResourceVersion(version), Observation::Present(live)) => live.resource_version == *version,
+            (Self::ResourceVersion(version), Observation::Present(live)) => {
+                live.resource_version == *version
+            }
             _ => false,
         }
     }
@@ -45,11 +47,18 @@ impl LiveCache {
     pub fn new(diff_target: DiffTarget) -> Self {
         let all = diff_target.snapshot.content.objects().iter();
         let stale = all.map(|manifest| (manifest.id().clone(), WatchHint::Unknown)).collect();
-        Self { diff_target, observations: BTreeMap::new(), abnormal: BTreeSet::new(), stale, lagging: BTreeMap::new() }
+        Self {
+            diff_target,
+            observations: BTreeMap::new(),
+            abnormal: BTreeSet::new(),
+            stale,
+            lagging: BTreeMap::new(),
+        }
     }
 
     pub fn is_for(&self, diff_target: &DiffTarget) -> bool {
-        self.diff_target.snapshot.digest == diff_target.snapshot.digest && self.diff_target.ignore == diff_target.ignore
+        self.diff_target.snapshot.digest == diff_target.snapshot.digest
+            && self.diff_target.ignore == diff_target.ignore
     }
 
     /// Whether every object has been read at least once.
@@ -74,7 +83,11 @@ impl LiveCache {
     pub fn tolerate_lag(&mut self, id: &ObjectId, observation: &mut Observation, now: Timestamp) {
         let until = self.lagging.remove(id).unwrap_or(now + LAG);
         let was_healthy = matches!(self.observations.get(id), Some(Observation::Present(it)) if it.health == Health::Current);
-        if let Observation::Present(live) = observation && live.lagging && was_healthy && now < until {
+        if let Observation::Present(live) = observation
+            && live.lagging
+            && was_healthy
+            && now < until
+        {
             live.health = Health::Current;
             self.lagging.insert(id.clone(), until);
         }

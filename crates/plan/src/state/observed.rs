@@ -6,10 +6,19 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::{Fault, observation::{ExistingInstall, Progress, Removal}, state::Record};
+use stanchion_api::{
+    Fault,
+    observation::{ExistingInstall, Progress, Removal},
+    state::Record,
+};
 use stanchion_model::{Digest, Manifest, ObjectId};
 
-use super::{cache::LiveCache, drift_backoff::DriftBackoff, preparation::{PreparationKey, PreparationState}, retry::{RetryKey, RetryState}};
+use super::{
+    cache::LiveCache,
+    drift_backoff::DriftBackoff,
+    preparation::{PreparationKey, PreparationState},
+    retry::{RetryKey, RetryState},
+};
 use crate::step::{Step, StoredSnapshot};
 
 #[derive(Debug, Default)]

@@ -61,7 +61,17 @@ pub(crate) struct PreparationState {
 
 impl PreparationState {
     pub fn new(key: PreparationKey) -> Self {
-        Self { key, is_running: false, fetched: None, rendered: None, findings: None, next_preflight: Timestamp::MIN, preflights: 0, retry: None, elapsed: SignedDuration::ZERO }
+        Self {
+            key,
+            is_running: false,
+            fetched: None,
+            rendered: None,
+            findings: None,
+            next_preflight: Timestamp::MIN,
+            preflights: 0,
+            retry: None,
+            elapsed: SignedDuration::ZERO,
+        }
     }
 
     pub fn finish(&mut self, result: Result<PreparationResult, Fault>, now: Timestamp) {
@@ -72,7 +82,7 @@ impl PreparationState {
         }
         match result {
             Ok(PreparationResult::Fetched(digests)) => self.fetched = Some(digests),
-            Ok(PreparationResult::RenderResult(rendered)) => self.rendered = Some(rendered),
+            Ok(PreparationResult::Rendered(rendered)) => self.rendered = Some(rendered),
             Ok(PreparationResult::Preflighted(findings)) => {
                 self.findings = Some(findings);
                 self.preflights += 1;

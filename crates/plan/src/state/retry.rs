@@ -29,12 +29,19 @@ impl RetryKey {
             Step::ReadRecord => vec![Self::ReadRecord],
             Step::ReadSnapshot(_) => vec![Self::ReadSnapshot],
             Step::DetectExisting { .. } => vec![Self::DetectExisting],
-            Step::Commit { .. } | Step::CopyRecord { .. } | Step::Relabel { .. } | Step::DeleteRecord => vec![Self::Commit],
+            Step::Commit { .. }
+            | Step::CopyRecord { .. }
+            | Step::Relabel { .. }
+            | Step::DeleteRecord => vec![Self::Commit],
             Step::DeletePod(pod) => vec![Self::Remove(pod.id.clone())],
             Step::Run { .. } => vec![Self::Operation],
             Step::Observe { ids, .. } => ids.iter().cloned().map(Self::Observe).collect(),
-            Step::Apply { writes, .. } => writes.iter().map(|write| Self::Apply(write.manifest.id().clone())).collect(),
-            Step::Remove(targets) => targets.iter().map(|(id, _)| Self::Remove(id.clone())).collect(),
+            Step::Apply { writes, .. } => {
+                writes.iter().map(|write| Self::Apply(write.manifest.id().clone())).collect()
+            }
+            Step::Remove(targets) => {
+                targets.iter().map(|(id, _)| Self::Remove(id.clone())).collect()
+            }
         }
     }
 }

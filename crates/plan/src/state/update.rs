@@ -3,10 +3,20 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use stanchion_api::{Fault, observation::{Finding, FindingKind, LiveStatus, Observation, Progress}, state::{Hop, Purpose, Record, Task}};
+use stanchion_api::{
+    Fault,
+    observation::{Finding, FindingKind, LiveStatus, Observation, Progress},
+    state::{Hop, Purpose, Record, Task},
+};
 use stanchion_model::ObjectId;
 
-use super::{cache::LiveCache, drift_backoff::DriftBackoff, observed::{ObservedState, TaskProgress}, preparation::{PreparationKey, PreparationState}, retry::{RetryKey, RetryState}};
+use super::{
+    cache::LiveCache,
+    drift_backoff::DriftBackoff,
+    observed::{ObservedState, TaskProgress},
+    preparation::{PreparationKey, PreparationState},
+    retry::{RetryKey, RetryState},
+};
 use crate::step::{Preparation, PreparationResult, Step, StepOutcome};
 
 impl ObservedState {
@@ -27,7 +37,9 @@ impl ObservedState {
 
         let (diff_target, ids): (_, Vec<_>) = match step {
             Step::Observe { diff_target, ids } => (diff_target, ids.iter().collect()),
-            Step::Apply { diff_target, writes, .. } => (diff_target, writes.iter().map(|write| write.manifest.id()).collect()),
+            Step::Apply { diff_target, writes, .. } => {
+                (diff_target, writes.iter().map(|write| write.manifest.id()).collect())
+            }
             _ => return,
         };
         self.cache.take_if(|cache| !cache.is_for(diff_target));
@@ -43,7 +55,9 @@ impl ObservedState {
         if self.step.is_some() {
             return None;
         }
-        let is_shown = |key: &RetryKey| matches!(key, RetryKey::Commit | RetryKey::ReadSnapshot | RetryKey::Observe(_));
+        let is_shown = |key: &RetryKey| {
+            matches!(key, RetryKey::Commit | RetryKey::ReadSnapshot | RetryKey::Observe(_))
+        };
         let shown = self.retries.iter().filter(|(key, _)| is_shown(key));
         let next = shown.map(|(_, retry)| retry.due.max(now)).min();
         self.retries.retain(|key, retry| !is_shown(key) || retry.due > now);
@@ -51,7 +65,12 @@ impl ObservedState {
     }
 
     /// Takes in the result of a preparation, unless that is no longer wanted.
-    pub(crate) fn finish_preparation(&mut self, key: &PreparationKey, result: Result<PreparationResult, Fault>, now: Timestamp) {
+    pub(crate) fn finish_preparation(
+        &mut self,
+        key: &PreparationKey,
+        result: Result<PreparationResult, Fault>,
+        now: Timestamp,
+    ) {
         let Some(index) = self.preparations.iter().position(|it| it.key == *key) else { return };
         if let Ok(PreparationResult::Preflighted(findings)) = &result {
             self.note_what_exists(findings);
@@ -61,7 +80,8 @@ impl ObservedState {
 
     fn note_what_exists(&mut self, findings: &[Finding]) {
         self.nothing_to_adopt = !findings.iter().any(|Finding { id, kind }| {
-            !id.kind.is_namespace() && matches!(kind, FindingKind::Exists { .. } | FindingKind::Rejected(_))
+            !id.kind.is_namespace()
+                && matches!(kind, FindingKind::Exists { .. } | FindingKind::Rejected(_))
         });
         let existing = findings.iter().filter(|it| matches!(it.kind, FindingKind::Exists { .. }));
         let existing: BTreeSet<_> = existing.map(|finding| &finding.id).collect();
@@ -207,7 +227,8 @@ impl ObservedState {
             self.reset_for_next_task(before, after.filter(|hop| !hop.halted));
         }
         if before.map(identity) != after.map(identity) {
-            let is_second_render = before.is_some_and(Hop::is_between_renders) && after.is_some_and(|hop| hop.purpose == Purpose::Advance);
+            let is_second_render = before.is_some_and(Hop::is_between_renders)
+                && after.is_some_and(|hop| hop.purpose == Purpose::Advance);
             if !is_second_render {
                 self.applied.clear();
             }
@@ -238,5 +259,8 @@ impl ObservedState {
 
 /// Whether a hop has so far run no migration, hook or other operation.
 fn has_only_applied(hop: &Hop) -> bool {
-    hop.purpose == Purpose::Advance && hop.started().all(|it| matches!(it, Task::ApplyPrerequisites { .. } | Task::Apply { .. }))
+    hop.purpose == Purpose::Advance
+        && hop
+            .started()
+            .all(|it| matches!(it, Task::ApplyPrerequisites { .. } | Task::Apply { .. }))
 }

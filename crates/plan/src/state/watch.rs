@@ -53,7 +53,9 @@ impl ObservedState {
         for preparation in self.preparations.iter_mut().filter(|it| it.retry.is_some()) {
             preparation.elapsed += time;
         }
-        if period(self.elapsed) > before && let Some(cache) = &mut self.cache {
+        if period(self.elapsed) > before
+            && let Some(cache) = &mut self.cache
+        {
             let workloads = cache.abnormal.iter().filter(|id| id.kind.group == "apps");
             cache.stale.extend(workloads.map(|id| (id.clone(), WatchHint::Unknown)));
         }
@@ -62,7 +64,8 @@ impl ObservedState {
 
     pub(super) fn mark_stale(&mut self, id: &ObjectId, version: Option<&str>) {
         if let Some(cache) = &mut self.cache {
-            let hint = version.map_or(WatchHint::Unknown, |it| WatchHint::ResourceVersion(it.into()));
+            let hint =
+                version.map_or(WatchHint::Unknown, |it| WatchHint::ResourceVersion(it.into()));
             cache.invalidate(id, hint);
         }
     }

@@ -136,7 +136,10 @@ impl InstallationState {
     /// Whether all of its records are known.
     pub(crate) fn has_read_all_records(&self) -> bool {
         (self.resolved.is_some() || self.freshness == Freshness::Current)
-            && self.components.values().all(|observed| observed.record_is_fresh || observed.record.is_some())
+            && self
+                .components
+                .values()
+                .all(|observed| observed.record_is_fresh || observed.record.is_some())
     }
 
     /// Drops the components that are neither listed nor installed. If the Installation will not be
@@ -150,7 +153,10 @@ impl InstallationState {
         };
         self.components.retain(|name, observed| {
             let is_listed = !resolved.deleting && resolved.components.contains_key(name);
-            is_listed || !observed.record_is_fresh || observed.record.is_some() || observed.step.is_some()
+            is_listed
+                || !observed.record_is_fresh
+                || observed.record.is_some()
+                || observed.step.is_some()
         });
     }
 }

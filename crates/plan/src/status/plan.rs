@@ -2,16 +2,26 @@
 
 use std::cmp::Ordering;
 
-use stanchion_api::{OPERATOR_NAME, PlanAction, PlanStatus, PlanStep, observation::FindingKind, state::{Purpose, Task}};
+use stanchion_api::{
+    OPERATOR_NAME, PlanAction, PlanStatus, PlanStep,
+    observation::FindingKind,
+    state::{Purpose, Task},
+};
 use stanchion_model::{Digest, Version};
 
-use crate::{rules::{migrations, preflight, sources}, view::{ComponentView, NamespaceView, NextHop}};
+use crate::{
+    rules::{migrations, preflight, sources},
+    view::{ComponentView, NamespaceView, NextHop},
+};
 
 /// How many entries a step's `unchecked` lists.
 const UNCHECKED_ITEMS: usize = 10;
 
 /// The plan of one Installation's `components`. `None` with no steps, and while the hash is not known.
-pub(crate) fn plan_status(namespace: &NamespaceView, components: &[ComponentView]) -> Option<PlanStatus> {
+pub(crate) fn plan_status(
+    namespace: &NamespaceView,
+    components: &[ComponentView],
+) -> Option<PlanStatus> {
     let first = components.first()?.index;
     let mut steps = Vec::from_iter(components.iter().filter_map(step_in_progress));
 
@@ -35,7 +45,8 @@ pub(crate) fn plan_status(namespace: &NamespaceView, components: &[ComponentView
         return None;
     }
 
-    let goes_first = |it: &ComponentView| it.policy.is_operator && namespace.dependencies(it).next().is_none();
+    let goes_first =
+        |it: &ComponentView| it.policy.is_operator && namespace.dependencies(it).next().is_none();
     if components.iter().any(goes_first) {
         steps.sort_by_key(|step| step.component != OPERATOR_NAME);
     }
@@ -70,7 +81,14 @@ pub(crate) fn plan_step(component: &str, from: Option<&Version>, to: Option<&Ver
             Ordering::Less => PlanAction::Downgrade,
         },
     };
-    PlanStep { component: component.to_owned(), action, from: from.cloned(), to: to.cloned(), migrations: Vec::new(), unchecked: Vec::new() }
+    PlanStep {
+        component: component.to_owned(),
+        action,
+        from: from.cloned(),
+        to: to.cloned(),
+        migrations: Vec::new(),
+        unchecked: Vec::new(),
+    }
 }
 
 fn step_in_progress(component: &ComponentView) -> Option<PlanStep> {
@@ -102,7 +120,8 @@ fn hop_step(component: &ComponentView, from: Option<&Version>, to: &Version) -> 
 /// What preflight could not check for a hop; `None` if it has not run.
 fn unchecked(component: &ComponentView, next: &NextHop) -> Option<Vec<String>> {
     let mut preparations = component.observed.preparations.iter();
-    let prepared = preparations.find(|it| it.key.version == *next.version && it.findings.is_some())?;
+    let prepared =
+        preparations.find(|it| it.key.version == *next.version && it.findings.is_some())?;
     let snapshot = &prepared.rendered.as_ref()?.snapshot.content;
     let deferral = preflight::Deferral::of(component, next, snapshot);
 
@@ -111,7 +130,8 @@ fn unchecked(component: &ComponentView, next: &NextHop) -> Option<Vec<String>> {
         if let FindingKind::Unchecked(why) = &finding.kind {
             unchecked.push(format!("{}: {why}", finding.id));
         } else if preflight::refusal(component, finding).is_some() && deferral.covers(finding) {
-            unchecked.push(format!("{}: checked once the migrations and hooks have run", finding.id));
+            unchecked
+                .push(format!("{}: checked once the migrations and hooks have run", finding.id));
         }
     }
     if unchecked.len() > UNCHECKED_ITEMS {

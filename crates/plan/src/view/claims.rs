@@ -45,7 +45,9 @@ impl<'a> Claims<'a> {
         }
 
         let mut renders = component.observed.preparations.iter().filter(|preparation| {
-            preparation.key.stage.renders() && preparation.key.retry_digest == Some(requested.retry_digest) && preparation.key.version == requested.version
+            preparation.key.stage.renders()
+                && preparation.key.retry_digest == Some(requested.retry_digest)
+                && preparation.key.version == requested.version
         });
         match renders.clone().find_map(|preparation| preparation.rendered.as_ref()) {
             Some(rendered) => Self::Rendered(&rendered.snapshot.content),

@@ -1,10 +1,20 @@
 //! One component, with all that can be said of it without looking at the others.
 
-use stanchion_api::{Fault, Provider, Reason, Risk, meta::Owner, observation::{Health, Observation}, state::{BundleLocation, Failure, Hop, Placement, PlanStart, Record, Revision}};
+use stanchion_api::{
+    Fault, Provider, Reason, Risk,
+    meta::Owner,
+    observation::{Health, Observation},
+    state::{BundleLocation, Failure, Hop, Placement, PlanStart, Record, Revision},
+};
 use stanchion_model::{Digest, ObjectId, Version};
 
 use super::{policy::ComponentPolicy, versions::Versions};
-use crate::{spec::{DesiredState, ResolvedComponent, ResolvedInstallation, render_digest_of_another_placement}, state::{Freshness, ObservedState, PreparationKey, PreparationStage, RetryKey}};
+use crate::{
+    spec::{
+        DesiredState, ResolvedComponent, ResolvedInstallation, render_digest_of_another_placement,
+    },
+    state::{Freshness, ObservedState, PreparationKey, PreparationStage, RetryKey},
+};
 
 pub(crate) struct ComponentView<'a> {
     /// The position among the components of the namespace.
@@ -23,8 +33,18 @@ pub(crate) struct ComponentView<'a> {
 }
 
 impl<'a> ComponentView<'a> {
-    pub fn new(index: usize, owner: Owner, installation: &'a ResolvedInstallation, freshness: Freshness, observed: &'a ObservedState) -> Self {
-        let listed = if installation.deleting { None } else { installation.components.get(&owner.component) };
+    pub fn new(
+        index: usize,
+        owner: Owner,
+        installation: &'a ResolvedInstallation,
+        freshness: Freshness,
+        observed: &'a ObservedState,
+    ) -> Self {
+        let listed = if installation.deleting {
+            None
+        } else {
+            installation.components.get(&owner.component)
+        };
         let fault = listed.and_then(|listed| match &listed.desired {
             Ok(desired) => contradiction(listed, desired, observed.record()?),
             Err(fault) => Some(fault.clone()),
@@ -108,26 +128,39 @@ impl<'a> ComponentView<'a> {
     /// Whether [`Self::versions`] may yet change by a read that has neither ended nor failed.
     pub fn is_loading(&self) -> bool {
         let has_failed = |key| self.observed.fault(&key).is_some();
-        let reads_record = !self.observed.record_is_fresh && self.record().is_none() && !has_failed(RetryKey::ReadRecord);
-        let detects = self.is_adopting() && !self.policy.suspend && self.active_hop().is_none() && self.active_failure().is_none() && self.observed.existing.is_none() && !has_failed(RetryKey::DetectExisting);
+        let reads_record = !self.observed.record_is_fresh
+            && self.record().is_none()
+            && !has_failed(RetryKey::ReadRecord);
+        let detects = self.is_adopting()
+            && !self.policy.suspend
+            && self.active_hop().is_none()
+            && self.active_failure().is_none()
+            && self.observed.existing.is_none()
+            && !has_failed(RetryKey::DetectExisting);
         reads_record || detects
     }
 
     /// Whether there is nothing to change.
     pub fn is_in_sync(&self) -> bool {
-        self.fault.is_none() && self.runs_requested_revision() && self.record().is_some_and(|record| record.former_names.is_empty())
+        self.fault.is_none()
+            && self.runs_requested_revision()
+            && self.record().is_some_and(|record| record.former_names.is_empty())
     }
 
     /// Whether the healthy revision is what the spec requests, with no hop begun since.
     pub fn runs_requested_revision(&self) -> bool {
         self.record().is_some_and(|record| {
-            record.hop.is_none() && record.cluster == self.cluster() && record.healthy.as_ref().is_some_and(|healthy| self.requests(healthy))
+            record.hop.is_none()
+                && record.cluster == self.cluster()
+                && record.healthy.as_ref().is_some_and(|healthy| self.requests(healthy))
         })
     }
 
     pub fn requests(&self, revision: &Revision) -> bool {
         self.requested().is_some_and(|requested| {
-            revision.version == requested.version && revision.render_digest == requested.render_digest && requested.digest.is_none_or(|digest| digest == revision.digest)
+            revision.version == requested.version
+                && revision.render_digest == requested.render_digest
+                && requested.digest.is_none_or(|digest| digest == revision.digest)
         })
     }
 
@@ -168,19 +201,23 @@ impl<'a> ComponentView<'a> {
     pub fn active_failure(&self) -> Option<&'a Failure> {
         let failure = self.record()?.failure.as_ref()?;
         let annotations = self.retry_annotations();
-        let is_retried = annotations.iter().zip(&failure.retry).any(|(now, then)| now.is_some() && now != then);
+        let is_retried =
+            annotations.iter().zip(&failure.retry).any(|(now, then)| now.is_some() && now != then);
         (self.retry_digest() == Some(failure.retry_digest) && !is_retried).then_some(failure)
     }
 
     /// Whether there is no hop, and every object of the healthy revision is seen to be healthy.
     pub fn is_healthy(&self) -> bool {
-        let (Some(Record { hop: None, healthy: Some(healthy), .. }), Some(cache)) = (self.record(), &self.observed.cache) else {
+        let (Some(Record { hop: None, healthy: Some(healthy), .. }), Some(cache)) =
+            (self.record(), &self.observed.cache)
+        else {
             return false;
         };
         if cache.diff_target.snapshot.digest != healthy.snapshot || !cache.is_complete() {
             return false;
         }
-        !self.policy.wait || cache.abnormal_objects().all(|(id, it)| health_problem(id, it).is_none())
+        !self.policy.wait
+            || cache.abnormal_objects().all(|(id, it)| health_problem(id, it).is_none())
     }
 
     /// Whether the component is healthy at the version and with the inputs that are now requested.
@@ -210,9 +247,17 @@ fn has_fixed_placement(record: &Record) -> bool {
 }
 
 /// How a spec contradicts the record.
-fn contradiction(listed: &ResolvedComponent, desired: &DesiredState, record: &Record) -> Option<Fault> {
-    if let (Some(before), Some(now)) = (&record.origin, &desired.origin) && before.bundle == now.bundle && before.place < now.place {
-        let place = if before.place == BundleLocation::OwnNamespace { "this" } else { "the operator's" };
+fn contradiction(
+    listed: &ResolvedComponent,
+    desired: &DesiredState,
+    record: &Record,
+) -> Option<Fault> {
+    if let (Some(before), Some(now)) = (&record.origin, &desired.origin)
+        && before.bundle == now.bundle
+        && before.place < now.place
+    {
+        let place =
+            if before.place == BundleLocation::OwnNamespace { "this" } else { "the operator's" };
         return Some(Reason::BundleNotFound.terminal(format!(
             "Bundle {} is gone from {place} namespace, and another of that name is not used in its place; restore it",
             before.bundle
@@ -226,7 +271,8 @@ fn contradiction(listed: &ResolvedComponent, desired: &DesiredState, record: &Re
         ("releaseName", listed.spec.release_name.as_deref(), &record.placement.release_name),
     ] {
         if requested.is_some_and(|requested| requested != recorded) {
-            let message = format!("{field} cannot change once installed; set it back to {recorded}");
+            let message =
+                format!("{field} cannot change once installed; set it back to {recorded}");
             return Some(Reason::InvalidSpec.terminal(message));
         }
     }

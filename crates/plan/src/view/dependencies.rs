@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use stanchion_api::{ProviderType, Reason, meta::Owner};
 
 use super::component::ComponentView;
-use crate::{route::graph, state::{Freshness, InstallationKey, World}};
+use crate::{
+    route::graph,
+    state::{Freshness, InstallationKey, World},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Dependency {
@@ -42,7 +45,9 @@ impl DependencyGraph {
     pub fn build(world: &World, components: &mut [ComponentView]) -> Self {
         let graph = Self(ComponentIndex::new(world, components).nodes());
         for (component, node) in components.iter_mut().zip(&graph.0) {
-            if let Some(reference) = &node.missing && component.fault.is_none() {
+            if let Some(reference) = &node.missing
+                && component.fault.is_none()
+            {
                 component.fault = Some(Reason::DependencyNotFound.terminal(format!(
                     "dependsOn names {reference}, which no Installation of this namespace lists; add it, or remove the dependency"
                 )));
@@ -57,10 +62,13 @@ impl DependencyGraph {
         let mut groups = graph::strongly_connected_components(&edges);
         groups.retain(|group| group.len() > 1 || self.edges(group[0]).any(|on| on == group[0]));
         for index in groups.into_iter().flatten() {
-            if let Some(cycle) = self.path(index, index) && !components[index].is_removed() {
+            if let Some(cycle) = self.path(index, index)
+                && !components[index].is_removed()
+            {
                 let names = cycle.iter().map(|&each| components[index].name_for(&components[each]));
                 let names = Vec::from_iter(names).join(" -> ");
-                let message = format!("{names} depend on each other; remove one of these dependencies");
+                let message =
+                    format!("{names} depend on each other; remove one of these dependencies");
                 components[index].fault = Some(Reason::DependencyCycle.terminal(message));
             }
         }
@@ -124,7 +132,8 @@ impl<'a> ComponentIndex<'a> {
         let Some(listed) = component.listed else {
             // The spec is gone, so the record gives the order of uninstalling.
             let recorded = component.record().into_iter().flat_map(|record| &record.needs);
-            node.dependencies.extend(recorded.filter_map(|it| self.by_owner.get(it)).map(depends_on));
+            node.dependencies
+                .extend(recorded.filter_map(|it| self.by_owner.get(it)).map(depends_on));
             return;
         };
         for reference in &listed.spec.depends_on {
@@ -152,7 +161,9 @@ impl<'a> ComponentIndex<'a> {
         for bundle in required.into_keys().filter(|it| Some(*it) != component.bundle_name()) {
             match self.by_bundle.get(&(component.cluster(), bundle)) {
                 Some(found) => node.dependencies.extend(found.iter().map(requires)),
-                None => node.warnings.push(format!("it requires {bundle}, which no Installation of this namespace lists")),
+                None => node.warnings.push(format!(
+                    "it requires {bundle}, which no Installation of this namespace lists"
+                )),
             }
         }
     }

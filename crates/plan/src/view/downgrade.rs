@@ -14,7 +14,10 @@ pub(super) fn refusal(component: &ComponentView) -> Option<Fault> {
 
     // Since a migration ran, the Bundle may have declared it reversible, or have dropped it.
     let is_reversible = |LedgerEntry { key, reversible, .. }: &LedgerEntry| {
-        let listed = bundle.migrations.iter().find(|it| *it.name == key.migration && it.version == key.version);
+        let listed = bundle
+            .migrations
+            .iter()
+            .find(|it| *it.name == key.migration && it.version == key.version);
         listed.map_or(*reversible, |migration| migration.reversible)
     };
     let ran = component.record().into_iter().flat_map(|record| record.ledger.effects_above(to));

@@ -5,8 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use stanchion_api::{ClusterTarget, Reason, meta::Owner, state::Record};
 use stanchion_model::Version;
 
-use super::{claims::Claims, component::ComponentView, dependencies::{DependencyGraph, DependencyKind}, downgrade, renames::{self, Rename}};
-use crate::{route::{self, RouteRequest}, state::{Freshness, InstallationKey, InstallationState, World, in_namespace}};
+use super::{
+    claims::Claims,
+    component::ComponentView,
+    dependencies::{DependencyGraph, DependencyKind},
+    downgrade,
+    renames::{self, Rename},
+};
+use crate::{
+    route::{self, RouteRequest},
+    state::{Freshness, InstallationKey, InstallationState, World, in_namespace},
+};
 
 type KeyedInstallation<'a> = (&'a InstallationKey, &'a InstallationState);
 
@@ -44,7 +53,8 @@ impl<'a> NamespaceView<'a> {
             };
             for (name, observed) in &state.components {
                 let (index, owner) = (components.len(), key.owner(name));
-                let component = ComponentView::new(index, owner, resolved, state.freshness, observed);
+                let component =
+                    ComponentView::new(index, owner, resolved, state.freshness, observed);
                 if component.is_loading() {
                     loading.insert(&resolved.spec.target);
                 }
@@ -60,13 +70,24 @@ impl<'a> NamespaceView<'a> {
                 component.fault = downgrade::refusal(component);
             }
             clusters.entry(component.cluster()).or_default().push(component.index);
-            let mut records = component.observed.next_record().into_iter().chain(component.record());
+            let mut records =
+                component.observed.next_record().into_iter().chain(component.record());
             if let Some(original) = records.find_map(|record| record.predecessor.as_ref()) {
                 copies.push((original, component.index));
             }
         }
 
-        let mut view = Self { world, renames: renames::find(&components), components, graph, route: Vec::new(), moving_operator: None, copies, unresolved, loading };
+        let mut view = Self {
+            world,
+            renames: renames::find(&components),
+            components,
+            graph,
+            route: Vec::new(),
+            moving_operator: None,
+            copies,
+            unresolved,
+            loading,
+        };
         for cluster in clusters.values() {
             view.find_route(cluster);
         }
@@ -80,7 +101,10 @@ impl<'a> NamespaceView<'a> {
             Some(desired) if !component.policy.suspend => Some(&desired.version),
             _ => component.versions.route_start,
         };
-        let routed: Vec<(usize, &Version)> = cluster.iter().filter_map(|&it| Some((it, destination(&self.components[it])?))).collect();
+        let routed: Vec<(usize, &Version)> = cluster
+            .iter()
+            .filter_map(|&it| Some((it, destination(&self.components[it])?)))
+            .collect();
         if routed.iter().all(|(it, to)| self.components[*it].versions.route_start == Some(to)) {
             return;
         }
@@ -90,7 +114,8 @@ impl<'a> NamespaceView<'a> {
             let component = &self.components[index];
             let fault = component.fault.as_ref().map(|fault| fault.reason);
             let dependencies = self.graph.node(index).dependencies.iter();
-            let ordered = dependencies.filter(|it| it.kind != DependencyKind::Requires && fault.is_none());
+            let ordered =
+                dependencies.filter(|it| it.kind != DependencyKind::Requires && fault.is_none());
             RouteRequest {
                 name: component.owner.component.clone(),
                 bundle: component.bundle_name(),
@@ -104,9 +129,10 @@ impl<'a> NamespaceView<'a> {
             }
         };
         let requests = Vec::from_iter(routed.iter().map(request));
-        let found = route::find(&requests, &self.components[cluster[0]].installation.target.version);
+        let found =
+            route::find(&requests, &self.components[cluster[0]].installation.target.version);
 
-        self.route.extend(found.moves.into_iter().map(|hop| (routed[hop.traveller].0, hop.to)));
+        self.route.extend(found.moves.into_iter().map(|hop| (routed[hop.component].0, hop.to)));
         for (position, why) in found.refusals {
             self.components[routed[position].0].fault = Some(Reason::NoUpgradeRoute.terminal(why));
         }
@@ -126,7 +152,11 @@ impl<'a> NamespaceView<'a> {
     /// The version of a component's next hop, if it has one to start.
     pub fn next_version(&self, component: &ComponentView<'a>) -> Option<&Version> {
         let desired = component.desired()?;
-        if component.is_in_sync() || component.policy.suspend || component.active_hop().is_some() || component.active_failure().is_some() {
+        if component.is_in_sync()
+            || component.policy.suspend
+            || component.active_hop().is_some()
+            || component.active_failure().is_some()
+        {
             return None;
         }
         Some(self.route_position(component).map_or(&desired.version, |it| &self.route[it].1))
@@ -152,13 +182,19 @@ impl<'a> NamespaceView<'a> {
     }
 
     /// The components that one depends on, each with how.
-    pub fn dependencies(&self, of: &ComponentView) -> impl Iterator<Item = (&ComponentView<'a>, DependencyKind)> + use<'_, 'a> {
+    pub fn dependencies(
+        &self,
+        of: &ComponentView,
+    ) -> impl Iterator<Item = (&ComponentView<'a>, DependencyKind)> + use<'_, 'a> {
         let dependencies = self.graph.node(of.index).dependencies.iter();
         dependencies.map(|dependency| (&self.components[dependency.on], dependency.kind))
     }
 
     /// The components that depend on one, each with how.
-    pub fn dependents(&self, of: &ComponentView) -> impl Iterator<Item = (&ComponentView<'a>, DependencyKind)> + use<'_, 'a> {
+    pub fn dependents(
+        &self,
+        of: &ComponentView,
+    ) -> impl Iterator<Item = (&ComponentView<'a>, DependencyKind)> + use<'_, 'a> {
         self.graph.dependents(of.index).map(|(index, kind)| (&self.components[index], kind))
     }
 
@@ -173,7 +209,10 @@ impl<'a> NamespaceView<'a> {
     }
 
     /// The other components of this namespace that are on the same cluster.
-    pub fn peers(&self, of: &ComponentView<'a>) -> impl Iterator<Item = &ComponentView<'a>> + use<'_, 'a> {
+    pub fn peers(
+        &self,
+        of: &ComponentView<'a>,
+    ) -> impl Iterator<Item = &ComponentView<'a>> + use<'_, 'a> {
         let (index, cluster) = (of.index, of.cluster());
         self.components.iter().filter(move |it| it.index != index && it.cluster() == cluster)
     }
@@ -190,9 +229,13 @@ impl<'a> NamespaceView<'a> {
     }
 
     /// The Installations of this namespace that are not resolved, and may be on the same cluster.
-    pub fn unresolved_peers(&self, of: &ComponentView) -> impl Iterator<Item = KeyedInstallation<'a>> {
+    pub fn unresolved_peers(
+        &self,
+        of: &ComponentView,
+    ) -> impl Iterator<Item = KeyedInstallation<'a>> {
         self.unresolved.iter().copied().filter(|(_, state)| {
-            state.target == of.installation.spec.target || state.resolved.as_ref().is_some_and(|it| it.target.uid == of.cluster())
+            state.target == of.installation.spec.target
+                || state.resolved.as_ref().is_some_and(|it| it.target.uid == of.cluster())
         })
     }
 
@@ -201,7 +244,8 @@ impl<'a> NamespaceView<'a> {
     pub fn unread_on_cluster(&self, of: &ComponentView) -> Option<KeyedInstallation<'a>> {
         let target = &of.installation.spec.target;
         self.world.iter().find(|(key, state)| {
-            let may_share = state.target == *target && (target.is_none() || key.namespace == of.owner.namespace);
+            let may_share = state.target == *target
+                && (target.is_none() || key.namespace == of.owner.namespace);
             may_share && !state.has_read_all_records()
         })
     }

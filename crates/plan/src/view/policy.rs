@@ -22,7 +22,11 @@ pub(crate) struct ComponentPolicy {
 
 impl ComponentPolicy {
     /// `listed` is `None` for a component that is to be uninstalled.
-    pub fn new(name: &str, installation: &ResolvedInstallation, listed: Option<&ResolvedComponent>) -> Self {
+    pub fn new(
+        name: &str,
+        installation: &ResolvedInstallation,
+        listed: Option<&ResolvedComponent>,
+    ) -> Self {
         let is_operator = name == OPERATOR_NAME && installation.operator.is_some();
         // Uninstalling a spoke's operator would also uninstall all that it manages.
         let is_spokes_operator = name == OPERATOR_NAME && installation.spec.target.is_some();

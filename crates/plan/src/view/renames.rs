@@ -20,7 +20,10 @@ pub(crate) struct Rename {
 pub(super) fn find(components: &[ComponentView]) -> Vec<Rename> {
     let eligible = || {
         components.iter().filter(|component| {
-            component.freshness == Freshness::Current && component.observed.record_is_fresh && !component.policy.suspend && !component.policy.is_operator
+            component.freshness == Freshness::Current
+                && component.observed.record_is_fresh
+                && !component.policy.suspend
+                && !component.policy.is_operator
         })
     };
     let mut matches = Vec::new();
@@ -71,14 +74,16 @@ impl<'a> RenamePair<'a> {
 
         let same_bundle = old.bundle_name().is_some() && old.bundle_name() == new.bundle_name();
         let source = &requested.bundle.source;
-        let same_origin = same_bundle || record.pins.iter().any(|pin| source.at(&pin.version).location() == pin.location);
+        let same_origin = same_bundle
+            || record.pins.iter().any(|pin| source.at(&pin.version).location() == pin.location);
         Some(Self { old, new, record, requested, render, same_origin, all, shared })
     }
 
     /// `is_split`: several new components render objects of the old one.
     fn is_rename(&self, is_split: bool) -> bool {
         // After a rename the next hop prunes. Under `Orphan` only a change of version may do that.
-        let prunes_orphans = self.old.policy.deletion == DeletionPolicy::Orphan && self.shared < self.all;
+        let prunes_orphans =
+            self.old.policy.deletion == DeletionPolicy::Orphan && self.shared < self.all;
         if self.same_origin {
             let replaces_orphans = prunes_orphans && self.replaced_object().is_some();
             return self.ambiguity().is_some() || (self.shared > 0 && !replaces_orphans);
@@ -93,14 +98,16 @@ impl<'a> RenamePair<'a> {
     fn replaced_object(&self) -> Option<(&'a ObjectId, PlacementField)> {
         let (old, new) = (&self.record.placement, &self.requested.placement);
         for id in self.record.inventory.iter().filter(|id| !self.render.has(id)) {
-            let moves = old.namespace != new.namespace && id.namespace.as_ref() == Some(&old.namespace);
+            let moves =
+                old.namespace != new.namespace && id.namespace.as_ref() == Some(&old.namespace);
             let (namespace, field) = if moves {
                 (Some(new.namespace.clone()), PlacementField::Namespace)
             } else {
                 (id.namespace.clone(), PlacementField::ReleaseName)
             };
             let names = [id.name.replace(&old.release_name, &new.release_name), id.name.clone()];
-            let counterpart = |name| ObjectId { kind: id.kind.clone(), namespace: namespace.clone(), name };
+            let counterpart =
+                |name| ObjectId { kind: id.kind.clone(), namespace: namespace.clone(), name };
             if names.map(counterpart).iter().any(|counterpart| self.render.has(counterpart)) {
                 return Some((id, field));
             }
@@ -114,8 +121,12 @@ impl<'a> RenamePair<'a> {
         let (spec, (id, field)) = (&self.new.listed?.spec, self.replaced_object()?);
         let (old, new) = (&self.record.placement, &self.requested.placement);
         let (field, was, is) = match field {
-            PlacementField::Namespace if spec.namespace.is_none() => ("namespace", &old.namespace, &new.namespace),
-            PlacementField::ReleaseName if spec.release_name.is_none() => ("releaseName", &old.release_name, &new.release_name),
+            PlacementField::Namespace if spec.namespace.is_none() => {
+                ("namespace", &old.namespace, &new.namespace)
+            }
+            PlacementField::ReleaseName if spec.release_name.is_none() => {
+                ("releaseName", &old.release_name, &new.release_name)
+            }
             PlacementField::Namespace | PlacementField::ReleaseName => return None,
         };
         let (name, former) = (&self.new.owner.component, self.new.name_for(self.old));

@@ -6,7 +6,10 @@ use stanchion_api::state::{Hop, Purpose, Record};
 use stanchion_model::Version;
 
 use super::policy::ComponentPolicy;
-use crate::{spec::{DesiredState, ResolvedComponent, ResolvedInstallation}, state::ObservedState};
+use crate::{
+    spec::{DesiredState, ResolvedComponent, ResolvedInstallation},
+    state::ObservedState,
+};
 
 /// All are `None` for a component that is not installed.
 #[derive(Clone, Copy)]
@@ -23,15 +26,27 @@ pub(crate) struct Versions<'a> {
 }
 
 impl<'a> Versions<'a> {
-    pub fn new(installation: &'a ResolvedInstallation, listed: Option<&'a ResolvedComponent>, observed: &'a ObservedState, policy: ComponentPolicy) -> Self {
+    pub fn new(
+        installation: &'a ResolvedInstallation,
+        listed: Option<&'a ResolvedComponent>,
+        observed: &'a ObservedState,
+        policy: ComponentPolicy,
+    ) -> Self {
         let requested = listed.and_then(|listed| listed.desired.as_ref().ok());
         let recorded = observed.record().and_then(Record::installed);
         let installed = match listed {
-            Some(listed) if recorded.is_none() && requested.is_some() && policy.adopt => detected(installation, listed, observed, policy),
+            Some(listed) if recorded.is_none() && requested.is_some() && policy.adopt => {
+                detected(installation, listed, observed, policy)
+            }
             _ => recorded,
         };
         let Some(record @ Record { hop: Some(hop), .. }) = observed.record() else {
-            return Self { recorded, installed, route_start: installed, migration_floor: installed };
+            return Self {
+                recorded,
+                installed,
+                route_start: installed,
+                migration_floor: installed,
+            };
         };
         Self {
             recorded,
@@ -43,7 +58,12 @@ impl<'a> Versions<'a> {
 }
 
 /// The version to adopt. What is seen to run comes before what the user says.
-fn detected<'a>(installation: &'a ResolvedInstallation, listed: &'a ResolvedComponent, observed: &'a ObservedState, policy: ComponentPolicy) -> Option<&'a Version> {
+fn detected<'a>(
+    installation: &'a ResolvedInstallation,
+    listed: &'a ResolvedComponent,
+    observed: &'a ObservedState,
+    policy: ComponentPolicy,
+) -> Option<&'a Version> {
     let existing = observed.existing.as_ref()?;
     if policy.is_operator {
         installation.operator.as_ref()
@@ -57,14 +77,19 @@ fn detected<'a>(installation: &'a ResolvedInstallation, listed: &'a ResolvedComp
 }
 
 /// `None` where the hop does not move the start of the route away from the installed version.
-fn route_start<'a>(record: &Record, hop: &'a Hop, requested: Option<&DesiredState>) -> Option<&'a Version> {
+fn route_start<'a>(
+    record: &Record,
+    hop: &'a Hop,
+    requested: Option<&DesiredState>,
+) -> Option<&'a Version> {
     if hop.purpose != Purpose::Advance {
         return None;
     }
     // A version that was applied and then held is what runs. Going on from there spares a forward
     // fix a hop to the very version that failed. A retry makes that hop again.
     let is_held = record.failure.is_some() && hop.is_applied() && hop.from.is_some();
-    let goes_forward = requested.is_none_or(|it| it.version >= hop.to.version && it.target_digest != hop.target_digest);
+    let goes_forward = requested
+        .is_none_or(|it| it.version >= hop.to.version && it.target_digest != hop.target_digest);
     if !hop.halted || (is_held && goes_forward) { Some(&hop.to.version) } else { hop.from.as_ref() }
 }
 

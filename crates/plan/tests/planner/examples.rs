@@ -33,13 +33,13 @@ fn spec<T: DeserializeOwned>(example: &str, kind: &str, name: Option<&str>) -> O
 struct Examples;
 
 impl Source for Examples {
-    fn render(&self, recipe: &RenderRequest) -> Result<Render, Fault> {
-        let name = recipe.source.config_map_ref.as_ref().map_or("", |map| &map.name);
+    fn render(&self, request: &RenderRequest) -> Result<Render, Fault> {
+        let name = request.source.config_map_ref.as_ref().map_or("", |map| &map.name);
         let folders = fs::read_dir(examples()).unwrap().map(|folder| folder.unwrap().path());
         let mut objects: Vec<_> =
             folders.flat_map(|folder| read(folder.join(format!("sources/{name}.yaml")))).collect();
         if objects.is_empty() {
-            let metadata = json!({"name": recipe.placement.release_name});
+            let metadata = json!({"name": request.placement.release_name});
             objects.push(Object::new("v1", "ConfigMap", metadata));
         }
         Ok(Render { objects: objects.iter().map(Manifest::from).collect(), ..Render::default() })
@@ -80,7 +80,7 @@ fn newest(bundle: &BundleSpec, written: &Version) -> Version {
 }
 
 fn describe(lab: &Simulator, with_objects: bool) -> String {
-    let forecast = &lab.forecasts()[&key("platform")];
+    let forecast = &lab.simulated_plans()[&key("platform")];
     assert_eq!(forecast.obstacles, []);
     let mut text = String::new();
     for (step, simulated_hop) in &forecast.steps {

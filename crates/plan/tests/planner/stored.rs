@@ -71,7 +71,7 @@ fn plan_hash(resolved: ResolvedInstallation, record: Option<Record>) -> Option<S
         simulator.cluster.records.insert(key.owner("shop"), Arc::new(record));
     }
     simulator.apply(key.clone(), resolved);
-    simulator.forecasts().remove(&key)?.hash
+    simulator.simulated_plans().remove(&key)?.hash
 }
 
 #[test]

@@ -10,13 +10,14 @@ use stanchion_api::{Ignore, meta::Owner, snapshot::Snapshot};
 use stanchion_cluster::{Cluster, ResourceManager};
 use stanchion_model::{GroupKind, Manifest, Redactor};
 use stanchion_plan::ObservedState;
+use stanchion_plan::driver::spans;
 use stanchion_render::Renderer;
 use stanchion_source::Fetcher;
 use tempfile::TempDir;
 use tracing::Span;
 
 use super::scrub;
-use crate::{resolve::ConnectedInstallation, spans, store::StateStore};
+use crate::{resolve::ConnectedInstallation, store::StateStore};
 
 /// Fetches and renders packages. All Installations share one, for its cache and its limits.
 pub struct PackageTools {

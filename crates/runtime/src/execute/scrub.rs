@@ -116,7 +116,7 @@ pub(super) fn preparation_result(
 ) {
     let texts: Vec<&mut String> = match result {
         Err(fault) => vec![&mut fault.message],
-        Ok(PreparationResult::RenderResult(_) | PreparationResult::Fetched(_)) => Vec::new(),
+        Ok(PreparationResult::Rendered(_) | PreparationResult::Fetched(_)) => Vec::new(),
         Ok(PreparationResult::Preflighted(findings)) => findings
             .iter_mut()
             .filter_map(|finding| match &mut finding.kind {

@@ -85,7 +85,7 @@ impl Preview {
 
         let mut previews = Vec::new();
         for read in keys.iter().filter_map(|key| resolved.get(key)) {
-            let forecast = simulation.forecast(&read.key);
+            let forecast = simulation.result(&read.key);
             let differences = forecast.steps.iter().map(async |(step, simulated_hop)| {
                 let Some(simulated_hop) = simulated_hop else { return Vec::new() };
                 simulated_hop.differences(
@@ -158,11 +158,11 @@ async fn carry_out(
             &owner.component,
             observed,
         )
-        .with_pending_crds(simulation.definitions());
+        .with_pending_crds(simulation.applied_crds());
         results.push(async move { (owner, execute::run(context, request).await.result) });
     }
     for (owner, answer) in fan_out(results).await {
-        simulation.answer(&owner, answer);
+        simulation.deliver(&owner, answer);
     }
 }
 
@@ -174,16 +174,16 @@ async fn diff_context(
     simulation: &Simulation,
 ) -> DiffContext {
     let mut diff = DiffContext::default();
-    if let Some(request) = &simulated_hop.recipe
+    if let Some(request) = &simulated_hop.render_request
         && simulated_hop.changes_a_secret()
     {
-        let second = read.render(component, request.clone(), simulation.definitions()).await;
+        let second = read.render(component, request.clone(), simulation.applied_crds()).await;
         diff.second = second.ok().map(|rendered| rendered.snapshot.content);
     }
     if let Some(connected) = &read.connected
         && let Some(after) = &simulated_hop.after
     {
-        let taken = simulated_hop.taken.iter().filter_map(|id| after.content.get(id));
+        let taken = simulated_hop.taken_over.iter().filter_map(|id| after.content.get(id));
         let live =
             fan_out(taken.map(|new| connected.target.get(new.api_version(), new.id()))).await;
         diff.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));

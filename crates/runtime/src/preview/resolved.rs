@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use stanchion_api::{Fault, Mirrors, Reason};
 use stanchion_model::{Manifest, Object};
+use stanchion_plan::driver::spans;
 use stanchion_plan::{InstallationKey, RenderRequest, RenderResult, ResolvedInstallation};
 use stanchion_source::FetchRequest;
 use tracing::Instrument;
@@ -13,7 +14,6 @@ use crate::{
     execute::{self, RenderContext},
     reader::{ClusterReader, FilesOverCluster},
     resolve::{self, ConnectedInstallation, ReferenceReader, ResolveOutcome},
-    spans,
 };
 
 pub struct Resolved<'a> {

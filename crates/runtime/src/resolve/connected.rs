@@ -5,6 +5,7 @@ use std::sync::Arc;
 use stanchion_api::{ClusterTarget, DeletionPolicy, Fault, KubeconfigReference, Reason};
 use stanchion_cluster::Cluster;
 use stanchion_model::Object;
+use stanchion_plan::driver::spans;
 use stanchion_plan::{InstallationKey, ResolvedInstallation};
 use tracing::{Instrument, debug};
 
@@ -18,7 +19,6 @@ use crate::{
     decide::deletion::{DeletionCause, forces_orphan, may_abandon},
     deletion,
     reader::{ObjectReader, data},
-    spans,
     store::StateStore,
 };
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use stanchion_api::{Fault, InstallationSpec, OPERATOR_NAME, Reason, Retry};
 use stanchion_model::{Digest, Object, Version};
+use stanchion_plan::driver::spans;
 use stanchion_plan::{
     ClusterIdentity, InstallationKey, ResolvedComponent, ResolvedInstallation, simulate,
 };
 use tracing::{Instrument, debug, debug_span};
 
 use super::{component, references::ReferenceReader};
-use crate::spans;
 
 /// Resolves from files and the catalog alone.
 pub(crate) async fn resolve_offline(

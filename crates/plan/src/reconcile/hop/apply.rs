@@ -1,10 +1,22 @@
 //! The tasks that apply a render.
 
-use stanchion_api::{Blocker, Reason, Retry, observation::{Health, Observation, Ownership}};
+use stanchion_api::{
+    Blocker, Reason, Retry,
+    observation::{Health, Observation, Ownership},
+};
 use stanchion_model::{Manifest, ObjectId};
 
-use super::{operation, removal, task::{HopCursor, TaskStatus}, write};
-use crate::{reconcile::planner::ComponentPlanner, spec::{ApplyOrder, first_by}, state::{LiveCache, RetryKey, RetryState}, step::{DiffTarget, Operation, Step, StoredSnapshot}};
+use super::{
+    operation, removal,
+    task::{HopCursor, TaskStatus},
+    write,
+};
+use crate::{
+    reconcile::planner::ComponentPlanner,
+    spec::{ApplyOrder, first_by},
+    state::{LiveCache, RetryKey, RetryState},
+    step::{DiffTarget, Operation, Step, StoredSnapshot},
+};
 
 /// How often an apply is retried before the objects that come later in [`ApplyOrder`] go ahead.
 const RETRIES_IN_ORDER: u32 = 2;
@@ -12,7 +24,9 @@ const RETRIES_IN_ORDER: u32 = 2;
 pub(super) fn prerequisites(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
     let Some((to, baseline)) = at.load_snapshots(planner) else { return write::applying() };
     match converge(planner, at, to, baseline, |id| to.content.is_prerequisite(id)) {
-        TaskStatus::Done { .. } if to.content.inputs.only.is_none() => operation::poll(planner, at, Operation::EnsureNamespace),
+        TaskStatus::Done { .. } if to.content.inputs.only.is_none() => {
+            operation::poll(planner, at, Operation::EnsureNamespace)
+        }
         status => status,
     }
 }
@@ -23,7 +37,13 @@ pub(super) fn all(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
 }
 
 /// Applies, in [`ApplyOrder`], those `wanted` objects that have changed or drifted.
-fn converge(planner: &mut ComponentPlanner, at: HopCursor, to: &StoredSnapshot, baseline: Option<&StoredSnapshot>, wanted: impl Fn(&ObjectId) -> bool) -> TaskStatus {
+fn converge(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    to: &StoredSnapshot,
+    baseline: Option<&StoredSnapshot>,
+    wanted: impl Fn(&ObjectId) -> bool,
+) -> TaskStatus {
     if planner.is_busy() {
         return last_fault_or_applying(planner);
     }
@@ -36,10 +56,12 @@ fn converge(planner: &mut ComponentPlanner, at: HopCursor, to: &StoredSnapshot, 
         if !wanted(id) || planner.observed.has_applied(manifest) {
             continue;
         }
-        let is_unchanged = !id.kind.is_job() && baseline.is_some_and(|old| old.content.get(id) == Some(manifest));
+        let is_unchanged =
+            !id.kind.is_job() && baseline.is_some_and(|old| old.content.get(id) == Some(manifest));
         match cache.and_then(|cache| cache.observations.get(id)) {
             // The object was handed over during the hop that is being undone.
-            Some(Observation::Present(live)) if at.is_rollback() && matches!(live.ownership, Ownership::Other(_)) => {}
+            Some(Observation::Present(live))
+                if at.is_rollback() && matches!(live.ownership, Ownership::Other(_)) => {}
             Some(Observation::Present(live)) if is_unchanged && live.drift.is_none() => {}
             None if is_unchanged || at.is_rollback() => unread.push(id.clone()),
             _ if may_be_skipped(planner, at, manifest) => skipped.push(manifest),
@@ -72,14 +94,22 @@ fn converge(planner: &mut ComponentPlanner, at: HopCursor, to: &StoredSnapshot, 
 }
 
 /// All else is in place, so an object that is refused once more stays refused.
-fn retry_skipped(planner: &mut ComponentPlanner, at: HopCursor, diff_target: DiffTarget, baseline: Option<&StoredSnapshot>, skipped: Vec<&Manifest>) -> TaskStatus {
+fn retry_skipped(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    diff_target: DiffTarget,
+    baseline: Option<&StoredSnapshot>,
+    skipped: Vec<&Manifest>,
+) -> TaskStatus {
     // Requested first, so that it goes before the apply.
     removal::prune_webhooks(planner, at, &diff_target.snapshot);
 
     let (mut refused, mut retried) = (Vec::new(), Vec::new());
     for manifest in skipped {
         match retry_state(planner, manifest) {
-            Some(RetryState { fault, count: 1.., .. }) if fault.retry != Retry::Soon => refused.push((manifest.id().clone(), fault.message.clone())),
+            Some(RetryState { fault, count: 1.., .. }) if fault.retry != Retry::Soon => {
+                refused.push((manifest.id().clone(), fault.message.clone()))
+            }
             _ => retried.push(manifest),
         }
     }
@@ -96,12 +126,17 @@ fn retry_state<'a>(planner: &ComponentPlanner<'a>, manifest: &Manifest) -> Optio
 /// Whether later objects go ahead of one that cannot be applied. A rollback puts back all that it
 /// can. An upgrade may bring the fix for the component's own webhook, which refuses the object.
 fn may_be_skipped(planner: &ComponentPlanner, at: HopCursor, manifest: &Manifest) -> bool {
-    let Some(RetryState { fault, count, .. }) = retry_state(planner, manifest) else { return false };
+    let Some(RetryState { fault, count, .. }) = retry_state(planner, manifest) else {
+        return false;
+    };
     let persists = *count >= RETRIES_IN_ORDER && fault.reason != Reason::TargetUnreachable;
     if at.is_rollback() {
         return persists || fault.retry != Retry::Soon;
     }
-    persists && fault.retry == Retry::Soon && fault.blocker == Some(Blocker::WebhookDown) && at.record.inventory.iter().any(|id| id.kind.is_webhook_configuration())
+    persists
+        && fault.retry == Retry::Soon
+        && fault.blocker == Some(Blocker::WebhookDown)
+        && at.record.inventory.iter().any(|id| id.kind.is_webhook_configuration())
 }
 
 fn last_fault_or_applying(planner: &ComponentPlanner) -> TaskStatus {

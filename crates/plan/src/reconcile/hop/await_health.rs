@@ -2,8 +2,15 @@
 
 use stanchion_api::observation::{Observation, Ownership};
 
-use super::{apply, task::{HopCursor, TaskStatus, describe}, write};
-use crate::{event::EventReason, reconcile::planner::ComponentPlanner, rules::deletion::RemovalCause, state::LiveCache, step::Step};
+use super::{
+    apply,
+    task::{HopCursor, TaskStatus, describe},
+    write,
+};
+use crate::{
+    event::EventReason, reconcile::planner::ComponentPlanner, rules::deletion::RemovalCause,
+    state::LiveCache, step::Step,
+};
 
 pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
     if !planner.component.policy.wait {
@@ -14,9 +21,13 @@ pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
     let diff_target = planner.diff_target(to);
 
     // A hop that is held only observes.
-    if !at.hop.halted && let Some(cache) = planner.cache(&diff_target) {
+    if !at.hop.halted
+        && let Some(cache) = planner.cache(&diff_target)
+    {
         // An object that was deleted since the apply would be waited for in vain.
-        let deleted = cache.abnormal_objects().filter(|(id, it)| **it == Observation::Absent && at.covers(id));
+        let deleted = cache
+            .abnormal_objects()
+            .filter(|(id, it)| **it == Observation::Absent && at.covers(id));
         let deleted = Vec::from_iter(deleted.filter_map(|(id, _)| to.content.get(id)));
         if !deleted.is_empty() {
             return write::request(planner, at, diff_target, None, deleted);
@@ -47,7 +58,8 @@ fn replace_stuck_pod(planner: &mut ComponentPlanner, cache: &LiveCache) {
             let cause = RemovalCause::StuckPod { cannot_start: pod.cannot_start };
             let was_replaced = planner.observed.task.removals.contains_key(&pod.id);
             if !was_replaced && evidence.decide(&pod.id, cause).is_ok() {
-                let message = format!("deleted {}, which was not ready and stopped its StatefulSet", pod.id);
+                let message =
+                    format!("deleted {}, which was not ready and stopped its StatefulSet", pod.id);
                 let event = EventReason::PodReplaced.with(message);
                 planner.request_with(Step::DeletePod(pod.clone()), vec![event]);
             }

@@ -12,15 +12,31 @@ mod rollback_message;
 mod task;
 mod write;
 
-use stanchion_api::{Phase, Reason, observation::Progress, state::{Hop, Purpose, Record, Task}};
+use stanchion_api::{
+    Phase, Reason,
+    observation::Progress,
+    state::{Hop, Purpose, Record, Task},
+};
 use stanchion_model::Duration;
 
-pub(super) use self::{progress::record_migration_start, removal::{can_prune_now, delete_failed_hook, poll_other_namespace}};
-use self::{progress::TaskResult, task::{HopCursor, TaskEffect, TaskStatus, describe}};
+use self::{
+    progress::TaskResult,
+    task::{HopCursor, TaskEffect, TaskStatus, describe},
+};
+pub(super) use self::{
+    progress::record_migration_start,
+    removal::{can_prune_now, delete_failed_hook, poll_other_namespace},
+};
 use super::{planner::ComponentPlanner, rename};
-use crate::{decision::ComponentReport, event::EventReason, rules::interruption, view::ComponentView};
+use crate::{
+    decision::ComponentReport, event::EventReason, rules::interruption, view::ComponentView,
+};
 
-pub(super) fn advance(planner: &mut ComponentPlanner, record: &Record, hop: &Hop) -> ComponentReport {
+pub(super) fn advance(
+    planner: &mut ComponentPlanner,
+    record: &Record,
+    hop: &Hop,
+) -> ComponentReport {
     let report = |reason, what: &str| {
         let (phase, doing) = phase(hop);
         ComponentReport::unready(phase, reason, format!("{doing}: {what}"))
@@ -43,7 +59,9 @@ pub(super) fn advance(planner: &mut ComponentPlanner, record: &Record, hop: &Hop
 
     let status = match at.job_or_pod() {
         // A Job or Pod must be stopped before the hop can be left.
-        Some(id) if is_superseded || has_timed_out => operation::stop(planner, at, id, has_timed_out),
+        Some(id) if is_superseded || has_timed_out => {
+            operation::stop(planner, at, id, has_timed_out)
+        }
         _ if is_superseded && !is_done => {
             progress::interrupt(planner, at, TaskEffect::Possible);
             return report(Reason::Progressing, "stopping, as something else is now asked for");
@@ -53,7 +71,9 @@ pub(super) fn advance(planner: &mut ComponentPlanner, record: &Record, hop: &Hop
 
     let timed_out = |what: &str| format!("timed out after {limit}: {what}");
     match status {
-        TaskStatus::Done { output, backup } => progress::complete(planner, at, TaskResult { output, backup, save: None }),
+        TaskStatus::Done { output, backup } => {
+            progress::complete(planner, at, TaskResult { output, backup, save: None })
+        }
         TaskStatus::DoneExcept(objects) => rollback::complete_without(planner, at, objects),
         TaskStatus::Failed(cause) => failure::fail(planner, at, &cause, TaskEffect::Possible),
         TaskStatus::Launched => {
@@ -78,7 +98,9 @@ pub(super) fn advance(planner: &mut ComponentPlanner, record: &Record, hop: &Hop
                 return report(Reason::DeletionBlocked, &format!("after {limit}, still {what}"));
             }
             // The Job is being stopped, or the running step may yet complete the task.
-            _ if at.job_or_pod().is_some() || planner.is_busy() => return report(Reason::Progressing, &what),
+            _ if at.job_or_pod().is_some() || planner.is_busy() => {
+                return report(Reason::Progressing, &what);
+            }
             _ => failure::fail(planner, at, &timed_out(&what), TaskEffect::Possible),
         },
     }
@@ -94,8 +116,15 @@ fn run_task(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
         Task::RenderAgain => TaskStatus::Withdrawn,
         Task::Apply { .. } => apply::all(planner, at),
         Task::AwaitHealth => await_health::run(planner, at),
-        Task::ClearHooks { .. } | Task::Prune | Task::Remove | Task::RemoveRemaining => removal::run(planner, at),
-        Task::DropVersions(_) | Task::Migrate { .. } | Task::Hook { .. } | Task::ScaleDown { .. } | Task::Verify { .. } | Task::ReleaseJobs { .. } => operation::run(planner, at),
+        Task::ClearHooks { .. } | Task::Prune | Task::Remove | Task::RemoveRemaining => {
+            removal::run(planner, at)
+        }
+        Task::DropVersions(_)
+        | Task::Migrate { .. }
+        | Task::Hook { .. }
+        | Task::ScaleDown { .. }
+        | Task::Verify { .. }
+        | Task::ReleaseJobs { .. } => operation::run(planner, at),
         // `ComponentState::UnknownTask` comes before any state that runs a task.
         Task::Unknown(_) => TaskStatus::Waiting(describe(at.task)),
     }
@@ -117,7 +146,12 @@ pub(super) fn resume_if_healthy(planner: &mut ComponentPlanner, record: &Record,
 }
 
 /// Fails a hop whose second render, or the preflight of that, has failed.
-pub(super) fn fail_between_renders(planner: &mut ComponentPlanner, record: &Record, hop: &Hop, cause: &str) {
+pub(super) fn fail_between_renders(
+    planner: &mut ComponentPlanner,
+    record: &Record,
+    hop: &Hop,
+    cause: &str,
+) {
     let at = HopCursor { record, hop, task: &Task::RenderAgain };
     failure::fail(planner, at, cause, TaskEffect::Possible);
 }
@@ -125,7 +159,9 @@ pub(super) fn fail_between_renders(planner: &mut ComponentPlanner, record: &Reco
 fn phase(hop: &Hop) -> (Phase, String) {
     let version = &hop.to.version;
     match hop.purpose {
-        Purpose::Advance if hop.from.is_none() => (Phase::Installing, format!("installing {version}")),
+        Purpose::Advance if hop.from.is_none() => {
+            (Phase::Installing, format!("installing {version}"))
+        }
         Purpose::Advance => (Phase::Upgrading, format!("moving to {version}")),
         Purpose::Rollback => (Phase::RollingBack, format!("rolling back to {version}")),
         Purpose::DeferredPrune => (Phase::Upgrading, format!("finishing the move to {version}")),

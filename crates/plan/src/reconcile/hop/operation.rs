@@ -1,11 +1,24 @@
 //! The tasks that are one [`Operation`] for the executor: migration steps, hooks, health rules.
 
 use jiff::SignedDuration;
-use stanchion_api::{Action, DeletionPolicy, Fault, Reason, Retry, intent::Write, observation::Progress, state::{Purpose, Task}};
+use stanchion_api::{
+    Action, DeletionPolicy, Fault, Reason, Retry,
+    intent::Write,
+    observation::Progress,
+    state::{Purpose, Task},
+};
 use stanchion_model::{Digest, ObjectId};
 
-use super::{task::{HopCursor, TaskStatus, describe}, write};
-use crate::{reconcile::planner::ComponentPlanner, rules::deletion::RemovalCause, state::RetryKey, step::{Operation, Step}};
+use super::{
+    task::{HopCursor, TaskStatus, describe},
+    write,
+};
+use crate::{
+    reconcile::planner::ComponentPlanner,
+    rules::deletion::RemovalCause,
+    state::RetryKey,
+    step::{Operation, Step},
+};
 
 /// A watch reports changes of the component's own objects. These are for all other objects.
 const POLL: SignedDuration = SignedDuration::from_secs(2);
@@ -19,11 +32,15 @@ pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
             let round = at.record.ledger.get(key).map(|entry| entry.round);
             let run = Digest::of_json(&(&planner.component.owner, key, round)).short(16);
             match (action, job) {
-                (Action::Job(job), Some(id)) => Operation::RunJob { id: id.clone(), spec: job.spec.0.clone(), run, launched },
+                (Action::Job(job), Some(id)) => {
+                    Operation::RunJob { id: id.clone(), spec: job.spec.0.clone(), run, launched }
+                }
                 _ => Operation::Act { action: action.clone(), run, again },
             }
         }
-        Task::ScaleDown { action } => Operation::Act { action: action.clone(), run: String::new(), again },
+        Task::ScaleDown { action } => {
+            Operation::Act { action: action.clone(), run: String::new(), again }
+        }
         Task::ReleaseJobs { ids } => Operation::ReleaseJobs(ids.clone()),
         Task::Verify { rules } if planner.component.policy.wait => Operation::Verify(rules.clone()),
         Task::Hook { .. } => return run_hook(planner, at),
@@ -34,7 +51,9 @@ pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
 
 fn run_hook(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
     // The policy may have become `Orphan` since the uninstall's tasks were recorded.
-    if at.hop.purpose == Purpose::Uninstall && planner.component.installation.policy == DeletionPolicy::Orphan {
+    if at.hop.purpose == Purpose::Uninstall
+        && planner.component.installation.policy == DeletionPolicy::Orphan
+    {
         return TaskStatus::DONE;
     }
     let Some(snapshot) = planner.load_snapshot(at.hop.to.snapshot) else {
@@ -49,29 +68,46 @@ fn run_hook(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
         _ => format!("{}.{}", at.hop.to.number, at.hop.cursor),
     };
     let write = Write { run: Some(run), ..write::of(planner, at, None, &hook.manifest) };
-    let replace = hook.delete_before && planner.evidence().decide(hook.manifest.id(), RemovalCause::HookPolicy).is_ok();
+    let replace = hook.delete_before
+        && planner.evidence().decide(hook.manifest.id(), RemovalCause::HookPolicy).is_ok();
     poll(planner, at, Operation::Hook { write, replace, launched: at.hop.launched })
 }
 
-pub(super) fn stop(planner: &mut ComponentPlanner, at: HopCursor, id: &ObjectId, force: bool) -> TaskStatus {
+pub(super) fn stop(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    id: &ObjectId,
+    force: bool,
+) -> TaskStatus {
     poll(planner, at, Operation::Stop { id: id.clone(), force, launched: at.hop.launched })
 }
 
 /// Gives where an operation stands, and requests it again while it is not over.
-pub(super) fn poll(planner: &mut ComponentPlanner, at: HopCursor, operation: Operation) -> TaskStatus {
+pub(super) fn poll(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    operation: Operation,
+) -> TaskStatus {
     // The executor redacts a Job's log by the Secrets in the snapshots that are loaded.
-    if at.job_or_pod().is_some() && !at.record.snapshots_in_use().all(|digest| planner.load_snapshot(digest).is_some()) {
+    if at.job_or_pod().is_some()
+        && !at.record.snapshots_in_use().all(|digest| planner.load_snapshot(digest).is_some())
+    {
         return TaskStatus::Waiting(describe(at.task));
     }
-    let status = match (planner.observed.fault(&RetryKey::Operation), &planner.observed.task.operation) {
-        (Some(fault), _) if never_fails_the_hop(at, fault) => TaskStatus::Waiting(fault.message.clone()),
-        (Some(fault), _) => TaskStatus::of(fault),
-        (None, Some(Progress::Done { output, backup })) => TaskStatus::Done { output: output.clone(), backup: *backup },
-        (None, Some(Progress::Withdrawn)) => TaskStatus::Withdrawn,
-        (None, Some(Progress::Pending(what))) => TaskStatus::Waiting(what.clone()),
-        (None, Some(Progress::Launched)) if !at.hop.launched => TaskStatus::Launched,
-        (None, None | Some(Progress::Launched)) => TaskStatus::Waiting(describe(at.task)),
-    };
+    let status =
+        match (planner.observed.fault(&RetryKey::Operation), &planner.observed.task.operation) {
+            (Some(fault), _) if never_fails_the_hop(at, fault) => {
+                TaskStatus::Waiting(fault.message.clone())
+            }
+            (Some(fault), _) => TaskStatus::of(fault),
+            (None, Some(Progress::Done { output, backup })) => {
+                TaskStatus::Done { output: output.clone(), backup: *backup }
+            }
+            (None, Some(Progress::Withdrawn)) => TaskStatus::Withdrawn,
+            (None, Some(Progress::Pending(what))) => TaskStatus::Waiting(what.clone()),
+            (None, Some(Progress::Launched)) if !at.hop.launched => TaskStatus::Launched,
+            (None, None | Some(Progress::Launched)) => TaskStatus::Waiting(describe(at.task)),
+        };
     if matches!(status, TaskStatus::Waiting(_)) && is_time_to_poll(planner, at) {
         let namespace = at.record.placement.namespace.clone();
         planner.request(Step::Run { operation: Box::new(operation), namespace });

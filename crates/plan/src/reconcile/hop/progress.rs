@@ -1,11 +1,22 @@
 //! Records a hop's progress: the start of a migration step, the end of a task, and the end of the hop.
 
 use jiff::Timestamp;
-use stanchion_api::{observation::Removal, state::{Hop, LedgerEntry, Purpose, Record, StepState, Task}};
+use stanchion_api::{
+    observation::Removal,
+    state::{Hop, LedgerEntry, Purpose, Record, StepState, Task},
+};
 use stanchion_model::{Digest, enumerate};
 
-use super::{removal, rollback_message, task::{HopCursor, TaskEffect}};
-use crate::{event::{Event, EventReason}, reconcile::planner::ComponentPlanner, rules::interruption::has_spec_changed, step::{Step, StoredSnapshot}};
+use super::{
+    removal, rollback_message,
+    task::{HopCursor, TaskEffect},
+};
+use crate::{
+    event::{Event, EventReason},
+    reconcile::planner::ComponentPlanner,
+    rules::interruption::has_spec_changed,
+    step::{Step, StoredSnapshot},
+};
 
 /// How many earlier revisions are kept.
 const HISTORY: usize = 3;
@@ -25,7 +36,9 @@ pub(super) fn ledger_entry<'a>(record: &'a mut Record, task: &Task) -> Option<&'
 
 /// If the task at the cursor is a migration step, writes it into the ledger before it runs.
 pub(crate) fn record_migration_start(record: &mut Record, now: Timestamp) {
-    let Some(Task::Migrate { key, action, reversible, .. }) = record.hop.as_ref().and_then(Hop::task) else {
+    let Some(Task::Migrate { key, action, reversible, .. }) =
+        record.hop.as_ref().and_then(Hop::task)
+    else {
         return;
     };
     let previous = record.ledger.get(key);
@@ -55,7 +68,10 @@ pub(super) fn complete(planner: &mut ComponentPlanner, at: HopCursor, result: Ta
     let mut record = at.record.clone();
     let mut events = Vec::new();
     if let Some(entry) = ledger_entry(&mut record, at.task) {
-        events.push(EventReason::MigrationStepDone.with(format!("{} is done: {}", entry.key, result.output)));
+        events.push(
+            EventReason::MigrationStepDone
+                .with(format!("{} is done: {}", entry.key, result.output)),
+        );
         entry.state = StepState::Done;
         entry.at = planner.now;
         entry.output = result.output;
@@ -89,7 +105,9 @@ pub(super) fn complete(planner: &mut ComponentPlanner, at: HopCursor, result: Ta
         None => {
             events.extend(end_hop(&mut record, at.hop));
             // A prune leaves the objects that must stay for now to a later one.
-            if *at.task == Task::Prune && let Some(to) = planner.observed.snapshots.get(&at.hop.to.snapshot) {
+            if *at.task == Task::Prune
+                && let Some(to) = planner.observed.snapshots.get(&at.hop.to.snapshot)
+            {
                 record.unpruned = !removal::dropped(&record, Some(at.hop), to).is_empty();
             }
         }
@@ -116,12 +134,16 @@ fn record_removals(planner: &ComponentPlanner, record: &mut Record) -> Option<Ev
 pub(super) fn interrupt(planner: &mut ComponentPlanner, at: HopCursor, effect: TaskEffect) {
     let mut record = at.record.clone();
     // With only the cleaning up left, the revision is healthy. What it dropped stays in the inventory.
-    if at.hop.purpose != Purpose::Uninstall && matches!(at.task, Task::ReleaseJobs { .. } | Task::Prune) {
+    if at.hop.purpose != Purpose::Uninstall
+        && matches!(at.task, Task::ReleaseJobs { .. } | Task::Prune)
+    {
         let events = Vec::from_iter(end_hop(&mut record, at.hop));
         record.unpruned = at.hop.tasks.contains(&Task::Prune);
         return planner.commit_with(record, None, events);
     }
-    if effect == TaskEffect::None && let Some(entry) = ledger_entry(&mut record, at.task) {
+    if effect == TaskEffect::None
+        && let Some(entry) = ledger_entry(&mut record, at.task)
+    {
         entry.state = if entry.tainted { StepState::Failed } else { StepState::Reopened };
         entry.effect = entry.tainted;
     }

@@ -3,7 +3,11 @@
 use stanchion_api::{Fault, observation::Finding};
 
 use super::task::{HopCursor, TaskStatus, describe};
-use crate::{reconcile::{planner::ComponentPlanner, preflight::request_dry_run}, rules::preflight, state::PreparationStage};
+use crate::{
+    reconcile::{planner::ComponentPlanner, preflight::request_dry_run},
+    rules::preflight,
+    state::PreparationStage,
+};
 
 pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor, crds_only: bool) -> TaskStatus {
     let findings = match dry_run(planner, at) {
@@ -19,7 +23,10 @@ pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor, crds_only: bool
 }
 
 /// What a dry run of the hop's render finds now; `None` while that is pending.
-pub(super) fn dry_run<'a>(planner: &mut ComponentPlanner<'a>, at: HopCursor) -> Result<Option<&'a [Finding]>, Fault> {
+pub(super) fn dry_run<'a>(
+    planner: &mut ComponentPlanner<'a>,
+    at: HopCursor,
+) -> Result<Option<&'a [Finding]>, Fault> {
     let Some((to, baseline)) = at.load_snapshots(planner) else { return Ok(None) };
     let stage = PreparationStage::Recheck { task: at.hop.cursor };
     let key = planner.component.preparation_key(&at.hop.to.version, stage);

@@ -5,11 +5,25 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use stanchion_api::{DeletionPolicy, intent::RemovalAction, observation::Removal, state::{Hop, Record, Revision, Task}};
+use stanchion_api::{
+    DeletionPolicy,
+    intent::RemovalAction,
+    observation::Removal,
+    state::{Hop, Record, Revision, Task},
+};
 use stanchion_model::{ObjectId, enumerate};
 
-use super::{operation, task::{HopCursor, TaskStatus, describe}};
-use crate::{reconcile::planner::ComponentPlanner, rules::deletion::{KeepReason, RemovalCause}, spec::{ApplyOrder, first_by}, state::RetryKey, step::{Step, StoredSnapshot}};
+use super::{
+    operation,
+    task::{HopCursor, TaskStatus, describe},
+};
+use crate::{
+    reconcile::planner::ComponentPlanner,
+    rules::deletion::{KeepReason, RemovalCause},
+    spec::{ApplyOrder, first_by},
+    state::RetryKey,
+    step::{Step, StoredSnapshot},
+};
 
 type Removals = Vec<(ObjectId, RemovalAction)>;
 
@@ -35,14 +49,19 @@ pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
         return TaskStatus::DONE;
     }
     let status = status(planner, at, &open);
-    if open.iter().any(|(id, _)| !results.contains_key(id)) || operation::is_time_to_poll(planner, at) {
+    if open.iter().any(|(id, _)| !results.contains_key(id))
+        || operation::is_time_to_poll(planner, at)
+    {
         request(planner, open);
     }
     status
 }
 
 /// The objects that the task would remove, and why; `None` while a snapshot is being read.
-fn candidates(planner: &mut ComponentPlanner, at: HopCursor) -> Option<(Vec<ObjectId>, RemovalCause)> {
+fn candidates(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+) -> Option<(Vec<ObjectId>, RemovalCause)> {
     let policy = planner.component.policy.deletion;
     if matches!(at.task, Task::Remove | Task::RemoveRemaining) {
         // A purge reads in the snapshot which kinds the CRDs define.
@@ -60,7 +79,10 @@ fn candidates(planner: &mut ComponentPlanner, at: HopCursor) -> Option<(Vec<Obje
     Some((dropped(at.record, Some(at.hop), to).into_iter().cloned().collect(), RemovalCause::Prune))
 }
 
-fn to_uninstall(HopCursor { record, hop, task }: HopCursor, policy: DeletionPolicy) -> BTreeSet<ObjectId> {
+fn to_uninstall(
+    HopCursor { record, hop, task }: HopCursor,
+    policy: DeletionPolicy,
+) -> BTreeSet<ObjectId> {
     let mut ids = record.inventory.clone();
     if policy != DeletionPolicy::Delete {
         ids.extend(record.kept.iter().cloned());
@@ -78,14 +100,22 @@ fn to_uninstall(HopCursor { record, hop, task }: HopCursor, policy: DeletionPoli
 }
 
 /// What the inventory lists and a render does not, except for the Jobs of `hop`.
-pub(super) fn dropped<'a>(record: &'a Record, hop: Option<&Hop>, to: &StoredSnapshot) -> Vec<&'a ObjectId> {
+pub(super) fn dropped<'a>(
+    record: &'a Record,
+    hop: Option<&Hop>,
+    to: &StoredSnapshot,
+) -> Vec<&'a ObjectId> {
     let is_own_job = |id: &ObjectId| hop.is_some_and(|hop| hop.jobs().any(|job| job == id));
     record.inventory.iter().filter(|id| !to.content.has(id) && !is_own_job(id)).collect()
 }
 
 /// An uninstall waits while any object must stay. A prune waits only for a reason that is brief,
 /// and otherwise leaves the object to a later prune.
-fn decide(planner: &mut ComponentPlanner, ids: Vec<ObjectId>, cause: RemovalCause) -> Result<Removals, KeepReason> {
+fn decide(
+    planner: &mut ComponentPlanner,
+    ids: Vec<ObjectId>,
+    cause: RemovalCause,
+) -> Result<Removals, KeepReason> {
     planner.decision.needs_claims |= cause != RemovalCause::HookPolicy && !ids.is_empty();
     let evidence = planner.evidence();
     let mut removals = Vec::new();
@@ -107,7 +137,9 @@ fn decide(planner: &mut ComponentPlanner, ids: Vec<ObjectId>, cause: RemovalCaus
 fn awaited_deletions(at: HopCursor, all: &Removals) -> impl Fn(&ObjectId) -> bool + use<> {
     let is_prune = *at.task == Task::Prune;
     let deletes_a_controller = all.iter().any(|(id, _)| ApplyOrder::of(id) == ApplyOrder::Workload);
-    let deletes_rights = all.iter().any(|(id, _)| ApplyOrder::of(id) == ApplyOrder::Binding || id.kind.kind == "ServiceAccount");
+    let deletes_rights = all.iter().any(|(id, _)| {
+        ApplyOrder::of(id) == ApplyOrder::Binding || id.kind.kind == "ServiceAccount"
+    });
     move |id| match ApplyOrder::of(id) {
         _ if !is_prune => true,
         ApplyOrder::Custom => deletes_a_controller,
@@ -126,7 +158,11 @@ fn request(planner: &mut ComponentPlanner, mut removals: Removals) {
 
 /// What the objects that are still `open` wait for.
 fn status(planner: &ComponentPlanner, at: HopCursor, open: &Removals) -> TaskStatus {
-    let way_out = if planner.component.is_removed() { "; deletionPolicy: Orphan leaves the rest in place" } else { "" };
+    let way_out = if planner.component.is_removed() {
+        "; deletionPolicy: Orphan leaves the rest in place"
+    } else {
+        ""
+    };
     let (mut finalizing, mut stopping) = (Vec::new(), Vec::new());
     for (id, _) in open {
         if let Some(fault) = planner.observed.fault(&RetryKey::Remove(id.clone())) {
@@ -134,12 +170,17 @@ fn status(planner: &ComponentPlanner, at: HopCursor, open: &Removals) -> TaskSta
         }
         match planner.observed.task.removals.get(id) {
             Some(Removal::Blocked(finalizers)) if finalizers.is_empty() => stopping.push(id),
-            Some(Removal::Blocked(finalizers)) => finalizing.push(format!("{id} (finalizers: {})", finalizers.join(", "))),
+            Some(Removal::Blocked(finalizers)) => {
+                finalizing.push(format!("{id} (finalizers: {})", finalizers.join(", ")))
+            }
             _ => {}
         }
     }
     if !finalizing.is_empty() {
-        TaskStatus::Blocked(format!("waiting for the deletion of {}{way_out}", enumerate(finalizing)))
+        TaskStatus::Blocked(format!(
+            "waiting for the deletion of {}{way_out}",
+            enumerate(finalizing)
+        ))
     } else if !stopping.is_empty() {
         TaskStatus::Waiting(format!("waiting for the pods of {} to stop", enumerate(stopping)))
     } else {
@@ -149,13 +190,18 @@ fn status(planner: &ComponentPlanner, at: HopCursor, open: &Removals) -> TaskSta
 
 /// Each namespace is planned alone, so no event tells when another one's Installation has been read.
 pub(crate) fn poll_other_namespace(planner: &mut ComponentPlanner, keep: &KeepReason) {
-    if matches!(keep, KeepReason::Unread(key, _) if key.namespace != planner.component.owner.namespace) {
+    if matches!(keep, KeepReason::Unread(key, _) if key.namespace != planner.component.owner.namespace)
+    {
         planner.wait_until(planner.now + SignedDuration::from_secs(1));
     }
 }
 
 /// Whether a prune that was put off can do something now. If not, a warning in the status says why.
-pub(crate) fn can_prune_now(planner: &mut ComponentPlanner, record: &Record, healthy: &Revision) -> bool {
+pub(crate) fn can_prune_now(
+    planner: &mut ComponentPlanner,
+    record: &Record,
+    healthy: &Revision,
+) -> bool {
     let Some(to) = planner.load_snapshot(healthy.snapshot) else { return false };
     let (evidence, ids) = (planner.evidence_with_claims(), dropped(record, None, to));
     let mut first_reason = None;
@@ -172,19 +218,23 @@ pub(crate) fn can_prune_now(planner: &mut ComponentPlanner, record: &Record, hea
 /// Deletes the webhook configurations that the hop would prune, ahead of the objects that they refuse.
 pub(super) fn prune_webhooks(planner: &mut ComponentPlanner, at: HopCursor, to: &StoredSnapshot) {
     let mut ids = dropped(at.record, Some(at.hop), to);
-    ids.retain(|id| id.kind.is_webhook_configuration() && !planner.observed.task.removals.contains_key(id));
+    ids.retain(|id| {
+        id.kind.is_webhook_configuration() && !planner.observed.task.removals.contains_key(id)
+    });
     if ids.is_empty() {
         return;
     }
     let evidence = planner.evidence_with_claims();
-    let allowed = |id: &ObjectId| Some((id.clone(), evidence.decide(id, RemovalCause::Prune).ok()?));
+    let allowed =
+        |id: &ObjectId| Some((id.clone(), evidence.decide(id, RemovalCause::Prune).ok()?));
     request(planner, ids.into_iter().filter_map(allowed).collect());
 }
 
 /// Deletes a hook with the policy `hook-failed`. One try is enough: the next run replaces the hook.
 pub(crate) fn delete_failed_hook(planner: &mut ComponentPlanner, record: &Record, id: &ObjectId) {
     let observed = planner.observed;
-    let was_tried = observed.task.removals.contains_key(id) || observed.fault(&RetryKey::Remove(id.clone())).is_some();
+    let was_tried = observed.task.removals.contains_key(id)
+        || observed.fault(&RetryKey::Remove(id.clone())).is_some();
     match planner.evidence().decide(id, RemovalCause::HookPolicy) {
         Ok(action) if !was_tried => request(planner, vec![(id.clone(), action)]),
         _ => planner.commit(Record { failed_hook: None, ..record.clone() }),

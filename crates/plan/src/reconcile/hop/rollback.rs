@@ -4,14 +4,33 @@
 
 use std::collections::BTreeMap;
 
-use stanchion_api::{Reason, observation::{Finding, FindingKind}, snapshot::{HookEvent, Snapshot}, state::{FailedHop, Hop, Purpose, Record, Revision, Task}};
+use stanchion_api::{
+    Reason,
+    observation::{Finding, FindingKind},
+    snapshot::{HookEvent, Snapshot},
+    state::{FailedHop, Hop, Purpose, Record, Revision, Task},
+};
 use stanchion_model::{Manifest, ObjectId, enumerate};
 
-use super::{progress::{self, TaskResult}, recheck, rollback_message, task::{HopCursor, TaskStatus, describe}};
-use crate::{event::EventReason, reconcile::planner::ComponentPlanner, rules::{deletion::RemovalCause, hooks}, step::StoredSnapshot};
+use super::{
+    progress::{self, TaskResult},
+    recheck, rollback_message,
+    task::{HopCursor, TaskStatus, describe},
+};
+use crate::{
+    event::EventReason,
+    reconcile::planner::ComponentPlanner,
+    rules::{deletion::RemovalCause, hooks},
+    step::StoredSnapshot,
+};
 
 /// Replaces a hop, whose failure is in `record`, with one back to the healthy revision.
-pub(super) fn begin(planner: &mut ComponentPlanner, mut record: Record, failed: &Hop, healthy: &Revision) {
+pub(super) fn begin(
+    planner: &mut ComponentPlanner,
+    mut record: Record,
+    failed: &Hop,
+    healthy: &Revision,
+) {
     let Some(restored) = snapshot_to_restore(planner, failed, healthy) else { return };
     let cause = record.failure.as_ref().map(|failure| failure.message.clone()).unwrap_or_default();
     let to = Revision { snapshot: restored.digest, ..healthy.clone() };
@@ -20,7 +39,11 @@ pub(super) fn begin(planner: &mut ComponentPlanner, mut record: Record, failed: 
         baseline: failed.in_place(),
         taken_over: failed.taken_over.clone(),
         leftovers: failed.leftovers.clone(),
-        undoes: Some(FailedHop { snapshot: failed.to.snapshot, cause: cause.clone(), unrestored: Vec::new() }),
+        undoes: Some(FailedHop {
+            snapshot: failed.to.snapshot,
+            cause: cause.clone(),
+            unrestored: Vec::new(),
+        }),
         ..Hop::new(Purpose::Rollback, to, failed.target_digest, Vec::new())
     };
     hop.tasks = tasks(&hop, &restored.content);
@@ -36,7 +59,11 @@ pub(super) fn begin(planner: &mut ComponentPlanner, mut record: Record, failed: 
 
 /// The healthy render, but with the newer CRDs: objects may already use what those added. As under
 /// Helm, what the failed version's hooks made stays too.
-fn snapshot_to_restore(planner: &mut ComponentPlanner, failed: &Hop, healthy: &Revision) -> Option<StoredSnapshot> {
+fn snapshot_to_restore(
+    planner: &mut ComponentPlanner,
+    failed: &Hop,
+    healthy: &Revision,
+) -> Option<StoredSnapshot> {
     let mut load = |digest| planner.load_snapshot(digest).map(|stored| &*stored.content);
     let (old, new) = (load(healthy.snapshot)?, load(failed.to.snapshot)?);
     let baseline = failed.baseline.map_or(Some(old), load)?;
@@ -44,7 +71,9 @@ fn snapshot_to_restore(planner: &mut ComponentPlanner, failed: &Hop, healthy: &R
     let mut done = failed.tasks.iter().take(failed.cursor);
     let has_prerequisites = done.any(|task| matches!(task, Task::ApplyPrerequisites { .. }));
     let applied = new.objects().iter().filter(|manifest| {
-        failed.is_applied() || planner.observed.has_applied(manifest) || (has_prerequisites && new.render.chart_crds.contains(&manifest.id().name))
+        failed.is_applied()
+            || planner.observed.has_applied(manifest)
+            || (has_prerequisites && new.render.chart_crds.contains(&manifest.id().name))
     });
     let crds = baseline.objects().iter().chain(applied).filter(|it| it.id().kind.is_crd());
     let mut restored = with_objects(old, crds);
@@ -97,8 +126,14 @@ pub(super) fn check(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus
     for Finding { id, kind } in findings {
         let why = match kind {
             FindingKind::UnsafeCrdChange(why) => why.clone(),
-            FindingKind::DropsVersions(drop) if drop.stored => format!("it stores objects as {}", drop.versions.join(", ")),
-            FindingKind::Immutable(why) if !runs_a_hook && evidence.decide(id, RemovalCause::Recreate).is_err() => why.clone(),
+            FindingKind::DropsVersions(drop) if drop.stored => {
+                format!("it stores objects as {}", drop.versions.join(", "))
+            }
+            FindingKind::Immutable(why)
+                if !runs_a_hook && evidence.decide(id, RemovalCause::Recreate).is_err() =>
+            {
+                why.clone()
+            }
             _ => continue,
         };
         unrestored.push((id.clone(), why));
@@ -108,9 +143,17 @@ pub(super) fn check(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus
 
 /// Ends the task, with some objects as the failed hop left them. The restored snapshot has them like
 /// that too, or they would count as drift that can never be corrected.
-pub(super) fn complete_without(planner: &mut ComponentPlanner, at: HopCursor, objects: Vec<(ObjectId, String)>) {
+pub(super) fn complete_without(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    objects: Vec<(ObjectId, String)>,
+) {
     let mut hop = at.hop.clone();
-    let failed = hop.undoes.get_or_insert_with(|| FailedHop { snapshot: at.hop.baseline.unwrap_or(at.hop.to.snapshot), cause: String::new(), unrestored: Vec::new() });
+    let failed = hop.undoes.get_or_insert_with(|| FailedHop {
+        snapshot: at.hop.baseline.unwrap_or(at.hop.to.snapshot),
+        cause: String::new(),
+        unrestored: Vec::new(),
+    });
     let Some(to) = planner.load_snapshot(at.hop.to.snapshot) else { return };
     let Some(newer) = planner.load_snapshot(failed.snapshot) else { return };
 

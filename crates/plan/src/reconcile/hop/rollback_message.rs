@@ -1,6 +1,9 @@
 //! What the recorded failure says once a rollback has ended.
 
-use stanchion_api::{Reason, state::{FailedHop, Hop, Record}};
+use stanchion_api::{
+    Reason,
+    state::{FailedHop, Hop, Record},
+};
 use stanchion_model::enumerate;
 
 /// Words the recorded failure for a rollback that has reached its end.

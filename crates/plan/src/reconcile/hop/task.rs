@@ -1,6 +1,11 @@
 //! The task at a hop's cursor, and where it stands.
 
-use stanchion_api::{Fault, Retry, observation::VersionDrop, snapshot::{Hook, Snapshot}, state::{Hop, Purpose, Record, Task}};
+use stanchion_api::{
+    Fault, Retry,
+    observation::VersionDrop,
+    snapshot::{Hook, Snapshot},
+    state::{Hop, Purpose, Record, Task},
+};
 use stanchion_model::{Digest, ObjectId};
 
 use crate::{reconcile::planner::ComponentPlanner, step::StoredSnapshot};
@@ -40,7 +45,10 @@ impl<'a> HopCursor<'a> {
     }
 
     /// The hop's own snapshot and its baseline, once they have been read.
-    pub fn load_snapshots<'p>(self, planner: &mut ComponentPlanner<'p>) -> Option<(&'p StoredSnapshot, Option<&'p StoredSnapshot>)> {
+    pub fn load_snapshots<'p>(
+        self,
+        planner: &mut ComponentPlanner<'p>,
+    ) -> Option<(&'p StoredSnapshot, Option<&'p StoredSnapshot>)> {
         let baseline = match self.hop.baseline {
             Some(digest) => Some(planner.load_snapshot(digest)?),
             None => None,
@@ -50,7 +58,10 @@ impl<'a> HopCursor<'a> {
 }
 
 pub(super) enum TaskStatus {
-    Done { output: String, backup: Option<Digest> },
+    Done {
+        output: String,
+        backup: Option<Digest>,
+    },
     /// A rollback's task is done for all but these objects, each with why.
     DoneExcept(Vec<(ObjectId, String)>),
     /// What the task is doing or waiting for.
@@ -89,14 +100,20 @@ pub(super) enum TaskEffect {
 
 pub(super) fn describe(task: &Task) -> String {
     match task {
-        Task::DropVersions(VersionDrop { crd, .. }) => format!("migrating the stored objects of {crd}"),
+        Task::DropVersions(VersionDrop { crd, .. }) => {
+            format!("migrating the stored objects of {crd}")
+        }
         Task::Migrate { key, .. } => format!("running {key}"),
         Task::Hook { id, .. } => format!("running the hook {id}"),
         Task::ScaleDown { .. } => "stopping the old pods".to_owned(),
         Task::Recheck { .. } => "running preflight again".to_owned(),
-        Task::ApplyPrerequisites { .. } | Task::RenderAgain | Task::Apply { .. } => "applying".to_owned(),
+        Task::ApplyPrerequisites { .. } | Task::RenderAgain | Task::Apply { .. } => {
+            "applying".to_owned()
+        }
         Task::AwaitHealth | Task::Verify { .. } => "checking health".to_owned(),
-        Task::ReleaseJobs { .. } | Task::ClearHooks { .. } | Task::Prune => "cleaning up".to_owned(),
+        Task::ReleaseJobs { .. } | Task::ClearHooks { .. } | Task::Prune => {
+            "cleaning up".to_owned()
+        }
         Task::Remove | Task::RemoveRemaining => "removing objects".to_owned(),
         Task::Unknown(_) => "waiting for a newer Stanchion".to_owned(),
     }

@@ -4,19 +4,34 @@ use stanchion_api::intent::{Overwrite, Write};
 use stanchion_model::Manifest;
 
 use super::task::{HopCursor, TaskStatus};
-use crate::{reconcile::planner::ComponentPlanner, rules::deletion::RemovalCause, state::RetryKey, step::{DiffTarget, Step, StoredSnapshot}};
+use crate::{
+    reconcile::planner::ComponentPlanner,
+    rules::deletion::RemovalCause,
+    state::RetryKey,
+    step::{DiffTarget, Step, StoredSnapshot},
+};
 
 pub(super) fn applying() -> TaskStatus {
     TaskStatus::Waiting("applying".to_owned())
 }
 
 /// Requests the apply of those objects whose backoff is over, unless one has failed for good.
-pub(super) fn request(planner: &mut ComponentPlanner, at: HopCursor, diff_target: DiffTarget, baseline: Option<&StoredSnapshot>, mut manifests: Vec<&Manifest>) -> TaskStatus {
+pub(super) fn request(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    diff_target: DiffTarget,
+    baseline: Option<&StoredSnapshot>,
+    mut manifests: Vec<&Manifest>,
+) -> TaskStatus {
     let key = |manifest: &Manifest| RetryKey::Apply(manifest.id().clone());
     let faults = manifests.iter().filter_map(|manifest| planner.observed.fault(&key(manifest)));
     let statuses = faults.map(|fault| {
         // A rollback does not fail on one object: `apply` skips it and goes on.
-        if at.is_rollback() { TaskStatus::Waiting(fault.message.clone()) } else { TaskStatus::of(fault) }
+        if at.is_rollback() {
+            TaskStatus::Waiting(fault.message.clone())
+        } else {
+            TaskStatus::of(fault)
+        }
     });
     let status = statuses.max_by_key(TaskStatus::is_failed).unwrap_or_else(applying);
     if status.is_failed() {
@@ -32,7 +47,12 @@ pub(super) fn request(planner: &mut ComponentPlanner, at: HopCursor, diff_target
     status
 }
 
-pub(super) fn of(planner: &ComponentPlanner, at: HopCursor, baseline: Option<&StoredSnapshot>, manifest: &Manifest) -> Write {
+pub(super) fn of(
+    planner: &ComponentPlanner,
+    at: HopCursor,
+    baseline: Option<&StoredSnapshot>,
+    manifest: &Manifest,
+) -> Write {
     let id = manifest.id();
     let overwrite = if at.hop.taken_over.contains(id) && !at.is_rollback() {
         Overwrite::Any

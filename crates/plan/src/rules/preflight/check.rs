@@ -2,7 +2,10 @@
 
 use stanchion_api::snapshot::Snapshot;
 
-use crate::{decision::Decision, view::{Claims, ComponentView, NamespaceView, NextHop}};
+use crate::{
+    decision::Decision,
+    view::{Claims, ComponentView, NamespaceView, NextHop},
+};
 
 pub(crate) struct PreflightCheck<'a> {
     pub namespace: &'a NamespaceView<'a>,

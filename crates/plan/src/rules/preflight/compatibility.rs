@@ -19,7 +19,9 @@ pub(super) fn check_immutable_values(check: &PreflightCheck) -> Result<(), Fault
 
     for pointer in pointers {
         if value_at(&before, pointer) != value_at(&desired.inputs.values, pointer) {
-            return Err(Reason::PreflightFailed.terminal(format!("the value {pointer} cannot change once installed (immutableValues); set it back")));
+            return Err(Reason::PreflightFailed.terminal(format!(
+                "the value {pointer} cannot change once installed (immutableValues); set it back"
+            )));
         }
     }
     Ok(())
@@ -42,7 +44,8 @@ fn value_at<'a>(values: &'a Value, pointer: &str) -> Option<&'a Value> {
 pub(super) fn check_contract(check: &PreflightCheck) -> Result<(), Fault> {
     let component = check.component;
     let Some(own) = check.snapshot.render.contract.as_deref() else { return Ok(()) };
-    let is_core = |it: &ComponentView| it.provider().is_some_and(|it| it.role == ProviderType::Core);
+    let is_core =
+        |it: &ComponentView| it.provider().is_some_and(|it| it.role == ProviderType::Core);
 
     for other in check.namespace.peers(component).filter(|it| is_core(it) != is_core(component)) {
         let Some(theirs) = other.healthy_revision().and_then(|it| it.contract.as_deref()) else {

@@ -1,16 +1,25 @@
 //! Which findings of a dry run refuse a hop, and which refusals wait for its migrations and hooks.
 
-use stanchion_api::{Action, Fault, Reason, Risk, StorageMigration, When, observation::{Finding, FindingKind}, snapshot::Snapshot};
+use stanchion_api::{
+    Action, Fault, Reason, Risk, StorageMigration, When,
+    observation::{Finding, FindingKind},
+    snapshot::Snapshot,
+};
 use stanchion_model::{GroupKind, crd};
 
-use crate::{rules::{hooks, migrations, self_upgrade}, view::{ComponentView, NextHop}};
+use crate::{
+    rules::{hooks, migrations, self_upgrade},
+    view::{ComponentView, NextHop},
+};
 
 /// The fault that a finding amounts to, given the user's consent.
 pub(crate) fn refusal(component: &ComponentView, Finding { id, kind }: &Finding) -> Option<Fault> {
     let unless_allowed = |risk: Risk, cause: &str| {
         let listed = component.listed.filter(|listed| !listed.allows(risk))?;
         let version = listed.spec.version.as_ref()?;
-        Some(Reason::PreflightFailed.persistent(format!("{id}: {cause}; to go ahead, add allow: [{{action: {risk:?}, version: {version}}}]")))
+        Some(Reason::PreflightFailed.persistent(format!(
+            "{id}: {cause}; to go ahead, add allow: [{{action: {risk:?}, version: {version}}}]"
+        )))
     };
     match kind {
         FindingKind::Rejected(fault) => Some(fault.clone()),
@@ -63,12 +72,14 @@ impl<'a> Deferral<'a> {
         match &finding.kind {
             // In these two cases stored custom resources are in the way, and migrations fix those.
             FindingKind::DropsVersions(drop) => {
-                let migrates = |it: &&Action| matches!(it, Action::MigrateStorage(it) if it.crd == drop.crd);
+                let migrates =
+                    |it: &&Action| matches!(it, Action::MigrateStorage(it) if it.crd == drop.crd);
                 self.runs_a_job || self.actions.iter().any(migrates)
             }
             FindingKind::UnsafeCrdChange(_) => {
                 let group = crd::group_of(&finding.id.name).unwrap_or_default();
-                self.runs_a_job || changed.any(|it| GroupKind::new(&it.api_version, &it.kind).group == group)
+                self.runs_a_job
+                    || changed.any(|it| GroupKind::new(&it.api_version, &it.kind).group == group)
             }
             // Charts use a hook to delete an object whose immutable field changes.
             FindingKind::Immutable(_) if self.runs_a_hook => true,

@@ -11,7 +11,9 @@ pub(super) fn check(check: &mut PreflightCheck) -> Result<bool, Fault> {
     let PreflightCheck { namespace, component, next, snapshot, .. } = *check;
     let Some(healthy) = next.healthy else { return Ok(true) };
     let before = healthy.content.objects();
-    let is_mass_prune = |dropped: usize| dropped == before.len() || (before.len() >= 10 && dropped * 2 > before.len());
+    let is_mass_prune = |dropped: usize| {
+        dropped == before.len() || (before.len() >= 10 && dropped * 2 > before.len())
+    };
 
     let mut dropped = Vec::from_iter(before.iter().map(Manifest::id));
     dropped.retain(|id| snapshot.get(id).is_none());

@@ -9,10 +9,17 @@ mod served;
 
 use std::collections::BTreeSet;
 
-use stanchion_api::{Fault, observation::{Finding, FindingKind, VersionDrop}, snapshot::Snapshot};
+use stanchion_api::{
+    Fault,
+    observation::{Finding, FindingKind, VersionDrop},
+    snapshot::Snapshot,
+};
 use stanchion_model::ObjectId;
 
-pub(crate) use self::{check::PreflightCheck, findings::{Deferral, refusal}};
+pub(crate) use self::{
+    check::PreflightCheck,
+    findings::{Deferral, refusal},
+};
 use super::{remote_crds, self_upgrade};
 
 /// What preflight learned that shapes the hop.
@@ -37,7 +44,10 @@ pub(crate) fn check_render(check: &PreflightCheck) -> Result<(), Fault> {
 }
 
 /// Judges what the dry runs found. `None` while that waits for another component's render.
-pub(crate) fn check_findings(check: &mut PreflightCheck, findings: &[Finding]) -> Result<Option<PreflightResult>, Fault> {
+pub(crate) fn check_findings(
+    check: &mut PreflightCheck,
+    findings: &[Finding],
+) -> Result<Option<PreflightResult>, Fault> {
     let Some(taken_over) = ownership::check(check, findings)? else { return Ok(None) };
     let brings_chart_crds = lacks_a_chart_crd(check.snapshot, findings);
     let mut result = PreflightResult { taken_over, brings_chart_crds, ..Default::default() };
@@ -67,7 +77,9 @@ pub(crate) fn check_findings(check: &mut PreflightCheck, findings: &[Finding]) -
 
 fn lacks_a_chart_crd(snapshot: &Snapshot, findings: &[Finding]) -> bool {
     let exists = |name: &String| {
-        findings.iter().any(|Finding { id, kind }| matches!(kind, FindingKind::Exists { .. }) && id.kind.is_crd() && id.name == *name)
+        findings.iter().any(|Finding { id, kind }| {
+            matches!(kind, FindingKind::Exists { .. }) && id.kind.is_crd() && id.name == *name
+        })
     };
     !snapshot.render.chart_crds.iter().all(exists)
 }

@@ -2,11 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use stanchion_api::{Fault, Reason, meta::{Owner, OwnerLabels}, observation::{Finding, FindingKind}, state::Record};
+use stanchion_api::{
+    Fault, Reason,
+    meta::{Owner, OwnerLabels},
+    observation::{Finding, FindingKind},
+    state::Record,
+};
 use stanchion_model::{Manifest, ObjectId, enumerate};
 
 use super::check::PreflightCheck;
-use crate::{rules::hooks, state::{Freshness, InstallationKey}, step::Step, view::{Claims, ComponentView, NamespaceView}};
+use crate::{
+    rules::hooks,
+    state::{Freshness, InstallationKey},
+    step::Step,
+    view::{Claims, ComponentView, NamespaceView},
+};
 
 /// What an object that exists is to the component that renders it.
 enum ExistingObject {
@@ -22,7 +32,10 @@ enum ExistingObject {
 }
 
 /// The existing objects that the hop takes over; `None` while that waits for another component's render.
-pub(super) fn check(check: &mut PreflightCheck, findings: &[Finding]) -> Result<Option<BTreeSet<ObjectId>>, Fault> {
+pub(super) fn check(
+    check: &mut PreflightCheck,
+    findings: &[Finding],
+) -> Result<Option<BTreeSet<ObjectId>>, Fault> {
     let mut taken_over = Vec::new();
     let (mut unrecorded, mut foreign, mut contested) = (Vec::new(), Vec::new(), Vec::new());
     for Finding { id, kind } in findings.iter().filter(|it| is_exclusive(check, &it.id)) {
@@ -63,25 +76,39 @@ pub(super) fn check(check: &mut PreflightCheck, findings: &[Finding]) -> Result<
 fn is_exclusive(check: &PreflightCheck, id: &ObjectId) -> bool {
     let (pre_hooks, post_hooks) = hooks::events(check.component);
     let runs = |event| check.snapshot.hook(id, event).is_some();
-    !id.kind.is_namespace() && (check.snapshot.get(id).is_some() || runs(pre_hooks) || runs(post_hooks))
+    !id.kind.is_namespace()
+        && (check.snapshot.get(id).is_some() || runs(pre_hooks) || runs(post_hooks))
 }
 
 fn has_in_inventory(component: &ComponentView, id: &ObjectId) -> bool {
     component.record().is_some_and(|record| record.inventory.contains(id))
 }
 
-fn classify(check: &PreflightCheck, id: &ObjectId, labels: &OwnerLabels, applied_before: bool) -> ExistingObject {
+fn classify(
+    check: &PreflightCheck,
+    id: &ObjectId,
+    labels: &OwnerLabels,
+    applied_before: bool,
+) -> ExistingObject {
     let PreflightCheck { namespace, component, .. } = *check;
     let (adopts, is_in_inventory) = (component.policy.adopt, has_in_inventory(component, id));
     let is_near = |it: &Owner| it.is_sibling_of(&component.owner) || find_peer(check, it).is_some();
     match with_current_name(namespace, id, labels) {
         OwnerLabels::Managed(owner) if owner == component.owner => {
-            if component.record().is_some() || adopts { ExistingObject::NoTakeOver } else { ExistingObject::Unrecorded }
+            if component.record().is_some() || adopts {
+                ExistingObject::NoTakeOver
+            } else {
+                ExistingObject::Unrecorded
+            }
         }
         OwnerLabels::Released(owner) if is_near(&owner) => ExistingObject::TakeOver,
-        OwnerLabels::Managed(owner) if may_exist(namespace, &owner) => ExistingObject::Contested(owner),
+        OwnerLabels::Managed(owner) if may_exist(namespace, &owner) => {
+            ExistingObject::Contested(owner)
+        }
         // The labels have a former name of a peer. `in_peers_inventories` contests the object.
-        OwnerLabels::Managed(_) if !is_in_inventory && is_in_a_peers_inventory(check, id) => ExistingObject::NoTakeOver,
+        OwnerLabels::Managed(_) if !is_in_inventory && is_in_a_peers_inventory(check, id) => {
+            ExistingObject::NoTakeOver
+        }
         // Someone has removed the labels from the component's own object.
         OwnerLabels::None if applied_before && is_in_inventory => ExistingObject::TakeOver,
         _ if adopts => ExistingObject::TakeOver,
@@ -103,7 +130,9 @@ fn in_peers_inventories(check: &PreflightCheck) -> Vec<(ObjectId, Owner)> {
             Some(record) => Some(record),
             None => peer.observed.next_record(),
         };
-        if let Some(record) = record && record.cluster == component.cluster() {
+        if let Some(record) = record
+            && record.cluster == component.cluster()
+        {
             let theirs = new.iter().filter(|id| record.inventory.contains(id));
             contested.extend(theirs.map(|&id| (id.clone(), peer.owner.clone())));
         }
@@ -115,7 +144,9 @@ fn in_peers_inventories(check: &PreflightCheck) -> Vec<(ObjectId, Owner)> {
 fn is_given_up(check: &mut PreflightCheck, id: &ObjectId, owner: &Owner) -> Result<bool, Fault> {
     let PreflightCheck { namespace, component, .. } = *check;
     let conflict = |message: String| Reason::OwnershipConflict.persistent(message);
-    let both_want_it = || conflict(format!("{id} belongs to the component {owner}; remove it from one of the two"));
+    let both_want_it = || {
+        conflict(format!("{id} belongs to the component {owner}; remove it from one of the two"))
+    };
 
     let peer = find_peer(check, owner).ok_or_else(both_want_it)?;
     match check.claims_of(peer) {
@@ -135,7 +166,8 @@ fn is_given_up(check: &mut PreflightCheck, id: &ObjectId, owner: &Owner) -> Resu
             }
             // The hops before a peer's last one are rendered with its old values, and may still
             // have the object.
-            let has_earlier_hops = peer.active_hop().is_some_and(|hop| !peer.requests(&hop.to)) || namespace.remaining_versions(peer).len() > 1;
+            let has_earlier_hops = peer.active_hop().is_some_and(|hop| !peer.requests(&hop.to))
+                || namespace.remaining_versions(peer).len() > 1;
             if !has_earlier_hops {
                 return Ok(true);
             }
@@ -165,10 +197,15 @@ fn may_be_renamed(namespace: &NamespaceView, removed: &ComponentView) -> bool {
 /// and would count that Bundle's migrations from another version than the one that runs.
 fn takes_its_bundle(component: &ComponentView, peer: &ComponentView) -> bool {
     let recorded = |it: &ComponentView| Some(it.record()?.origin.as_ref()?.bundle.clone());
-    let (Some(bundle), Some(requested)) = (recorded(peer), component.requested()) else { return false };
+    let (Some(bundle), Some(requested)) = (recorded(peer), component.requested()) else {
+        return false;
+    };
     let is_given_up = peer.is_removed() || peer.bundle_name() != Some(&bundle);
     let counts_from = component.versions.installed.unwrap_or(&requested.version);
-    is_given_up && component.bundle_name() == Some(&bundle) && recorded(component) != Some(bundle) && peer.versions.installed.is_some_and(|runs| runs != counts_from)
+    is_given_up
+        && component.bundle_name() == Some(&bundle)
+        && recorded(component) != Some(bundle)
+        && peer.versions.installed.is_some_and(|runs| runs != counts_from)
 }
 
 /// The component of the same namespace and cluster that has this name.
@@ -182,9 +219,14 @@ fn is_in_a_peers_inventory(check: &PreflightCheck, id: &ObjectId) -> bool {
 }
 
 /// An object's owner labels, with the name that a renamed owner has now.
-fn with_current_name(namespace: &NamespaceView, id: &ObjectId, labels: &OwnerLabels) -> OwnerLabels {
+fn with_current_name(
+    namespace: &NamespaceView,
+    id: &ObjectId,
+    labels: &OwnerLabels,
+) -> OwnerLabels {
     let had_that_name = |record: &Record| {
-        labels.owner().is_some_and(|owner| record.former_names.contains(owner)) && (record.inventory.contains(id) || record.kept.contains(id))
+        labels.owner().is_some_and(|owner| record.former_names.contains(owner))
+            && (record.inventory.contains(id) || record.kept.contains(id))
     };
     let renamed = namespace.components.iter().find(|it| it.record().is_some_and(had_that_name));
     match (labels, renamed) {
@@ -197,5 +239,6 @@ fn with_current_name(namespace: &NamespaceView, id: &ObjectId, labels: &OwnerLab
 /// Whether a component of any namespace still exists, or its Installation is not resolved yet.
 fn may_exist(namespace: &NamespaceView, owner: &Owner) -> bool {
     let installation = namespace.world.get(&InstallationKey::from(owner));
-    installation.is_some_and(|it| it.resolved.is_none() || it.components.contains_key(&owner.component))
+    installation
+        .is_some_and(|it| it.resolved.is_none() || it.components.contains_key(&owner.component))
 }

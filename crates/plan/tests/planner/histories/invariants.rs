@@ -55,8 +55,9 @@ impl Invariants {
     pub fn read_plan(&mut self, simulator: &Simulator) {
         // An edit cannot call back a write that is under way.
         let later = simulator.with_writes_landed();
-        let forecasts = [simulator].into_iter().chain(&later).flat_map(Simulator::forecasts);
-        let steps = forecasts.flat_map(|(_, forecast)| forecast.steps);
+        let simulated_plans =
+            [simulator].into_iter().chain(&later).flat_map(Simulator::simulated_plans);
+        let steps = simulated_plans.flat_map(|(_, forecast)| forecast.steps);
         let removed = steps
             .filter_map(|(_, simulated_hop)| simulated_hop)
             .flat_map(|simulated_hop| simulated_hop.removed);

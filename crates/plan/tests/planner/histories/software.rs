@@ -119,13 +119,13 @@ impl Software {
 pub struct Shelf(pub Vec<Software>);
 
 impl Source for Shelf {
-    fn render(&self, recipe: &RenderRequest) -> Result<Render, Fault> {
-        let (values, namespace) = (&recipe.inputs.values, &recipe.placement.namespace);
+    fn render(&self, request: &RenderRequest) -> Result<Render, Fault> {
+        let (values, namespace) = (&request.inputs.values, &request.placement.namespace);
         if !values["typo"].is_null() {
             return Err(Reason::RenderFailed.terminal("the values have a typo"));
         }
         let index = index_of(namespace);
-        let objects = self.0[index].objects(index, minor_of(&recipe.version), values);
+        let objects = self.0[index].objects(index, minor_of(&request.version), values);
         let job = Object::new("batch/v1", "Job", json!({"name": "hook", "namespace": namespace}));
         let hook = Hook {
             manifest: Manifest::from(&job),

@@ -13,11 +13,11 @@ use stanchion_plan::{InstallationKey, RenderRequest, StoredSnapshot};
 
 /// Where components come from.
 pub trait Source {
-    fn render(&self, recipe: &RenderRequest) -> Result<Render, Fault>;
+    fn render(&self, request: &RenderRequest) -> Result<Render, Fault>;
 
     /// The digest of what is published for a recipe.
-    fn digest(&self, recipe: &RenderRequest) -> Result<Digest, Fault> {
-        Ok(recipe.digest.unwrap_or_else(|| Digest::of(recipe.version.to_string())))
+    fn digest(&self, request: &RenderRequest) -> Result<Digest, Fault> {
+        Ok(request.digest.unwrap_or_else(|| Digest::of(request.version.to_string())))
     }
 }
 

@@ -75,7 +75,7 @@ impl Cluster {
                             .collect::<Result<_, _>>()
                             .map(PreparationResult::Fetched)
                     }
-                    Preparation::Render(recipe) => self.render(owner, &recipe),
+                    Preparation::Render(request) => self.render(owner, &request),
                     Preparation::Preflight(trial) => Ok(self.preflight(&trial)),
                 };
                 WorkResult::Preparation(preparation_key, Box::new(prepared))
@@ -86,20 +86,16 @@ impl Cluster {
     fn render(
         &mut self,
         owner: &Owner,
-        recipe: &RenderRequest,
+        request: &RenderRequest,
     ) -> Result<PreparationResult, Fault> {
         self.renders += 1;
-        let digest = self.source.digest(recipe)?;
-        let mut render = self.source.render(recipe)?;
+        let digest = self.source.digest(request)?;
+        let mut render = self.source.render(request)?;
         let hooks = render.hooks.iter_mut().map(|hook| &mut hook.manifest);
         render.objects.iter_mut().chain(hooks).for_each(|each| *each = stamped(each, owner));
         render.objects.sort_by(|a, b| a.id().cmp(b.id()));
-        let snapshot = Snapshot { inputs: recipe.inputs.clone(), render }.into();
-        Ok(PreparationResult::RenderResult(RenderResult {
-            snapshot,
-            digest,
-            metadata_digest: None,
-        }))
+        let snapshot = Snapshot { inputs: request.inputs.clone(), render }.into();
+        Ok(PreparationResult::Rendered(RenderResult { snapshot, digest, metadata_digest: None }))
     }
 
     fn preflight(&self, trial: &PreflightRequest) -> PreparationResult {
@@ -129,8 +125,8 @@ impl Cluster {
             Step::Observe { diff_target, ids } => {
                 let observation = |id: ObjectId| {
                     let both = self.objects.get(&id).zip(diff_target.snapshot.content.get(&id));
-                    let seen = both.map(|(live, desired)| live_status(owner, live, desired));
-                    (id, seen.map_or(Observation::Absent, Observation::Present))
+                    let observed = both.map(|(live, desired)| live_status(owner, live, desired));
+                    (id, observed.map_or(Observation::Absent, Observation::Present))
                 };
                 StepOutcome::Observed(ids.into_iter().map(observation).collect())
             }

@@ -176,9 +176,9 @@ impl Simulator {
     }
 
     fn read_again(&mut self, key: InstallationKey) {
-        let subject = self.world.entry(key.clone()).or_default();
-        if subject.freshness == Freshness::Current {
-            subject.freshness = Freshness::Reading;
+        let state = self.world.entry(key.clone()).or_default();
+        if state.freshness == Freshness::Current {
+            state.freshness = Freshness::Reading;
         }
         self.pending.retain(|pending| !matches!(pending, Pending::Read(other) if *other == key));
         self.pending.push(Pending::Read(key));
@@ -219,8 +219,8 @@ impl Simulator {
     /// Lets Jobs end and back-offs run out, and else, if asked, timeouts too.
     pub fn wait(&mut self, times_out: bool) {
         if !self.cluster.end_jobs() && times_out && !self.is_away {
-            let all = self.world.values_mut().flat_map(|subject| subject.components.values_mut());
-            all.for_each(|seen| _ = seen.count_time(AGE));
+            let all = self.world.values_mut().flat_map(|state| state.components.values_mut());
+            all.for_each(|observed| _ = observed.count_time(AGE));
         }
         self.now += AGE;
         self.plan();
@@ -252,15 +252,15 @@ impl Simulator {
     }
 
     fn read(&mut self, key: &InstallationKey) {
-        let (resolved, subject) = (&self.installations[key], self.world.get_mut(key).unwrap());
+        let (resolved, state) = (&self.installations[key], self.world.get_mut(key).unwrap());
         if self.is_away {
-            subject.freshness = Freshness::Unreadable;
+            state.freshness = Freshness::Unreadable;
             let fault = Reason::TargetUnreachable.transient("the target is away");
             let status =
                 status::unreadable(self.statuses.get(key), &fault, resolved.generation, self.now);
             self.statuses.insert(key.clone(), status);
         } else {
-            subject.set_resolved(resolved.clone(), self.cluster.recorded(key));
+            state.set_resolved(resolved.clone(), self.cluster.recorded(key));
         }
     }
 
@@ -294,8 +294,8 @@ impl Simulator {
 
     pub fn plan(&mut self) {
         for (id, version) in self.cluster.take_watch_events() {
-            let all = self.world.values_mut().flat_map(|subject| subject.components.values_mut());
-            all.for_each(|seen| _ = seen.on_watch_event(&id, version.as_deref()));
+            let all = self.world.values_mut().flat_map(|state| state.components.values_mut());
+            all.for_each(|observed| _ = observed.on_watch_event(&id, version.as_deref()));
         }
         let mut namespaces = Vec::from_iter(self.world.keys().map(|key| key.namespace.clone()));
         namespaces.dedup();
@@ -314,7 +314,7 @@ impl Simulator {
             Pending::Work(work) => match &work.request {
                 WorkRequest::Preparation(preparation_key, _) => {
                     driver::observed(&self.world, &work.owner)
-                        .is_some_and(|seen| seen.is_preparing(preparation_key))
+                        .is_some_and(|observed| observed.is_preparing(preparation_key))
                 }
                 WorkRequest::Step(..) => true,
             },
@@ -323,7 +323,7 @@ impl Simulator {
     }
 
     /// What `stanchion plan` would be told of each Installation of [`NAMESPACE`].
-    pub fn forecasts(&self) -> BTreeMap<InstallationKey, SimulatedPlan> {
+    pub fn simulated_plans(&self) -> BTreeMap<InstallationKey, SimulatedPlan> {
         let mut cluster = self.cluster.clone();
         let mut world = World::new();
         for (key, resolved) in &self.installations {
@@ -338,10 +338,10 @@ impl Simulator {
             if questions.is_empty() {
                 assert_eq!(cluster.writes, self.cluster.writes, "a plan has written");
                 let keys = self.installations.keys();
-                return keys.map(|key| (key.clone(), simulation.forecast(key))).collect();
+                return keys.map(|key| (key.clone(), simulation.result(key))).collect();
             }
             for Work { owner, request } in questions {
-                simulation.answer(&owner, cluster.answer(&owner, request));
+                simulation.deliver(&owner, cluster.answer(&owner, request));
             }
         }
     }

@@ -32,7 +32,7 @@ pub(super) async fn run(
             };
             let rendered =
                 render(&render_context, context.installation.references(), *request).await;
-            return rendered.map(PreparationResult::RenderResult);
+            return rendered.map(PreparationResult::Rendered);
         }
         Preparation::Fetch(requests) => fetch(context, requests).await,
         Preparation::Preflight(request) => {

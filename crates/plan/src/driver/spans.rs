@@ -1,15 +1,16 @@
 //! The `tracing` spans that say what a log line is about. They hold only names and versions.
 
 use stanchion_api::state::{Hop, Record, Task};
-use stanchion_plan::InstallationKey;
 use tracing::{Span, debug_span, field::display};
 
-pub(crate) fn installation(key: &InstallationKey) -> Span {
+use crate::state::InstallationKey;
+
+pub fn installation(key: &InstallationKey) -> Span {
     debug_span!("installation", name = %key)
 }
 
 /// Nests `installation` and `component`, then `hop` and `task` if the record has them.
-pub(crate) fn component(key: &InstallationKey, name: &str, record: Option<&Record>) -> Span {
+pub fn component(key: &InstallationKey, name: &str, record: Option<&Record>) -> Span {
     let installation = installation(key);
     let component = debug_span!(parent: &installation, "component", name);
     let Some(hop) = record.and_then(|record| record.hop.as_ref()) else { return component };
@@ -23,7 +24,7 @@ pub(crate) fn component(key: &InstallationKey, name: &str, record: Option<&Recor
 }
 
 /// A task's fields are left out, because a migration's patch or Job can hold a secret.
-fn task_name(task: &Task) -> &'static str {
+pub(super) fn task_name(task: &Task) -> &'static str {
     match task {
         Task::Migrate { .. } => "Migrate",
         Task::Recheck { .. } => "Recheck",
