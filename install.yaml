@@ -1423,6 +1423,11 @@ spec:
                 items:
                   description: The state of one component.
                   properties:
+                    blockedBy:
+                      description: 'While it waits to drop a CRD version: an Installation
+                        whose cluster still stores that version.'
+                      nullable: true
+                      type: string
                     digest:
                       description: The digest of the source of `version`.
                       maxLength: 71

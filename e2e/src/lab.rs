@@ -96,5 +96,3 @@ pub fn run(command: &mut Command, input: &str) -> Result<String, String> {
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     if output.status.success() { Ok(out.into()) } else { Err(format!("{out}{err}")) }
 }
-
-#[rustfmt::skip] #[macro_export] macro_rules! needs { (cluster) => { $crate::lab::folder() }; (node) => { $crate::lab::require_node() }; } // COMPAT

@@ -148,9 +148,10 @@ impl Mirror {
     /// `to`, and then `rest`, which followed `from`. A slash on only one of the two neither joins
     /// two names nor doubles.
     pub fn followed_by(&self, rest: &str) -> String {
-        match self.from.ends_with('/') || rest.starts_with('/') {
-            true => format!("{}/{}", self.to.trim_end_matches('/'), rest.trim_start_matches('/')),
-            false => format!("{}{rest}", self.to),
+        if self.from.ends_with('/') || rest.starts_with('/') {
+            format!("{}/{}", self.to.trim_end_matches('/'), rest.trim_start_matches('/'))
+        } else {
+            format!("{}{rest}", self.to)
         }
     }
 }

@@ -20,7 +20,7 @@ pub struct Write {
 pub enum Overwrite {
     /// Only the component's own.
     Own,
-    /// Also one that has lost its mark.
+    /// Also one that has lost its owner labels.
     Unmarked,
     /// Anyone's: it is adopted or handed over, and its installer's field manager is retired.
     Any,
@@ -34,7 +34,7 @@ pub enum RemovalAction {
     Purge,
     /// Leave it, for its Installation to take back.
     Release,
-    /// Leave it, with no mark.
+    /// Leave it, with no owner labels.
     Orphan,
 }
 

@@ -46,9 +46,10 @@ impl Owner {
 
     /// How this component would name `other` in `dependsOn`.
     pub fn name_for(&self, other: &Self) -> String {
-        match self.is_sibling_of(other) {
-            true => other.component.clone(),
-            false => format!("{}/{}", other.installation, other.component),
+        if self.is_sibling_of(other) {
+            other.component.clone()
+        } else {
+            format!("{}/{}", other.installation, other.component)
         }
     }
 

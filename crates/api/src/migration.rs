@@ -142,7 +142,7 @@ impl Action {
 
     /// The objects that it changes, where that can be told.
     pub fn changes(&self) -> Option<&ObjectSelector> {
-        self.target().filter(|_| self.has_effect())
+        if self.has_effect() { self.target() } else { None }
     }
 }
 

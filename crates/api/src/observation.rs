@@ -20,7 +20,7 @@ pub struct LiveStatus {
     pub resource_version: String,
     pub ownership: Ownership,
     pub health: Health,
-    /// It would be healthy, but its controller has yet to report on its latest generation.
+    /// The object would be healthy, but its `observedGeneration` is behind.
     pub lagging: bool,
     /// For a StatefulSet, the unready pods of an earlier revision, which stop its rollout.
     pub stuck_pods: Vec<StuckPod>,
@@ -66,10 +66,10 @@ pub struct Drift {
 impl std::fmt::Display for Drift {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} changed", enumerate(&self.paths))?;
-        match self.managers.is_empty() {
-            true => Ok(()),
-            false => write!(f, " by {}", enumerate(&self.managers)),
+        if !self.managers.is_empty() {
+            write!(f, " by {}", enumerate(&self.managers))?;
         }
+        Ok(())
     }
 }
 
@@ -121,7 +121,7 @@ pub enum Removal {
     Blocked(Vec<String>),
 }
 
-/// How far a piece of work got. Asking again carries it on.
+/// How far an operation has got. Polling it again carries it on.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     Done {

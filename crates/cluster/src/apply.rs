@@ -162,8 +162,6 @@ impl ResourceManager<'_> {
             && (live.list("/rules").is_empty() || drift::fields::entries(live).next().is_some())
     }
 
-    #[rustfmt::skip]    pub fn is_remnant(live: &Object) -> bool { Self::is_aggregation_leftover(live) } // COMPAT
-
     /// Whether `Recreate` may delete an object.
     pub fn may_replace(live: &Object) -> bool {
         !live.id().kind.holds_data() && !meta::is_kept(live)

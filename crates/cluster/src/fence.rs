@@ -47,8 +47,6 @@ impl Fence {
         *self.deadline() = Instant::now();
     }
 
-    #[rustfmt::skip]    pub fn shut(&self) { self.close() } // COMPAT
-
     /// Returns when the deadline has passed.
     pub async fn expired(&self) {
         loop {

@@ -11,8 +11,6 @@ use stanchion_model::{Object, Version};
 
 pub use self::lookup::{HelmOwnership, LookupResponse};
 
-pub use self::{LookupResponse as Answer, StoredRelease as Release}; // COMPAT
-
 /// Helm's own limit on a chart, unpacked.
 const RELEASE_BYTES: u64 = 100 << 20;
 

@@ -70,9 +70,6 @@ pub fn start_failure(pod: &PodStatus) -> Option<String> {
     Some(describe(&unscheduled.reason, &unscheduled.message))
 }
 
-#[rustfmt::skip] pub fn containers(pod: &Object) -> impl Iterator<Item = &serde_json::Value> { pod.list("/status/initContainerStatuses").iter().chain(pod.list("/status/containerStatuses")) } // COMPAT
-#[rustfmt::skip] pub fn obstacle(pod: &Object) -> Option<String> { start_failure(&PodStatus::deserialize(&pod["status"]).ok()?) } // COMPAT
-
 pub(crate) fn first_start_failure(pods: &[PodSummary]) -> Option<String> {
     pods.iter()
         .find_map(|pod| Some(format!("{} cannot start: {}", pod.id(), start_failure(&pod.status)?)))

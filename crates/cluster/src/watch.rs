@@ -72,8 +72,6 @@ pub enum ResourceVersions {
     One(ObjectId, Option<String>),
 }
 
-pub use self::{MetadataStub as Stub, ResourceVersions as Versions, WatchDepth as Depth}; // COMPAT
-
 impl WatchEvent<MetadataStub> {
     pub fn versions(self, kind: &GroupKind) -> ResourceVersions {
         let is_there = !matches!(self, Self::Removed(_));

@@ -14,7 +14,7 @@ pub struct Package {
     /// The `metadata.yaml` beside a Cluster API provider's components.
     pub metadata: Option<Vec<u8>>,
     /// The package's share of the memory budget. Other fetches may wait until it is dropped.
-    pub claim: Option<Box<dyn Send + Sync>>,
+    pub permit: Option<Box<dyn Send + Sync>>,
 }
 
 pub enum Content {

@@ -20,7 +20,6 @@ mod task;
 use std::{io, net::SocketAddr, pin::pin, sync::Arc};
 
 use stanchion_cluster::{Cluster, store::Store};
-pub use stanchion_runtime::preview; // COMPAT
 use tokio::{sync::watch, task::JoinSet};
 
 pub use crate::leader::Election;

@@ -60,7 +60,7 @@ impl<'a> RenderOutput<'a> {
             let advice = if has_generated_name {
                 "give it a fixed name instead of generateName"
             } else {
-                "mend it in the source"
+                "fix it in the source"
             };
             render_failed(format!(
                 "{}: a document cannot be applied: {cause}; {advice}",

@@ -122,7 +122,7 @@ impl Fetcher {
                 )));
             }
         };
-        Ok(Package { digest: download.digest, content, metadata, claim: Some(Box::new(permit)) })
+        Ok(Package { digest: download.digest, content, metadata, permit: Some(Box::new(permit)) })
     }
 
     async fn new_context<'a>(

@@ -19,4 +19,3 @@ pub use fetcher::Fetcher;
 pub use mirror::MirrorCopy;
 pub use request::{Data, FetchRequest, SourceAccess};
 pub use util::memory;
-pub use {mirror::MirrorCopy as Copy, request::SourceAccess as Access}; // COMPAT

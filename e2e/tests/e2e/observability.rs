@@ -101,11 +101,12 @@ fn metrics_follow_components_through_upgrades_failures_drift_and_removal() {
     eventually("it is not ready", || operator.get("/readyz").0 == 503);
     assert_eq!(operator.get("/healthz").0, 200);
     let staleness = || sum(&scrape(operator), "stanchion_watch_staleness_seconds", &["Account"]);
-    eventually("the watch has no news", || staleness() >= Some(3.0));
+    eventually("the watch is stale", || staleness() >= Some(3.0));
     assert!(sum(&scrape(operator), "stanchion_api_requests_total", &["none"]) > Some(0.0));
     t.relay().come_back();
+    eventually("the watch is fresh", || staleness().is_some_and(|seconds| seconds < 3.0));
     platform.delete();
-    eventually("the watch has news", || staleness().is_some_and(|seconds| seconds < 3.0));
+    eventually("the watch has stopped", || staleness().is_none());
     eventually("its series are gone", || !scrape(operator).contains("installation="));
 
     let log = operator.log();
@@ -114,4 +115,39 @@ fn metrics_follow_components_through_upgrades_failures_drift_and_removal() {
     let lines: Vec<Value> = lines.map(|line| serde_json::from_str(line).expect(line)).collect();
     let failure = lines.iter().find(|line| line["reason"] == "MigrationFailed").expect(&log);
     assert_eq!((&failure["level"], &failure["installation"]), (&json!("WARN"), &json!("platform")));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_debug_log_gives_each_decision_with_its_cause_and_its_spans() {
+    let t = Test::new();
+    t.operator.start_with(|command| _ = command.env("RUST_LOG", "debug").arg("--log-format=json"));
+    t.source("app", "1.0.0", &(config_map("settings", "1") + &config_map("old", "")));
+    t.source("app", "2.0.0", &config_map("settings", "2"));
+    let platform = t.install([inline("app", "1.0.0")]);
+    platform.await_version("app", "1.0.0");
+    platform.ask_for("app", "2.0.0");
+    platform.await_version("app", "2.0.0");
+
+    let log = t.operator.log();
+    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let decisions = Vec::from_iter(lines.filter(|line| line["message"] == "decided"));
+    let decision = |next: &str| {
+        let mut all = decisions.iter();
+        all.find(|line| line["next"].as_str().unwrap().contains(next)).expect(&log)
+    };
+
+    let render = decision("render 2.0.0");
+    assert_eq!(render["state"], "OutOfSync");
+    assert_eq!(render["cause"], "the spec requests another version");
+
+    let prune = decision("old (Delete)");
+    assert_eq!(prune["state"], "InHop");
+    let spans = json!([
+        {"name": "installation", "installation": t.expand("$SYSTEM/platform")},
+        {"name": "component", "component": "app"},
+        {"name": "hop", "from": "1.0.0", "to": "2.0.0", "purpose": "Advance"},
+        {"name": "task", "task": "Prune"},
+    ]);
+    assert_eq!(prune["spans"], spans);
 }

@@ -10,7 +10,7 @@ const MARKER: &str = "m4rk3r";
 fn a_planted_marker_is_in_no_log_status_event_metric_or_process_argument() {
     let t = Test::new();
     t.operator.start_with(|command| {
-        command.env("RUST_LOG", "debug").arg("--listen=127.0.0.1:0");
+        command.env("RUST_LOG", "debug,stanchion=debug").arg("--listen=127.0.0.1:0");
     });
     let secret = |name: &str, key: &str, value: &str| {
         t.apply(&manifest("v1", "Secret", name, json!({"stringData": {key: value}})));

@@ -75,11 +75,9 @@ fn rewriting_values_does_not_bar_a_rollback() {
 }
 
 #[test]
+#[ignore = "needs ../shared/upstream"]
 fn digests_are_the_published_ones() {
     let folder = checkout("../shared/upstream/helm-indexes");
-    if !folder.exists() {
-        return eprintln!("skipped: {} is absent", folder.display());
-    }
     let mut published = BTreeMap::new();
     for file in files(&folder) {
         let index = yaml::from_str(&fs::read_to_string(file).unwrap()).unwrap();

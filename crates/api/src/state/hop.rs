@@ -20,20 +20,20 @@ pub struct Hop {
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<Version>,
     pub to: Revision,
-    /// A fingerprint of what was asked for. When that changes, the hop is cut short.
+    /// A digest of what the spec requested. When that changes, the hop is interrupted.
     #[serde(rename = "goal")]
     pub target_digest: Digest,
     /// The snapshot that was wholly in place at the start, if one was.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: Option<Digest>,
-    /// Existing objects that preflight allowed it to take over. If it does not arrive, they are let
-    /// go, not deleted.
+    /// The existing objects that preflight allowed the hop to take over. If the hop fails, they are
+    /// released, not deleted.
     #[serde(default, skip_serializing_if = "is_default", rename = "takes")]
     pub taken_over: BTreeSet<ObjectId>,
     pub tasks: Vec<Task>,
     /// The task that is under way. All before it are done.
     pub cursor: usize,
-    /// It failed or was cut short at `cursor`.
+    /// The hop failed or was interrupted at `cursor`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub halted: bool,
     /// Why an earlier hop, which this one replaced, can no longer be undone.

@@ -26,13 +26,13 @@ pub struct LedgerEntry {
     pub at: Timestamp,
     /// The revision in which it was first tried, since it was last reopened.
     pub round: u64,
-    /// Whether it may have changed something.
+    /// Whether the step may have changed something.
     pub effect: bool,
     /// Whether an earlier try may have, which the outcome of this one cannot take back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tainted: bool,
     pub reversible: bool,
-    /// What it reported; for a Job, the exit code and the last lines of the log.
+    /// What the step reported; for a Job, the exit code and the last lines of the log.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: String,
     /// Names the first backup that it stored, which no later run replaces.
@@ -63,7 +63,7 @@ pub enum StepState {
     Started,
     Done,
     Failed,
-    /// It was undone, or came to nothing, and is due again. Its output and backup are kept.
+    /// The step was undone, or had no effect, and is due again. Its output and backup are kept.
     Reopened,
 }
 

@@ -5,12 +5,13 @@
 
 mod hop;
 mod ledger;
+mod revision;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use hop::{FailedHop, Hop, Purpose, Task};
-use jiff::Timestamp;
 pub use ledger::{Ledger, LedgerEntry, StepKey, StepState};
+pub use revision::Revision;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, ObjectId, Version};
 
@@ -35,7 +36,7 @@ pub struct Record {
     pub placement: Placement,
     #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Origin>,
-    /// What it depends on, kept so that uninstalling can go in reverse once the spec is gone.
+    /// What the component depends on, kept so that uninstalling can go in reverse once the spec is gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs: BTreeSet<Owner>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -60,13 +61,13 @@ pub struct Record {
     pub plan_start: Option<PlanStart>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ledger: Ledger,
-    /// All that it has made or is about to make. Nothing else is ever deleted on its behalf.
+    /// All objects that the component has made or is about to make. Nothing else is ever deleted on its behalf.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inventory: BTreeSet<ObjectId>,
     /// Whether the inventory still lists objects that the healthy revision has dropped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unpruned: bool,
-    /// What it dropped but did not delete.
+    /// The objects that a render dropped and that were not deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: BTreeSet<ObjectId>,
     /// A hook with the policy `hook-failed`, to delete now that its failure is recorded.
@@ -75,7 +76,7 @@ pub struct Record {
     /// The component that this record was copied from, until the original is retired.
     #[serde(default, skip_serializing_if = "is_default")]
     pub predecessor: Option<Owner>,
-    /// Its earlier names, for as long as its objects may still be marked with them.
+    /// The component's earlier names, for as long as its objects' owner labels may still have them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_names: BTreeSet<Owner>,
 }
@@ -151,27 +152,10 @@ pub struct Pin {
     pub metadata: Option<Digest>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Revision {
-    pub number: u64,
-    pub version: Version,
-    /// Of the source.
-    pub digest: Digest,
-    /// A fingerprint of all else that went into the render.
-    #[serde(rename = "recipe")]
-    pub render_digest: Digest,
-    /// Names the stored [`Snapshot`](crate::snapshot::Snapshot).
-    pub snapshot: Digest,
-    /// A provider's Cluster API contract.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub contract: Option<String>,
-    pub started: Timestamp,
-}
-
-/// Why a component holds still.
+/// Why the last hop failed. No other starts until the inputs change or a retry is requested.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
-    /// A fingerprint of the inputs that failed.
+    /// A digest of the inputs that failed.
     #[serde(rename = "attempt")]
     pub retry_digest: Digest,
     /// The retry annotations, of the Installation and of the component, at the time.
@@ -180,13 +164,13 @@ pub struct Failure {
     pub message: String,
 }
 
-/// Where a component stood when it set out on a plan, so that the plan's hash outlasts its hops.
+/// Where a component stood when it began a plan, so that its own hops do not change the plan's hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanStart {
     #[serde(rename = "basis")]
     pub approval_digest: Digest,
     pub revision: u64,
-    /// The bytes that were approved, for the stops that nothing else pins.
+    /// The bytes that were approved, for the versions that nothing else pins.
     #[serde(default, skip_serializing_if = "is_default")]
     pub digests: BTreeMap<Version, Digest>,
 }

@@ -19,8 +19,6 @@ pub enum Error {
     NotServed(String),
     #[error("{}", .0.message)]
     Api(Box<ApiStatus>),
-    #[error("{message}")] // COMPAT
-    Refused { code: u16, message: String, missing: Option<String> }, // COMPAT
     #[error("the API server's answer cannot be read: {0}")]
     Garbled(String),
     #[error("the API server's answer is over {} MiB", MAX_RESPONSE_BYTES >> 20)]
@@ -75,7 +73,6 @@ impl Error {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Api(status) => Some(status.code),
-            Self::Refused { code, .. } => Some(*code), // COMPAT
             _ => None,
         }
     }

@@ -55,11 +55,6 @@ impl Store {
         self.check_is_due.notify_one();
     }
 
-    #[rustfmt::skip]    pub fn hear(&self, secret: &ObjectId, version: Option<&str>) { self.on_secret_event(secret, version) } // COMPAT
-    #[rustfmt::skip]    pub fn doubt_chunks(&self) { self.recheck_all_chunks() } // COMPAT
-    #[rustfmt::skip]    pub fn knows(&self, owner: &Owner, version: Option<&str>) -> bool { self.is_known_version(owner, version) } // COMPAT
-    #[rustfmt::skip]    pub async fn retire(&self, namespace: &str, name: &str) -> Result<(), Fault> { self.delete_leftover_chunks(namespace, name).await } // COMPAT
-
     /// Returns once [`Self::find_damage`] has something to look at.
     pub async fn chunks_changed(&self) {
         self.check_is_due.notified().await;

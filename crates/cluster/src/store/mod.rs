@@ -14,5 +14,3 @@ mod record;
 pub use blob::{Blob, Packer};
 pub use damage::{Damage, RepairOutcome};
 pub use handle::Store;
-
-pub type Repair = RepairOutcome; // COMPAT

@@ -7,9 +7,9 @@ use stanchion_model::Object;
 
 #[derive(Debug)]
 pub struct RolloutPlan<'a> {
-    pub moves: Vec<RolloutAction<'a>>,
+    pub actions: Vec<RolloutAction<'a>>,
     /// When to plan again, if no watch event comes first.
-    pub wake: Option<Timestamp>,
+    pub requeue_at: Option<Timestamp>,
     pub status: InstallationSetStatus,
 }
 
@@ -23,7 +23,7 @@ pub enum RolloutAction<'a> {
         spec: Value,
     },
     /// Set an annotation, or remove it if there is no value.
-    Note {
+    Annotate {
         member: &'a Object,
         key: &'static str,
         value: Option<String>,
@@ -43,6 +43,6 @@ impl<'a> RolloutAction<'a> {
         if member.annotation(key) == value.as_deref() {
             return None;
         }
-        Some(Self::Note { member, key, value })
+        Some(Self::Annotate { member, key, value })
     }
 }

@@ -13,7 +13,7 @@ pub struct RolloutInput<'a> {
     pub members: &'a [Object],
     /// The Installations that [`awaited_installations`](super::awaited_installations) names. They
     /// affect only the set's status.
-    pub leaders: &'a [Object],
+    pub dependencies: &'a [Object],
 }
 
 impl RolloutInput<'_> {

@@ -41,14 +41,6 @@ use self::{
 };
 use crate::installation;
 
-pub use self::annotations as note; // COMPAT
-pub use self::{ClusterSecret as Candidate, RolloutAction as Move, RolloutInput as Fleet}; // COMPAT
-pub use self::{awaited_dependencies as awaited, override_combinations as blends}; // COMPAT
-
-pub use self::selector_query as selector; // COMPAT
-
-#[rustfmt::skip] pub fn awaited_dependencies(members: &[Object]) -> impl Iterator<Item = (&str, &str)> { let names = awaited_installations(members); members.iter().flat_map(|it| it.list("/spec/components")).filter_map(|it| it["dependsOn"].as_array()).flatten().filter_map(|it| it.as_str()?.split_once('/')).filter(move |(name, _)| names.contains(*name)) } // COMPAT
-
 pub fn plan<'a>(input: &RolloutInput<'a>, now: Timestamp) -> Result<RolloutPlan<'a>, Fault> {
     let mut members = members_by_cluster(input)?;
     let parsed = ParsedSetSpec::new(input.spec)?;
@@ -96,7 +88,7 @@ pub fn plan<'a>(input: &RolloutInput<'a>, now: Timestamp) -> Result<RolloutPlan<
         actions.extend(cluster.sync_annotations(&parsed.cluster_selector));
     }
     let status = status::build(input, &clusters, &state, &starting, departures, now);
-    Ok(RolloutPlan { moves: actions, wake: deadlines.into_iter().min(), status })
+    Ok(RolloutPlan { actions, requeue_at: deadlines.into_iter().min(), status })
 }
 
 /// `suspend` is for emergencies, so it reaches every member at once, outside the waves. The spec

@@ -33,7 +33,7 @@ pub(super) fn build(
     let is_waiting = matches!(state, RolloutState::WaveInProgress { .. }) && starting.is_empty();
     let (reason, message) = if let Some(message) = departures.held {
         (Reason::DepartureHeld, message)
-    } else if is_waiting && let Some(message) = deadlock::explain(clusters, input.leaders) {
+    } else if is_waiting && let Some(message) = deadlock::explain(clusters, input.dependencies) {
         (Reason::DependencyCycle, message)
     } else if let Some(first) = lagging.first() {
         not_ready_reason(first, state)
@@ -107,7 +107,7 @@ fn not_ready_reason(first: &LaggingCluster, state: &RolloutState) -> (Reason, St
         RolloutState::Halted { .. } => (
             Reason::RolloutHalted,
             format!(
-                "no further cluster is changed until Installation {} is mended or asked for something else. {}: {}",
+                "no further cluster is changed until Installation {} is fixed or asked for something else. {}: {}",
                 first.installation, first.reason, first.message
             ),
         ),

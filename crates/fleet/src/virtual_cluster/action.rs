@@ -16,12 +16,12 @@ pub enum VirtualClusterAction {
     /// Fails if the object has changed since it was read.
     Replace(Object),
     /// Gives an Installation another spec.
-    Respecify(Object, Box<InstallationSpec>),
+    UpdateSpec(Object, Box<InstallationSpec>),
     Delete(Object),
     ReplaceOnHost(Object),
     DeleteOnHost(Object),
     /// Removes the VirtualCluster's finalizer.
-    Release,
+    RemoveFinalizer,
 }
 
 /// The reason and message of the condition `Ready`, when that is `False`.

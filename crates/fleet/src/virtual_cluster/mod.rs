@@ -34,14 +34,6 @@ pub use self::{
 };
 use self::{action::NotReady, state::VirtualClusterState};
 
-pub use self::orphaned_control_plane_owner as bereft_by; // COMPAT
-pub use self::{ApiAccess as Access, DeletionScope as Surroundings, InstallationRole as Part}; // COMPAT
-pub use self::{ObservedVirtualCluster as Seen, VirtualClusterAction as Action}; // COMPAT
-pub use self::{VirtualClusterTree as Family, VirtualClusterView as Member}; // COMPAT
-
-#[rustfmt::skip] // COMPAT
-mod compat; // COMPAT
-
 pub fn plan(
     cluster: VirtualClusterView,
     observed: &ObservedVirtualCluster,

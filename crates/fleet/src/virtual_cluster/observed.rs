@@ -16,18 +16,18 @@ pub struct ObservedVirtualCluster {
     pub parent_secret: Option<Object>,
     /// Another VirtualCluster that asks for the same host namespace, and whose control plane's
     /// Installation exists already.
-    pub settled_rival: Option<String>,
+    pub host_namespace_holder: Option<String>,
     /// A kubeconfig with which the cluster's API has just answered, and its Kubernetes version.
     pub access: Result<(ApiAccess, Version), Fault>,
-    pub surroundings: DeletionScope,
+    pub deletion_scope: DeletionScope,
     // The rest is read only while the VirtualCluster is being deleted.
     /// How long the cluster's API has not answered during the deletion. `None` while the host is
     /// unreachable, since that says nothing about the API.
-    pub silence: Option<Duration>,
+    pub unanswered_for: Option<Duration>,
     /// The PersistentVolumeClaims in the cluster's namespace on the host.
     pub claims: Result<Vec<Object>, Fault>,
     /// The control plane's Installation is gone, but its record remains.
-    pub has_stray_record: bool,
+    pub has_orphaned_record: bool,
 }
 
 /// What else is being deleted along with a VirtualCluster.

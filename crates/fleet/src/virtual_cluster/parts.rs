@@ -52,7 +52,7 @@ pub(super) fn update_spec(
     let mut after = before.clone();
     change(&mut after);
     if after != before {
-        actions.push(VirtualClusterAction::Respecify(live.clone(), Box::new(after)));
+        actions.push(VirtualClusterAction::UpdateSpec(live.clone(), Box::new(after)));
     }
 }
 

@@ -95,7 +95,7 @@ fn host_namespace_holder<'a>(
     cluster: VirtualClusterView<'a>,
     observed: &'a ObservedVirtualCluster,
 ) -> Option<&'a str> {
-    if let Some(started) = &observed.settled_rival {
+    if let Some(started) = &observed.host_namespace_holder {
         return Some(started);
     }
     let older = cluster.namespace_conflicts().into_iter().find(|it| it.is_older_than(cluster));
@@ -113,7 +113,7 @@ fn reconcile_installation(
     match live {
         None => actions.push(VirtualClusterAction::Create(cluster.installation(role, &spec))),
         Some(live) if spec_of(live).as_ref() != Some(&spec) => {
-            actions.push(VirtualClusterAction::Respecify(live.clone(), Box::new(spec)));
+            actions.push(VirtualClusterAction::UpdateSpec(live.clone(), Box::new(spec)));
         }
         Some(live) if live.is_terminating() => {
             let message =

@@ -36,7 +36,7 @@ impl<'a> VirtualClusterState<'a> {
     pub fn classify(cluster: VirtualClusterView, observed: &'a ObservedVirtualCluster) -> Self {
         let is_deleted = cluster.object.is_terminating();
         if is_deleted {
-            match observed.surroundings {
+            match observed.deletion_scope {
                 DeletionScope::WithStanchion => return Self::DeletedWithStanchion,
                 DeletionScope::WithNamespace => return Self::DeletedWithNamespace,
                 DeletionScope::Alone => {}
@@ -62,7 +62,7 @@ impl<'a> VirtualClusterState<'a> {
         if let Some(live) = cluster.owned(observed.control_plane.as_ref()) {
             return Self::DeletingControlPlane(live);
         }
-        if observed.has_stray_record {
+        if observed.has_orphaned_record {
             return Self::ControlPlaneOrphaned;
         }
         Self::Finalizing

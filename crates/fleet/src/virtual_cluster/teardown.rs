@@ -44,12 +44,12 @@ pub(super) fn delete_components(
     actions: &mut Vec<VirtualClusterAction>,
 ) -> NotReady {
     // Components that stay unreachable go away with the cluster, and must not block that for ever.
-    let is_lost = observed.access.is_err() && observed.silence >= Some(GRACE_PERIOD);
+    let is_lost = observed.access.is_err() && observed.unanswered_for >= Some(GRACE_PERIOD);
     let policy = if is_lost { DeletionPolicy::Orphan } else { cluster.spec.deletion_policy };
     let waiting = delete_installation(cluster, live, policy, &cluster.spec.components, actions);
     if let Err(fault) = &observed.access
         && policy != DeletionPolicy::Orphan
-        && observed.silence.is_some()
+        && observed.unanswered_for.is_some()
     {
         let message = format!(
             "{}. After {} seconds of this, its components are left inside it",
@@ -107,7 +107,7 @@ pub(super) fn orphan_installations(
 }
 
 pub(super) fn remove_finalizer(actions: &mut Vec<VirtualClusterAction>) -> NotReady {
-    actions.push(VirtualClusterAction::Release);
+    actions.push(VirtualClusterAction::RemoveFinalizer);
     NotReady::new(Reason::Progressing, "deleting")
 }
 

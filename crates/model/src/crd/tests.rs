@@ -173,11 +173,9 @@ fn filled(schema: SchemaNode) -> Value {
 }
 
 #[test]
+#[ignore = "needs ../shared/upstream"]
 fn real_upgrades_are_harmless_and_undoing_them_harms_only_what_uses_new_fields() {
     let upstream = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream");
-    if !upstream.exists() {
-        return eprintln!("skipped: {} is absent", upstream.display());
-    }
     let crds = |project: &str, version: &str, file: &str| -> Vec<Object> {
         let text = fs::read_to_string(upstream.join(project).join(version).join(file)).unwrap();
         let documents = text.split("\n---\n").filter(|text| text.contains("openAPIV3Schema"));

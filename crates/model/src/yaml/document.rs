@@ -18,8 +18,8 @@ pub struct Document {
     pub line: usize,
     /// The first few keys that the document sets twice.
     pub duplicates: Vec<DuplicateKey>,
-    /// Empty, unless read [`Documents::with_places`].
-    pub places: NodeLocations,
+    /// Empty, unless read [`Documents::with_locations`].
+    pub locations: NodeLocations,
 }
 
 impl Document {
@@ -27,8 +27,6 @@ impl Document {
     pub fn into_items(self) -> Vec<Value> {
         self.into_items_with_pointers().into_iter().map(|(_, item)| item).collect()
     }
-
-    #[rustfmt::skip]    pub fn into_placed_items(self) -> Vec<(String, Value)> { self.into_items_with_pointers() } // COMPAT
 
     /// Each item with its JSON pointer.
     pub fn into_items_with_pointers(self) -> Vec<(String, Value)> {

@@ -18,7 +18,6 @@ mod write;
 pub use document::{Document, DuplicateKey};
 pub use encoding::{Encoding, decode};
 pub use error::Error;
-pub use location::{NodeLocation as Place, NodeLocations as Places}; // COMPAT
 pub use location::{NodeLocation, NodeLocations, Position};
 pub use stream::{Documents, documents, from_str};
 pub use write::{escape_json, to_string};

@@ -9,7 +9,7 @@ const BOM: char = '\u{feff}';
 
 /// Reads YAML documents, or JSON objects one after another. Empty documents are skipped.
 pub fn documents(text: &str) -> Documents<'_> {
-    Documents { rest: text, section: "", line: 1, with_places: false, on_heavy: &|| {} }
+    Documents { rest: text, section: "", line: 1, with_locations: false, on_heavy: &|| {} }
 }
 
 /// Reads one document; an empty one is null.
@@ -29,7 +29,7 @@ pub struct Documents<'a> {
     /// The text after that.
     rest: &'a str,
     line: usize,
-    with_places: bool,
+    with_locations: bool,
     on_heavy: &'a (dyn Fn() + Sync),
 }
 
@@ -52,9 +52,9 @@ impl Iterator for Documents<'_> {
             self.line += text.matches('\n').count();
             match document {
                 Ok(None) => {}
-                Ok(Some(document)) if self.with_places => {
+                Ok(Some(document)) if self.with_locations => {
                     return Some(Ok(Document {
-                        places: NodeLocations::of(text, first_line),
+                        locations: NodeLocations::of(text, first_line),
                         ..document
                     }));
                 }
@@ -78,8 +78,8 @@ impl<'a> Documents<'a> {
     }
 
     /// Also notes where each value is, which takes a second pass.
-    pub fn with_places(self) -> Self {
-        Self { with_places: true, ..self }
+    pub fn with_locations(self) -> Self {
+        Self { with_locations: true, ..self }
     }
 
     /// Files joined with `cat` have byte-order marks on either side of a `---`.

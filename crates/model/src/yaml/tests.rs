@@ -1,5 +1,5 @@
 use std::{
-    io::{ErrorKind, Write},
+    io::Write,
     process::{Command, Stdio},
 };
 
@@ -16,27 +16,23 @@ fn refusal(text: &str) -> String {
     documents(text).find_map(Result::err).expect("the text is refused").to_string()
 }
 
-/// What kubectl makes of the fields, or `Some(None)` if it refuses them.
-fn by_kubectl(fields: &str) -> Option<Option<Value>> {
+/// What kubectl makes of the fields, or `None` if it refuses them.
+fn by_kubectl(fields: &str) -> Option<Value> {
     let spawned = Command::new("kubectl")
         .args(["label", "--local", "--filename=-", "--output=json", "a=b"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn();
-    if spawned.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-        assert!(std::env::var_os("CI").is_none(), "kubectl is not on PATH");
-        eprintln!("skipped: kubectl is not on PATH");
-        return None;
-    }
-    let mut kubectl = spawned.unwrap();
+    let mut kubectl = spawned.expect("this test needs kubectl");
     let object = format!("apiVersion: x/v1\nkind: X\nmetadata: {{name: x}}\n{fields}");
     kubectl.stdin.take().unwrap().write_all(object.as_bytes()).unwrap();
     let output = kubectl.wait_with_output().unwrap().stdout;
-    Some(serde_json::from_slice::<Value>(&output).ok().map(|mut object| object["v"].take()))
+    serde_json::from_slice::<Value>(&output).ok().map(|mut object| object["v"].take())
 }
 
 #[test]
+#[ignore = "needs kubectl"]
 fn values_and_refusals_are_kubectls() {
     for fields in [
         "v: [y, Y, yes, YES, yEs, n, on, Off, True, tRue, ~, Null, NULL, nUll, 'yes', \"no\"]",
@@ -64,7 +60,7 @@ fn values_and_refusals_are_kubectls() {
         "v: a\u{1}",
         "v: a\0b",
     ] {
-        let Some(expected) = by_kubectl(fields) else { return };
+        let expected = by_kubectl(fields);
         let read = from_str(fields).ok().map(|mut object| object["v"].take());
         assert_eq!(read, expected, "{fields}");
     }
@@ -184,6 +180,7 @@ fn output_is_laid_out_as_kubectls() {
 }
 
 #[test]
+#[ignore = "needs kubectl"]
 fn kubectl_reads_back_awkward_strings() {
     let long = "k".repeat(2000);
     let strings = [
@@ -235,7 +232,7 @@ fn kubectl_reads_back_awkward_strings() {
         &long,
     ];
     let value: Value = strings.iter().map(|text| (*text, *text)).collect();
-    let Some(read) = by_kubectl(&to_string(&json!({"v": value})).unwrap()) else { return };
+    let read = by_kubectl(&to_string(&json!({"v": value})).unwrap());
     assert_eq!(read, Some(value));
 }
 

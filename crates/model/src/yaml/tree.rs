@@ -47,8 +47,8 @@ pub(super) fn read(
     if builder.next_root()?.is_some() {
         return Err(builder.refuse("a document begins without a line of `---` before it"));
     }
-    let (duplicates, places) = (builder.duplicates, NodeLocations::default());
-    Ok((!value.is_null()).then_some(Document { value, line, duplicates, places }))
+    let (duplicates, locations) = (builder.duplicates, NodeLocations::default());
+    Ok((!value.is_null()).then_some(Document { value, line, duplicates, locations }))
 }
 
 struct TreeBuilder<'a> {

@@ -54,7 +54,7 @@ impl<'a> Constraints<'a> {
                 edges[own].push(RequirementEdge { own, other, dependent: true });
                 edges[other].push(RequirementEdge { own: other, other: own, dependent: false });
             }
-            needed.extend(&version_graph.request.after);
+            needed.extend(&version_graph.request.depends_on);
             needs.insert(own, needed);
         }
         let mut rank = vec![0; requests.len()];
@@ -70,7 +70,7 @@ impl<'a> Constraints<'a> {
         let neighbours = |own: usize| self.edges[own].iter().map(|edge| edge.other).collect();
         let mut related: Adjacency = moving.clone().map(|own| (own, neighbours(own))).collect();
         for own in moving {
-            for other in self.after(own) {
+            for other in self.depends_on(own) {
                 related.entry(own).and_modify(|others| others.push(other));
                 related.entry(other).and_modify(|others| others.push(own));
             }
@@ -80,8 +80,8 @@ impl<'a> Constraints<'a> {
         independent_groups
     }
 
-    pub fn after(&self, own: usize) -> impl Iterator<Item = usize> {
-        self.versions[own].request.after.iter().copied().filter(move |&other| other != own)
+    pub fn depends_on(&self, own: usize) -> impl Iterator<Item = usize> {
+        self.versions[own].request.depends_on.iter().copied().filter(move |&other| other != own)
     }
 
     /// The range that is required when the two ends of `edge` are at these stops.

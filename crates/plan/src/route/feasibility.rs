@@ -51,7 +51,7 @@ impl<'a> Feasibility<'a> {
         let waits_for = |own: usize| {
             let edges = self.constraints.edges[own].iter();
             let binding = edges.filter(|edge| edge.dependent || !self.can_go_first(**edge));
-            binding.map(|edge| edge.other).chain(self.constraints.after(own)).collect()
+            binding.map(|edge| edge.other).chain(self.constraints.depends_on(own)).collect()
         };
         let waits: Adjacency = self.moving.iter().map(|&own| (own, waits_for(own))).collect();
         let mut groups = graph::strongly_connected_components(&waits);

@@ -38,7 +38,6 @@ pub(crate) fn strongly_connected_components(graph: &Adjacency) -> Vec<Vec<usize>
 
 /// The shortest path of one or more edges, with both ends. From a node to itself, that is its
 /// shortest cycle. Among paths of equal length, the one with the earlier edges wins.
-#[allow(dead_code)] // COMPAT
 pub(crate) fn shortest_path<Edges: IntoIterator<Item = usize>>(
     from: usize,
     to: usize,

@@ -28,8 +28,6 @@ use stanchion_model::Version;
 use self::constraints::Constraints;
 pub use self::request::{Route, RouteHop, RouteRequest};
 
-pub use self::request::RouteRequest as Traveller; // COMPAT
-
 /// The fewest hops that bring as many components as possible to their targets.
 ///
 /// A requirement that is broken already may stay so on the way, but the components that it concerns
@@ -39,7 +37,7 @@ pub fn find(requests: &[RouteRequest], kubernetes: &Version) -> Route {
     let mut route = Route::default();
     for group in constraints.independent_groups() {
         let part = refuse::route_with_fewest_refusals(&constraints, &group);
-        route.moves.extend(part.moves);
+        route.hops.extend(part.hops);
         route.refusals.extend(part.refusals);
     }
     route

@@ -27,10 +27,10 @@ type State = Vec<Option<Version>>;
 #[derive(Clone, Debug)]
 struct RandomComponent {
     bundle: &'static str,
-    rules: BundleSpec,
-    at: Option<Version>,
+    bundle_spec: BundleSpec,
+    current: Option<Version>,
     to: Version,
-    after: Vec<usize>,
+    depends_on: Vec<usize>,
 }
 
 fn release(index: usize, number: &'static str) -> impl Strategy<Value = Option<Value>> {
@@ -49,14 +49,16 @@ fn random_component(index: usize) -> impl Strategy<Value = RandomComponent> {
     let ends = (weighted(0.9, select(&VERSIONS[..4])), select(&VERSIONS[2..]));
     let related = (vec(prop::bool::weighted(0.2), index), prop::bool::weighted(0.1));
     (releases, weighted(0.6, 1..3u32), ends, related).prop_map(
-        move |(releases, step, (at, to), (after, shares))| {
+        move |(releases, step, (current, to), (depends_on, shares))| {
             let releases: Value = releases.into_iter().flatten().collect();
             RandomComponent {
                 bundle: NAMES[if shares { index.saturating_sub(1) } else { index }],
-                rules: bundle(json!({"upgrade": {"maxMinorStep": step}, "releases": releases})),
-                at: at.map(version),
+                bundle_spec: bundle(
+                    json!({"upgrade": {"maxMinorStep": step}, "releases": releases}),
+                ),
+                current: current.map(version),
                 to: version(to),
-                after: (0..index).filter(|&other| after[other]).collect(),
+                depends_on: (0..index).filter(|&other| depends_on[other]).collect(),
             }
         },
     )
@@ -73,26 +75,29 @@ struct Scenario(Vec<RandomComponent>);
 
 impl Scenario {
     fn start(&self) -> State {
-        self.0.iter().map(|each| each.at.clone()).collect()
+        self.0.iter().map(|each| each.current.clone()).collect()
     }
 
     fn route(&self, state: &State) -> Route {
-        let requests = self.0.iter().zip(state).zip(NAMES).map(|((each, at), name)| RouteRequest {
-            name: name.into(),
-            bundle: Some(each.bundle),
-            rules: Some(&each.rules),
-            at: at.clone(),
-            to: each.to.clone(),
-            after: each.after.clone(),
-        });
+        let requests =
+            self.0.iter().zip(state).zip(NAMES).map(|((each, current), name)| RouteRequest {
+                name: name.into(),
+                bundle: Some(each.bundle),
+                bundle_spec: Some(&each.bundle_spec),
+                current: current.clone(),
+                to: each.to.clone(),
+                depends_on: each.depends_on.clone(),
+            });
         find(&requests.collect::<Vec<_>>(), &version("1.30.0"))
     }
 
     /// Dependent, dependency and range.
     fn broken_requirement(&self, state: &State) -> BTreeSet<(usize, usize, String)> {
         let mut broken_requirement = BTreeSet::new();
-        for (a, at) in state.iter().enumerate() {
-            for (name, range) in at.iter().flat_map(|at| self.0[a].rules.requires_at(at)) {
+        for (a, current) in state.iter().enumerate() {
+            for (name, range) in
+                current.iter().flat_map(|current| self.0[a].bundle_spec.requires_at(current))
+            {
                 let named = (0..state.len()).filter(|&b| b != a && self.0[b].bundle == name);
                 let unmet = named.filter(|&b| !state[b].as_ref().is_some_and(|v| range.allows(v)));
                 broken_requirement.extend(unmet.map(|b| (a, b, range.to_string())));
@@ -102,9 +107,10 @@ impl Scenario {
     }
 
     fn own_rules_allow(&self, component: usize, from: Option<&Version>, to: &Version) -> bool {
-        let RandomComponent { rules, to: target, .. } = &self.0[component];
-        let listed = rules.release(to);
-        let governing_release = listed.or(rules.release(&Version::new(to.major(), to.minor(), 0)));
+        let RandomComponent { bundle_spec, to: target, .. } = &self.0[component];
+        let listed = bundle_spec.release(to);
+        let governing_release =
+            listed.or(bundle_spec.release(&Version::new(to.major(), to.minor(), 0)));
         if listed.is_some_and(|r| r.blocked.is_some())
             || governing_release.is_some_and(|r| r.kubernetes.is_some())
         {
@@ -114,7 +120,7 @@ impl Scenario {
             return to == target && from != Some(to);
         };
         let minors = |major| {
-            let all = rules.releases.iter().map(|release| &release.version);
+            let all = bundle_spec.releases.iter().map(|release| &release.version);
             all.filter(move |v| v.major() == major).map(Version::minor)
         };
         let steps = if from.major() < to.major() {
@@ -127,7 +133,7 @@ impl Scenario {
         let gate =
             governing_release.filter(|r| *from < r.version).and_then(|r| r.upgrade_from.as_ref());
         (from < to && (to == target || to < target && listed.is_some()))
-            && rules.upgrade.max_minor_step.is_none_or(|most| steps <= most.into())
+            && bundle_spec.upgrade.max_minor_step.is_none_or(|most| steps <= most.into())
             && gate.is_none_or(|range| range.allows(from))
     }
 
@@ -139,13 +145,13 @@ impl Scenario {
         next[component] = Some(hop.to.clone());
         (!refused.contains(&component)
             && self.own_rules_allow(component, state[component].as_ref(), &hop.to)
-            && (hop.to != random_component.to || random_component.after.iter().all(done))
+            && (hop.to != random_component.to || random_component.depends_on.iter().all(done))
             && self.broken_requirement(&next).is_subset(&self.broken_requirement(state)))
         .then_some(next)
     }
 
     fn is_goal(&self, state: &State, refused: &[usize]) -> bool {
-        let still = |component: &usize| state[*component] == self.0[*component].at;
+        let still = |component: &usize| state[*component] == self.0[*component].current;
         let done = |component| {
             refused.contains(&component) || state[component].as_ref() == Some(&self.0[component].to)
         };
@@ -153,14 +159,13 @@ impl Scenario {
             && self.broken_requirement(state).iter().all(|(a, b, _)| still(a) && still(b))
     }
 
-    fn is_route(&self, moves: &[RouteHop], refused: &[usize]) -> bool {
-        let end = moves.iter().try_fold(self.start(), |state, hop| self.step(&state, hop, refused));
+    fn is_route(&self, hops: &[RouteHop], refused: &[usize]) -> bool {
+        let end = hops.iter().try_fold(self.start(), |state, hop| self.step(&state, hop, refused));
         end.is_some_and(|end| self.is_goal(&end, refused))
     }
 
     fn fewest_hops(&self, refused: &[usize]) -> Option<usize> {
-        let each =
-            |component| VERSIONS.map(|to| RouteHop { component: component, to: version(to) });
+        let each = |component| VERSIONS.map(|to| RouteHop { component, to: version(to) });
         let hops: Vec<_> = (0..self.0.len()).flat_map(each).collect();
         let mut queue = VecDeque::from([(self.start(), 0)]);
         let mut seen = BTreeSet::new();
@@ -190,13 +195,13 @@ proptest! {
     #[test]
     fn every_route_obeys_every_rule(scenario in scenarios()) {
         let route = scenario.route(&scenario.start());
-        prop_assert!(scenario.is_route(&route.moves, &refused(&route)), "{route:?}");
+        prop_assert!(scenario.is_route(&route.hops, &refused(&route)), "{route:?}");
     }
 
     #[test]
     fn brute_force_finds_no_shorter_route_and_none_with_fewer_refusals(scenario in scenarios()) {
         let route = scenario.route(&scenario.start());
-        prop_assert_eq!(scenario.fewest_hops(&refused(&route)), Some(route.moves.len()));
+        prop_assert_eq!(scenario.fewest_hops(&refused(&route)), Some(route.hops.len()));
         for mask in 0..1 << scenario.0.len() {
             let fewer: Vec<_> = (0..scenario.0.len()).filter(|component| mask >> component & 1 == 1).collect();
             if fewer.len() < route.refusals.len() {
@@ -208,11 +213,11 @@ proptest! {
     #[test]
     fn no_stop_could_be_a_newer_one(scenario in scenarios()) {
         let route = scenario.route(&scenario.start());
-        for (index, hop) in route.moves.iter().enumerate() {
+        for (index, hop) in route.hops.iter().enumerate() {
             for newer in VERSIONS.map(version).into_iter().filter(|newer| *newer > hop.to) {
-                let mut moves = route.moves.clone();
-                moves[index].to = newer;
-                prop_assert!(!scenario.is_route(&moves, &refused(&route)), "{route:?} {moves:?}");
+                let mut hops = route.hops.clone();
+                hops[index].to = newer;
+                prop_assert!(!scenario.is_route(&hops, &refused(&route)), "{route:?} {hops:?}");
             }
         }
     }
@@ -221,12 +226,12 @@ proptest! {
     fn each_hop_leaves_a_route_one_hop_shorter_and_the_last_leaves_none(scenario in scenarios()) {
         let mut state = scenario.start();
         let mut route = scenario.route(&state);
-        while let Some(hop) = route.moves.first() {
+        while let Some(hop) = route.hops.first() {
             state[hop.component] = Some(hop.to.clone());
             let rest = scenario.route(&state);
             prop_assert!(rest.refusals.len() <= route.refusals.len(), "{route:?} {rest:?}");
             if refused(&rest) == refused(&route) {
-                prop_assert_eq!(rest.moves.len(), route.moves.len() - 1);
+                prop_assert_eq!(rest.hops.len(), route.hops.len() - 1);
             }
             route = rest;
         }

@@ -20,7 +20,7 @@ pub fn route_with_fewest_refusals(constraints: &Constraints, group: &[usize]) ->
         RefusalSearch { constraints, group, retries_left: MAX_REFUSAL_RETRIES };
     let mut refusals = Refusals::new();
     let conflicts = match refusal_search.attempt(&mut refusals) {
-        Ok(moves) => return Route { moves, refusals },
+        Ok(hops) => return Route { hops, refusals },
         Err(conflicts) => conflicts,
     };
     let mut best = refusal_search.greedy(refusals.clone());
@@ -44,7 +44,7 @@ impl RefusalSearch<'_> {
             let conflicts = match Feasibility::new(self.constraints, &moving)
                 .and_then(|feasible| search::order(&feasible))
             {
-                Ok(moves) => return Ok(moves),
+                Ok(hops) => return Ok(hops),
                 Err(conflicts) => conflicts,
             };
             let before = refusals.len();
@@ -63,7 +63,7 @@ impl RefusalSearch<'_> {
     fn greedy(&self, mut refusals: Refusals) -> Route {
         loop {
             let conflicts = match self.attempt(&mut refusals) {
-                Ok(moves) => return Route { moves, refusals },
+                Ok(hops) => return Route { hops, refusals },
                 Err(conflicts) => conflicts,
             };
             let conflict_counts = conflict_counts(&conflicts);
@@ -92,8 +92,8 @@ impl RefusalSearch<'_> {
             let mut refusals = refusals.clone();
             self.refuse(candidate, conflict, &mut refusals);
             match self.attempt(&mut refusals) {
-                Ok(moves) if refusals.len() < best.refusals.len() => {
-                    *best = Route { moves, refusals }
+                Ok(hops) if refusals.len() < best.refusals.len() => {
+                    *best = Route { hops, refusals }
                 }
                 Ok(_) => {}
                 Err(conflicts) => self.improve(&refusals, &conflicts, best),
@@ -104,7 +104,7 @@ impl RefusalSearch<'_> {
     fn refuse(&self, component: usize, conflict: &RouteConflict, refusals: &mut Refusals) {
         let request = self.constraints.versions[component].request;
         let (name, to, why) = (&request.name, &request.to, &conflict.why);
-        refusals.entry(component).or_insert_with(|| match &request.at {
+        refusals.entry(component).or_insert_with(|| match &request.current {
             Some(at) => format!("{name} has no route from {at} to {to}: {why}."),
             None => format!("{name} cannot be installed at {to}: {why}."),
         });

@@ -14,13 +14,13 @@ pub struct RouteRequest<'a> {
     /// component with that Bundle.
     pub bundle: Option<&'a str>,
     /// `None` for an inline source, which may make any hop.
-    pub rules: Option<&'a BundleSpec>,
+    pub bundle_spec: Option<&'a BundleSpec>,
     /// The current version. `None` if the component is not installed.
-    pub at: Option<Version>,
+    pub current: Option<Version>,
     /// The target version.
     pub to: Version,
     /// The components that must be at their targets before this one's install or last hop.
-    pub after: Vec<usize>,
+    pub depends_on: Vec<usize>,
 }
 
 /// One change of one component's version.
@@ -34,7 +34,7 @@ pub struct RouteHop {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Route {
     /// The hops, in an order that keeps every rule.
-    pub moves: Vec<RouteHop>,
+    pub hops: Vec<RouteHop>,
     /// The components that cannot reach their targets and so make no hop. Each has a message with
     /// the rule that prevents it, and what to do.
     pub refusals: BTreeMap<usize, String>,

@@ -70,7 +70,7 @@ struct GroupMember {
     component: usize,
     last: usize,
     edges: Vec<(RequirementEdge, usize)>,
-    after: Vec<usize>,
+    depends_on: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +96,7 @@ impl<'a> HopSearch<'a> {
                 .iter()
                 .filter_map(|&edge| Some((edge, index_of(edge.other)?)))
                 .collect(),
-            after: constraints.after(component).filter_map(index_of).collect(),
+            depends_on: constraints.depends_on(component).filter_map(index_of).collect(),
         };
         let members: Vec<_> = group.iter().map(member).collect();
         let budget = SEARCH_BUDGET / members.iter().map(|member| member.last + 1).sum::<usize>();
@@ -230,7 +230,7 @@ impl<'a> HopSearch<'a> {
         if hop.to != member.last {
             return None;
         }
-        member.after.iter().copied().find(|&other| !self.is_at_target(other, at))
+        member.depends_on.iter().copied().find(|&other| !self.is_at_target(other, at))
     }
 
     /// A requirement that this hop would break, and the stop of its other end.
@@ -259,7 +259,7 @@ impl<'a> HopSearch<'a> {
     fn to_route_hop(&self, hop: &CandidateHop) -> Option<RouteHop> {
         let component = self.members[hop.member].component;
         let to = self.feasibility.constraints.versions[component].stops[hop.to].version?.clone();
-        Some(RouteHop { component: component, to })
+        Some(RouteHop { component, to })
     }
 
     fn describe_dead_end(&self) -> String {

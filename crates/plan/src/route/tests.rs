@@ -28,16 +28,28 @@ fn needing_db(releases: &[(&str, &str)]) -> BundleSpec {
     bundle(json!({"releases": releases.iter().map(release).collect::<Value>()}))
 }
 
-fn request<'a>(name: &'a str, rules: &'a BundleSpec, at: &str, to: &str) -> RouteRequest<'a> {
-    let (bundle, rules, at) = (Some(name), Some(rules), at.parse().ok());
-    RouteRequest { name: name.into(), bundle, rules, at, to: version(to), after: vec![] }
+fn request<'a>(
+    name: &'a str,
+    bundle_spec: &'a BundleSpec,
+    current: &str,
+    to: &str,
+) -> RouteRequest<'a> {
+    let (bundle, bundle_spec, current) = (Some(name), Some(bundle_spec), current.parse().ok());
+    RouteRequest {
+        name: name.into(),
+        bundle,
+        bundle_spec,
+        current,
+        to: version(to),
+        depends_on: vec![],
+    }
 }
 
 /// The hops, then the refusals.
 fn describe_route(requests: &[RouteRequest]) -> Vec<String> {
     let route = find(requests, &version("1.30.0"));
-    let moves = route.moves.iter().map(|m| format!("{} {}", requests[m.component].name, m.to));
-    moves.chain(route.refusals.values().cloned()).collect()
+    let hops = route.hops.iter().map(|m| format!("{} {}", requests[m.component].name, m.to));
+    hops.chain(route.refusals.values().cloned()).collect()
 }
 
 #[track_caller]
@@ -110,8 +122,11 @@ fn a_downgrade_is_one_hop() {
 fn a_dependency_goes_first_unless_the_old_dependent_caps_it() {
     let db = bundle(json!({}));
     let app = needing_db(&[("1.0.0", "<2"), ("1.5.0", "*"), ("2.0.0", "*")]);
-    let from = |at| {
-        describe_route(&[request("app", &app, at, "2.0.0"), request("db", &db, "1.0.0", "2.0.0")])
+    let from = |current| {
+        describe_route(&[
+            request("app", &app, current, "2.0.0"),
+            request("db", &db, "1.0.0", "2.0.0"),
+        ])
     };
     assert_eq!(from("1.5.0"), ["db 2.0.0", "app 2.0.0"]);
     assert_eq!(from("none"), ["db 2.0.0", "app 2.0.0"]);
@@ -132,7 +147,11 @@ fn a_broken_requirement_is_fixed_over_several_hops_and_hinders_no_one_else() {
 fn a_refusal_holds_back_what_requires_it_but_not_what_only_follows_it() {
     let db = bundle(json!({"releases": [{"version": "1.0.0", "blocked": "bad"}]}));
     let app = needing_db(&[("1.0.0", "*")]);
-    let web = RouteRequest { after: vec![0], rules: None, ..request("web", &db, "none", "1.0.0") };
+    let web = RouteRequest {
+        depends_on: vec![0],
+        bundle_spec: None,
+        ..request("web", &db, "none", "1.0.0")
+    };
     let lines = describe_route(&[
         request("db", &db, "none", "1.0.0"),
         request("app", &app, "none", "1.0.0"),
@@ -145,8 +164,9 @@ fn a_refusal_holds_back_what_requires_it_but_not_what_only_follows_it() {
 #[test]
 fn cycles_and_stray_indices_end_in_a_refusal() {
     let any = bundle(json!({}));
-    let after = |name, after| RouteRequest { after, ..request(name, &any, "none", "1.0.0") };
-    let lines = describe_route(&[after("a", vec![0, 1, 9]), after("b", vec![0])]);
+    let depends_on =
+        |name, depends_on| RouteRequest { depends_on, ..request(name, &any, "none", "1.0.0") };
+    let lines = describe_route(&[depends_on("a", vec![0, 1, 9]), depends_on("b", vec![0])]);
     assert!(lines.len() == 2 && lines[1].contains("a depends on b"), "{lines:?}");
 }
 
@@ -172,7 +192,7 @@ fn hops_interleave_where_neither_can_go_all_the_way() {
 fn a_stop_is_added_where_depends_on_leaves_no_direct_way() {
     let (db, app) =
         (bundle(json!({})), needing_db(&[("1.0.0", "1"), ("1.5.0", "*"), ("1.6.0", "*")]));
-    let app = RouteRequest { after: vec![1], ..request("app", &app, "1.0.0", "2.0.0") };
+    let app = RouteRequest { depends_on: vec![1], ..request("app", &app, "1.0.0", "2.0.0") };
     assert_eq!(
         describe_route(&[app, request("db", &db, "1.0.0", "2.0.0")]),
         ["app 1.6.0", "db 2.0.0", "app 2.0.0"]
@@ -185,15 +205,15 @@ fn five_hundred_in_lockstep_arrive_and_one_deadlock_costs_one_refusal() {
     let mut all = vec![request("app", &app, "1.0.0", "3.0.0"); 499];
     all.push(request("db", &db, "1.0.0", "4.0.0"));
     let route = find(&all, &version("1.30.0"));
-    assert_eq!((route.moves.len(), route.refusals.len()), (499 * 2 + 3, 0));
+    assert_eq!((route.hops.len(), route.refusals.len()), (499 * 2 + 3, 0));
 
-    all[7].after = vec![499];
+    all[7].depends_on = vec![499];
     for app in &mut all[..499] {
-        app.at = Some(version("2.0.0"));
+        app.current = Some(version("2.0.0"));
     }
-    all[499].at = Some(version("3.0.0"));
+    all[499].current = Some(version("3.0.0"));
     let route = find(&all, &version("1.30.0"));
-    assert_eq!((route.moves.len(), route.refusals.len()), (499, 1));
+    assert_eq!((route.hops.len(), route.refusals.len()), (499, 1));
     assert!(route.refusals[&499].contains("app depends on db"), "{:?}", route.refusals);
 }
 
@@ -205,8 +225,8 @@ fn a_search_that_is_cut_short_says_so_and_spares_outsiders() {
         vec![request("db", &any, "1.0.0", "2.0.0"), request("web", &any, "none", "1.0.0")];
     all.extend(vec![request("app", &app, "1.0.0", "2.0.0"); 40]);
     all.push(request("outsider", &any, "none", "1.0.0"));
-    all[1].after = vec![0];
-    all[2].after = vec![1];
+    all[1].depends_on = vec![0];
+    all[2].depends_on = vec![1];
     let lines = describe_route(&all);
     assert_eq!(lines[0], "outsider 1.0.0");
     assert!(lines[1].contains("too many orders to try"), "{lines:?}");

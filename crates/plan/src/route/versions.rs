@@ -32,14 +32,14 @@ pub struct Stop<'a> {
 }
 
 impl<'a> Stop<'a> {
-    fn new(rules: Option<&'a BundleSpec>, version: Option<&'a Version>) -> Self {
-        let (Some(rules), Some(known)) = (rules, version) else {
+    fn new(bundle_spec: Option<&'a BundleSpec>, version: Option<&'a Version>) -> Self {
+        let (Some(bundle_spec), Some(known)) = (bundle_spec, version) else {
             return Self { version, requires: BTreeMap::new(), release: None };
         };
         Self {
             version,
-            requires: rules.requires_at(known),
-            release: governing_release(rules, known),
+            requires: bundle_spec.requires_at(known),
+            release: governing_release(bundle_spec, known),
         }
     }
 
@@ -61,36 +61,37 @@ impl<'a> Stop<'a> {
 
 /// The release whose `kubernetes` and `upgradeFrom` bind `version`. An unlisted patch takes those
 /// of the listed patch before it, or asking for it would be a way around them.
-fn governing_release<'a>(rules: &'a BundleSpec, version: &Version) -> Option<&'a Release> {
+fn governing_release<'a>(bundle_spec: &'a BundleSpec, version: &Version) -> Option<&'a Release> {
     let series = |version: &Version| (version.major(), version.minor());
     let earlier = |listed: &Version| series(listed) == series(version) && listed < version;
-    if let Some(listed) = rules.release(version) {
+    if let Some(listed) = bundle_spec.release(version) {
         return Some(listed);
     }
-    let patches = rules.releases.iter().filter(|release| earlier(&release.version));
+    let patches = bundle_spec.releases.iter().filter(|release| earlier(&release.version));
     patches.max_by_key(|release| &release.version)
 }
 
 impl<'a> VersionGraph<'a> {
     pub fn new(request: &'a RouteRequest<'a>, kubernetes: &Version) -> Self {
-        let RouteRequest { rules, at, to, .. } = request;
-        let stops = vec![Stop::new(*rules, at.as_ref())];
+        let RouteRequest { bundle_spec, current, to, .. } = request;
+        let stops = vec![Stop::new(*bundle_spec, current.as_ref())];
         let mut version_graph =
             Self { request, stops, forbidden: BTreeMap::new(), minors: BTreeMap::new() };
-        if at.as_ref() == Some(to) {
+        if current.as_ref() == Some(to) {
             return version_graph;
         }
-        let releases = rules.iter().flat_map(|rules| &rules.releases);
+        let releases = bundle_spec.iter().flat_map(|bundle_spec| &bundle_spec.releases);
         let listed: BTreeSet<&Version> =
             releases.map(|release| &release.version).filter(|v| !v.is_prerelease()).collect();
         for version in &listed {
             let minor = version.minor();
             version_graph.minors.entry(version.major()).or_insert((minor, minor)).1 = minor;
         }
-        let is_after_start = |version: &&Version| at.as_ref().is_some_and(|at| at < *version);
+        let is_after_start =
+            |version: &&Version| current.as_ref().is_some_and(|current| current < *version);
         for version in listed.range::<&Version, _>(..to).copied().filter(is_after_start).chain([to])
         {
-            let stop = Stop::new(*rules, Some(version));
+            let stop = Stop::new(*bundle_spec, Some(version));
             let forbidden_because = stop.forbidden_because(kubernetes);
             if forbidden_because.is_none() || version == to {
                 version_graph.stops.push(stop);
@@ -118,7 +119,7 @@ impl<'a> VersionGraph<'a> {
 
     /// The `maxMinorStep`, if this hop is longer.
     pub fn exceeded_step(&self, from: usize, to: &Version) -> Option<u32> {
-        let limit = self.request.rules?.upgrade.max_minor_step?;
+        let limit = self.request.bundle_spec?.upgrade.max_minor_step?;
         let from = self.stops[from].version.filter(|from| *from < to)?;
         (self.minor_steps(from, to) > u64::from(limit)).then_some(limit)
     }

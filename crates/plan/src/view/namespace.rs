@@ -119,20 +119,20 @@ impl<'a> NamespaceView<'a> {
             RouteRequest {
                 name: component.owner.component.clone(),
                 bundle: component.bundle_name(),
-                rules: match fault {
+                bundle_spec: match fault {
                     Some(Reason::DependencyCycle) => None,
                     _ => component.requested().map(|requested| &*requested.bundle),
                 },
-                at: component.versions.route_start.cloned(),
+                current: component.versions.route_start.cloned(),
                 to: target.clone(),
-                after: ordered.filter_map(|dependency| position(dependency.on)).collect(),
+                depends_on: ordered.filter_map(|dependency| position(dependency.on)).collect(),
             }
         };
         let requests = Vec::from_iter(routed.iter().map(request));
         let found =
             route::find(&requests, &self.components[cluster[0]].installation.target.version);
 
-        self.route.extend(found.moves.into_iter().map(|hop| (routed[hop.component].0, hop.to)));
+        self.route.extend(found.hops.into_iter().map(|hop| (routed[hop.component].0, hop.to)));
         for (position, why) in found.refusals {
             self.components[routed[position].0].fault = Some(Reason::NoUpgradeRoute.terminal(why));
         }

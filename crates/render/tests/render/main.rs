@@ -7,7 +7,7 @@ mod limits;
 mod manifests;
 mod providers;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use stanchion_api::{
     Reason, Retry,
@@ -25,7 +25,7 @@ fn files(files: &[(&str, &str)]) -> Files {
 
 fn request(content: Content) -> RenderInput {
     RenderInput {
-        package: Package { digest: Digest::of(""), content, metadata: None, claim: None },
+        package: Package { digest: Digest::of(""), content, metadata: None, permit: None },
         version: Version::new(1, 2, 3),
         namespace: "shop".into(),
         release_name: "front".into(),
@@ -78,14 +78,6 @@ fn names(render: &Render) -> Vec<&str> {
 
 fn named(render: &Render, name: &str) -> Object {
     render.objects.iter().find(|manifest| manifest.id().name == name).map(Manifest::unpack).unwrap()
-}
-
-fn upstream() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream");
-    if !folder.is_dir() {
-        eprintln!("skipped: ../shared/upstream is absent");
-    }
-    folder.is_dir().then_some(folder)
 }
 
 #[track_caller]

@@ -64,8 +64,10 @@ async fn an_unusable_provider_is_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs ../shared/upstream"]
 async fn real_providers_keep_no_trace_of_their_own_namespace() {
-    let Some(upstream) = upstream() else { return };
+    let upstream =
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream");
     for (project, version, file, role, own, contract) in [
         ("cluster-api", "1.10.10", "core", "Core", "capi-system", "v1beta1"),
         ("cluster-api", "1.14.0", "core", "Core", "capi-system", "v1beta2"),

@@ -53,7 +53,7 @@ pub(super) async fn resolve_spec(
         if may_manage_operator && *listed.name == *OPERATOR_NAME {
             filled.namespace.get_or_insert_with(|| operator_namespace.into());
         }
-        let span = debug_span!("component", name = &*listed.name);
+        let span = debug_span!("component", component = &*listed.name);
         let desired = if deleting {
             Err(Reason::Progressing.terminal("the Installation is being deleted"))
         } else {

@@ -106,15 +106,17 @@ impl HttpClient {
     }
 
     async fn admit(&self, url: &Url, name: &str, allows_plain: bool) -> Result<(), RequestError> {
-        let refused = |cause| Err(Reason::SourceRefused.terminal(format!("{name} {cause}")).into());
+        let refused = |cause| Reason::SourceRefused.terminal(format!("{name} {cause}")).into();
         match url.scheme() {
-            "http" if !allows_plain => refused("uses plain HTTP; give a `digest`, or use HTTPS"),
+            "http" if !allows_plain => {
+                Err(refused("uses plain HTTP; give a `digest`, or use HTTPS"))
+            }
             "http" | "https" => {
                 self.guard.check(url).await.map_err(|refused_address| {
                     RequestError::refused_address(name, &refused_address)
                 })
             }
-            _ => refused("is neither HTTPS nor HTTP; use one of those"),
+            _ => Err(refused("is neither HTTPS nor HTTP; use one of those")),
         }
     }
 }

@@ -15,10 +15,8 @@ async fn repository() -> (Server, FetchRequest) {
 }
 
 #[tokio::test]
+#[ignore = "needs helm"]
 async fn what_the_real_helm_packages_and_indexes_is_found() {
-    if !have(&["helm"]) {
-        return;
-    }
     let (bench, (server, request)) = (Workbench::new(), repository().await);
     bench.run("helm create shop");
     bench.run("helm package shop --version v1.0.0");
@@ -111,12 +109,10 @@ async fn an_archive_that_is_no_chart_is_refused() {
 
 /// The charts themselves are not at hand, so the proof is in what is asked for and expected.
 #[tokio::test]
+#[ignore = "needs ../shared/upstream"]
 async fn published_indexes_lead_through_a_mirror_to_their_own_url_and_digest() {
     let folder =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream/helm-indexes");
-    if !folder.is_dir() {
-        return skip("needs ../shared/upstream");
-    }
     let (server, mut request) = repository().await;
     request.mirrors = vec![mirror("https://", &server.url("/mirror/"))];
     for (file, name) in

@@ -6,13 +6,9 @@ use stanchion_source::{FetchRequest, Fetcher};
 
 use crate::support::*;
 
-const TOOLS: &[&str] = &["docker-registry", "helm"];
-
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm"]
 async fn a_chart_has_the_digest_that_helm_printed_however_its_version_is_spelt() {
-    if !have(TOOLS) {
-        return;
-    }
     let registry = Registry::start(Auth::Open).await;
     for version in ["1.0.0", "v1.1.0", "1.2.0+build.1"] {
         let digest = registry.push_chart(version);
@@ -31,10 +27,8 @@ async fn a_chart_has_the_digest_that_helm_printed_however_its_version_is_spelt()
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm"]
 async fn basic_and_token_logins_work_and_a_wrong_password_is_lasting() {
-    if !have(TOOLS) {
-        return;
-    }
     for auth in [Auth::Basic, Auth::Token] {
         let registry = Registry::start(auth).await;
         let (digest, mut request) = (registry.push_chart("1.0.0"), registry.helm());
@@ -59,10 +53,8 @@ async fn basic_and_token_logins_work_and_a_wrong_password_is_lasting() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm"]
 async fn a_registry_without_tls_needs_a_digest_and_a_hit_needs_no_registry() {
-    if !have(TOOLS) {
-        return;
-    }
     let mut registry = Registry::start(Auth::Plain).await;
     let digest = registry.push_chart("1.0.0");
     assert!(refused(&registry.helm()).await.contains("give a `digest`"));
@@ -75,10 +67,8 @@ async fn a_registry_without_tls_needs_a_digest_and_a_hit_needs_no_registry() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm"]
 async fn a_registry_can_be_a_mirror_or_be_named_by_an_index() {
-    if !have(TOOLS) {
-        return;
-    }
     let registry = Registry::start(Auth::Open).await;
     let digest = registry.push_chart("1.0.0");
     let server = Server::tls(&registry.identity).await;
@@ -93,10 +83,8 @@ async fn a_registry_can_be_a_mirror_or_be_named_by_an_index() {
 }
 
 #[tokio::test]
+#[ignore = "needs docker-registry, helm"]
 async fn artifacts_in_the_layouts_of_flux_and_oras_are_unpacked() {
-    if !have(TOOLS) {
-        return;
-    }
     let registry = Registry::start(Auth::Plain).await;
     let archive = tgz(&[("prod/a.yaml", YAML), ("test/b.yaml", YAML)]);
     let layer =

@@ -16,10 +16,8 @@ async fn rejection(request: &FetchRequest) -> String {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm, cosign"]
 async fn in_both_layouts_a_signature_holds_only_for_its_key_and_its_manifest() {
-    if !have(&["docker-registry", "helm", "cosign"]) {
-        return;
-    }
     for (flag, suffix) in [("--new-bundle-format=true", ""), ("--new-bundle-format=false", ".sig")]
     {
         let registry = Registry::start(Auth::Plain).await;
@@ -49,10 +47,8 @@ async fn in_both_layouts_a_signature_holds_only_for_its_key_and_its_manifest() {
 
 /// `docker-registry` has no referrers API, so a front serves cosign's list there and only there.
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm, cosign"]
 async fn a_signature_is_found_through_the_referrers_api() {
-    if !have(&["docker-registry", "helm", "cosign"]) {
-        return;
-    }
     let (registry, front) = (Registry::start(Auth::Plain).await, Server::plain().await);
     let (key, digest) = (registry.bench.key_pair("ours"), registry.push_chart("1.0.0"));
     registry.bench.cosign("sign", "ours", &format!("{}/charts/shop@{digest}", registry.host));
@@ -67,10 +63,8 @@ async fn a_signature_is_found_through_the_referrers_api() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs docker-registry, helm, cosign"]
 async fn an_attestation_by_the_right_key_is_not_a_signature() {
-    if !have(&["docker-registry", "helm", "cosign"]) {
-        return;
-    }
     let registry = Registry::start(Auth::Plain).await;
     let (key, digest) = (registry.bench.key_pair("ours"), registry.push_chart("1.0.0"));
     registry.bench.write("scan.json", r#"{"passed": false}"#);
@@ -82,10 +76,8 @@ async fn an_attestation_by_the_right_key_is_not_a_signature() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn every_form_of_detached_signature_holds_only_for_its_key_and_its_file() {
-    if !have(&["cosign"]) {
-        return;
-    }
     let (bench, archive) = (Workbench::new(), chart("1.0.0"));
     let (ours, theirs) = (bench.key_pair("ours"), bench.key_pair("theirs"));
     bench.write("shop.tgz", &archive);
@@ -117,10 +109,8 @@ async fn every_form_of_detached_signature_holds_only_for_its_key_and_its_file() 
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn an_imported_rsa_key_verifies() {
-    if !have(&["cosign"]) {
-        return;
-    }
     let (bench, server) = (Workbench::new(), Server::plain().await);
     bench.run("openssl genrsa -traditional -out rsa.pem 2048");
     bench.run("cosign import-key-pair --key rsa.pem --output-key-prefix rsa");
@@ -133,10 +123,8 @@ async fn an_imported_rsa_key_verifies() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn the_cache_never_stands_in_for_a_signature() {
-    if !have(&["cosign"]) {
-        return;
-    }
     let (bench, server) = (Workbench::new(), Server::plain().await);
     let fetcher = Fetcher::new(bench.path("cache"));
     let unsigned = pinned(server.put("/a.yaml", YAML), YAML);

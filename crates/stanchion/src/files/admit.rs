@@ -61,9 +61,9 @@ fn admit_documents(
 ) -> Result<(), yaml::Error> {
     let text = yaml::decode(&file.bytes)?;
     let mut checker = SchemaChecker::default();
-    for document in yaml::documents(&text).with_places() {
+    for document in yaml::documents(&text).with_locations() {
         let mut document = document?;
-        let locations = Arc::new(std::mem::take(&mut document.places));
+        let locations = Arc::new(std::mem::take(&mut document.locations));
         let duplicates = std::mem::take(&mut document.duplicates);
         let counts_before = (files.resources.len(), files.rejected.len());
         for (root, item) in document.into_items_with_pointers() {

@@ -14,8 +14,8 @@ use stanchion_runtime::preview;
 use crate::files::{FileObject, Problem, ProblemSeverity};
 
 pub fn problems(resource: &FileObject) -> Vec<Problem> {
-    let problem = |severity, at: &str, why: String| {
-        resource.problem(severity, at, format!("Bundle {}: {why}", resource.object.name()))
+    let problem = |severity, current: &str, why: String| {
+        resource.problem(severity, current, format!("Bundle {}: {why}", resource.object.name()))
     };
     let mut bundle = match BundleSpec::deserialize(&resource.object["spec"]) {
         Ok(bundle) => Arc::new(bundle),
@@ -81,10 +81,10 @@ fn has_route(bundle: &BundleSpec, from: &Version, to: &Version) -> bool {
     let request = RouteRequest {
         name: String::new(),
         bundle: None,
-        rules: Some(bundle),
-        at: Some(from.clone()),
+        bundle_spec: Some(bundle),
+        current: Some(from.clone()),
         to: to.clone(),
-        after: Vec::new(),
+        depends_on: Vec::new(),
     };
     route::find(&[request], &Version::new(0, 0, 0)).refusals.is_empty()
 }

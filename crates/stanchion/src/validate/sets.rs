@@ -29,7 +29,7 @@ fn invalid_selectors(set: &InstallationSetSpec) -> impl Iterator<Item = (String,
         .chain(overrides.map(|(i, it)| (format!("/spec/overrides/{i}/selector"), &it.selector)))
         .chain(waves.map(|(i, it)| (format!("/spec/rollout/waves/{i}/selector"), &it.selector)));
     all.filter_map(|(at, selector)| {
-        let fault = rollout::selector(at.rsplit('/').next()?, selector).err()?;
+        let fault = rollout::selector_query(at.rsplit('/').next()?, selector).err()?;
         Some((at, fault.message))
     })
 }

@@ -31,8 +31,8 @@ fn an_imported_release_is_adopted_by_following_the_files_own_comments() {
     assert_contains(&run(&t, &format!("{import} --inline-values")), &["password: open-sesame"]);
     let file = run(&t, import);
     assert!(!file.contains("open-sesame"), "{file}");
-    let chore = file.lines().find(|line| line.contains("get values")).unwrap();
-    lab::run(&mut t.command("sh", "-e"), chore.trim_start_matches('#')).unwrap();
+    let command = file.lines().find(|line| line.contains("get values")).unwrap();
+    lab::run(&mut t.command("sh", "-e"), command.trim_start_matches('#')).unwrap();
     // Plain HTTP needs a digest, which Helm does not record.
     t.apply(&file.replace("adopt: true", &format!("adopt: true\n    digest: {digest}")));
 

@@ -83,7 +83,7 @@ fn the_documented_rights_are_enough_for_a_set_and_without_them_it_tells_and_dele
     assert_contains(&await_ready_reason(&set, "Forbidden"), &["resource-policy=keep"]);
     assert!(member.is_intact());
     allow(json!(["list", "patch", "delete"]));
-    // Any news of a member spares the wait for the next try.
+    // Any change of a member spares the wait for the next try.
     annotate(&member, "example.com/news", "1");
     set.await_gone();
     let deleted = audit.writes().only(|w| w.verb == "delete" && w.resource == "installations");

@@ -66,8 +66,11 @@ impl TestSet {
         let (secrets, members) = (&self.secrets, &self.members);
         let metadata = json!({"name": "set", "generation": 1, "annotations": self.annotations});
         let set = &Object::new(API_VERSION, "InstallationSet", metadata);
-        plan(&RolloutInput { set, spec, secrets, members, leaders: &self.dependencies }, self.now)
-            .map(read)
+        plan(
+            &RolloutInput { set, spec, secrets, members, dependencies: &self.dependencies },
+            self.now,
+        )
+        .map(read)
     }
 
     /// Plans and carries out until nothing is left to do, and gives the clusters whose specs were written.
@@ -76,11 +79,11 @@ impl TestSet {
         for _ in 0..4 {
             let mut members = self.members.clone();
             let carry_out = |plan: RolloutPlan| {
-                let idle = plan.moves.is_empty();
-                for action in plan.moves {
+                let idle = plan.actions.is_empty();
+                for action in plan.actions {
                     apply(&mut members, action, &mut written);
                 }
-                (idle, plan.status, plan.wake)
+                (idle, plan.status, plan.requeue_at)
             };
             let idle;
             (idle, self.status, self.wake) = self.try_plan(carry_out).unwrap();
@@ -154,7 +157,7 @@ fn apply(members: &mut Vec<Object>, action: RolloutAction, written: &mut String)
             members[index].json_mut()["spec"] = spec;
             members[index].json_mut()["metadata"]["generation"] = (generation.unwrap() + 1).into();
         }
-        RolloutAction::Note { member, key, value } => {
+        RolloutAction::Annotate { member, key, value } => {
             let index = at(member);
             members[index].json_mut()["metadata"]["annotations"][key] = value.into();
         }

@@ -116,7 +116,7 @@ fn a_control_plane_that_has_run_stays_while_its_claims_cannot_be_read() {
 fn components_are_orphaned_only_after_the_grace_period() {
     let silent_for = |time| {
         actions_on_deletion(json!({}), |observed| {
-            (observed.access, observed.silence) = (nothing_observed().access, time)
+            (observed.access, observed.unanswered_for) = (nothing_observed().access, time)
         })
     };
     assert_eq!(
@@ -165,7 +165,7 @@ fn a_part_that_was_deleted_by_hand_is_made_again_so_that_the_policy_is_carried_o
     };
     assert_eq!(actions_on_deletion(json!({}), going), "");
     let gone = |observed: &mut ObservedVirtualCluster| {
-        (observed.components, observed.control_plane, observed.has_stray_record) =
+        (observed.components, observed.control_plane, observed.has_orphaned_record) =
             (None, None, true);
     };
     assert_eq!(actions_on_deletion(json!({}), gone), "create dev-control-plane");
@@ -173,13 +173,13 @@ fn a_part_that_was_deleted_by_hand_is_made_again_so_that_the_policy_is_carried_o
 
 #[test]
 fn nothing_is_uninstalled_if_the_namespace_or_stanchion_is_deleted_or_the_cluster_is_suspended() {
-    let amid = |surroundings| {
-        actions_on_deletion(json!({}), |observed| observed.surroundings = surroundings)
+    let amid = |deletion_scope| {
+        actions_on_deletion(json!({}), |observed| observed.deletion_scope = deletion_scope)
     };
     assert_eq!(amid(DeletionScope::WithStanchion), "release");
     assert_eq!(amid(DeletionScope::WithNamespace), "respecify dev-components: Orphan; release");
     let overtaken = |observed: &mut ObservedVirtualCluster| {
-        (observed.components, observed.surroundings) = (None, DeletionScope::WithNamespace);
+        (observed.components, observed.deletion_scope) = (None, DeletionScope::WithNamespace);
         observed.control_plane.as_mut().unwrap().json_mut()["spec"]["deletionPolicy"] =
             "Delete".into();
     };

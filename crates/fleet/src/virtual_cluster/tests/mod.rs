@@ -37,12 +37,12 @@ fn nothing_observed() -> ObservedVirtualCluster {
         components: None,
         secret: None,
         parent_secret: None,
-        settled_rival: None,
+        host_namespace_holder: None,
         access: Err(Reason::TargetUnreachable.transient("silence")),
-        surroundings: DeletionScope::Alone,
-        silence: Some(Duration::ZERO),
+        deletion_scope: DeletionScope::Alone,
+        unanswered_for: Some(Duration::ZERO),
         claims: Ok(Vec::new()),
-        has_stray_record: false,
+        has_orphaned_record: false,
     }
 }
 
@@ -97,14 +97,14 @@ fn decide(me: VirtualClusterView, observed: &ObservedVirtualCluster) -> (Reason,
         VirtualClusterAction::Replace(object) | VirtualClusterAction::ReplaceOnHost(object) => {
             format!("replace {}", object.name())
         }
-        VirtualClusterAction::Respecify(object, spec) => {
+        VirtualClusterAction::UpdateSpec(object, spec) => {
             let suspended = if spec.suspend { ", suspended" } else { "" };
             format!("respecify {}: {:?}{suspended}", object.name(), spec.deletion_policy)
         }
         VirtualClusterAction::Delete(object) | VirtualClusterAction::DeleteOnHost(object) => {
             format!("delete {}", object.name())
         }
-        VirtualClusterAction::Release => "release".to_owned(),
+        VirtualClusterAction::RemoveFinalizer => "release".to_owned(),
     };
     (status.conditions[0].reason, actions.iter().map(words).collect())
 }

@@ -84,7 +84,10 @@ fn a_tenant_on_the_hub_stays_in_its_namespace_which_holds_one_cluster() {
     assert_eq!([world.host_namespace(), continent.host_namespace()], ["team", "vc-continent"]);
     assert_eq!(decide(world, &nothing_observed()).1, ["create world-control-plane"]);
     assert_eq!(decide(x, &nothing_observed()), (Reason::OwnershipConflict, vec![]));
-    let late = ObservedVirtualCluster { settled_rival: Some("x".to_owned()), ..nothing_observed() };
+    let late = ObservedVirtualCluster {
+        host_namespace_holder: Some("x".to_owned()),
+        ..nothing_observed()
+    };
     assert_eq!(decide(world, &late), (Reason::OwnershipConflict, vec![]));
 }
 

@@ -61,7 +61,7 @@ pub(super) async fn carry_out(
             patch_member(member, Patch::json(operations)).await?;
             ("ClusterUpdated", format!("changed Installation {}", member.name()))
         }
-        RolloutAction::Note { member, key, value } => {
+        RolloutAction::Annotate { member, key, value } => {
             let metadata = json!({"uid": member.uid(), "annotations": {key: value}});
             return patch_member(member, Patch::merge(json!({"metadata": metadata})))
                 .await

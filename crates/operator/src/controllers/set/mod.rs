@@ -134,17 +134,17 @@ impl Reconciler for SetReconciler {
             spec,
             secrets: &self.secrets,
             members: &members,
-            leaders: &dependencies,
+            dependencies: &dependencies,
         };
         let plan = rollout::plan(&input, Timestamp::now())?;
-        for action in plan.moves {
+        for action in plan.actions {
             members::carry_out(&self.tenant, &*self.events, &set, action).await?;
         }
         status::publish(hub, &*self.events, &set, plan.status).await?;
 
         let until = |wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default();
         let poll = (!dependencies.is_empty()).then_some(DEPENDENCY_POLL);
-        let delay = plan.wake.map(until).into_iter().chain(poll).min();
+        let delay = plan.requeue_at.map(until).into_iter().chain(poll).min();
         Ok(delay.map_or(Requeue::AwaitChange, Requeue::After))
     }
 

@@ -34,7 +34,7 @@ impl VirtualClusterClients {
             VirtualClusterAction::Replace(new) => {
                 ("updating", new, tenant.replace(new).await.map(drop))
             }
-            VirtualClusterAction::Respecify(live, spec) => {
+            VirtualClusterAction::UpdateSpec(live, spec) => {
                 let operations = json!([
                     {"op": "test", "path": "/metadata/uid", "value": live.uid()},
                     {"op": "add", "path": "/spec", "value": spec},
@@ -54,7 +54,7 @@ impl VirtualClusterClients {
             VirtualClusterAction::DeleteOnHost(live) => {
                 ("deleting", live, host()?.delete(live, Propagation::Background).await)
             }
-            VirtualClusterAction::Release => {
+            VirtualClusterAction::RemoveFinalizer => {
                 return finalizer::remove(hub, cluster).await.map(|()| true);
             }
         };

@@ -66,12 +66,12 @@ impl VirtualClusterObserver {
             components: installation(InstallationRole::Components, view.name()).await?,
             secret: None,
             parent_secret: None,
-            settled_rival: None,
+            host_namespace_holder: None,
             access: Err(not_yet),
-            surroundings: scope,
-            silence: None,
+            deletion_scope: scope,
+            unanswered_for: None,
             claims: Ok(Vec::new()),
-            has_stray_record: false,
+            has_orphaned_record: false,
         };
         if !is_intact {
             return Ok((observed, VirtualClusterClients { tenant, host: None }));
@@ -84,7 +84,7 @@ impl VirtualClusterObserver {
             }
             for other in view.namespace_conflicts() {
                 if installation(InstallationRole::ControlPlane, other.name()).await?.is_some() {
-                    observed.settled_rival = Some(other.name().to_owned());
+                    observed.host_namespace_holder = Some(other.name().to_owned());
                 }
             }
         }
@@ -111,7 +111,8 @@ impl VirtualClusterObserver {
         if observed.control_plane.is_none() {
             let namespace = view.object.namespace().unwrap_or_default();
             let name = InstallationRole::ControlPlane.name(view.name());
-            observed.has_stray_record = !self.store.components(namespace, &name).await?.is_empty();
+            observed.has_orphaned_record =
+                !self.store.components(namespace, &name).await?.is_empty();
         }
         let host = self.connect_to_host(view, tenant).await;
         if view.has_run(observed) {
@@ -119,7 +120,7 @@ impl VirtualClusterObserver {
         }
         let downtime =
             self.downtime.record_probe(observed.access.is_ok() || host.is_err(), Instant::now());
-        observed.silence = host.is_ok().then_some(downtime);
+        observed.unanswered_for = host.is_ok().then_some(downtime);
         observed.claims = claims(host.clone(), &view.host_namespace()).await;
         Ok(host.ok())
     }

@@ -20,7 +20,7 @@ use stanchion_api::{
 use stanchion_model::Duration;
 
 use self::{
-    progress::TaskResult,
+    progress::TaskOutput,
     task::{HopCursor, TaskEffect, TaskStatus, describe},
 };
 pub(super) use self::{
@@ -72,7 +72,7 @@ pub(super) fn advance(
     let timed_out = |what: &str| format!("timed out after {limit}: {what}");
     match status {
         TaskStatus::Done { output, backup } => {
-            progress::complete(planner, at, TaskResult { output, backup, save: None })
+            progress::complete(planner, at, TaskOutput { output, backup, save: None })
         }
         TaskStatus::DoneExcept(objects) => rollback::complete_without(planner, at, objects),
         TaskStatus::Failed(cause) => failure::fail(planner, at, &cause, TaskEffect::Possible),
@@ -93,7 +93,7 @@ pub(super) fn advance(
         TaskStatus::Waiting(what) => match task {
             // The new version is in place by now, and a rollback would not help. A later hop prunes
             // a Job that could not be given its time to live.
-            Task::ReleaseJobs { .. } => progress::complete(planner, at, TaskResult::default()),
+            Task::ReleaseJobs { .. } => progress::complete(planner, at, TaskOutput::default()),
             Task::Prune | Task::Remove | Task::RemoveRemaining => {
                 return report(Reason::DeletionBlocked, &format!("after {limit}, still {what}"));
             }

@@ -23,7 +23,7 @@ const HISTORY: usize = 3;
 
 /// What a task that is done adds to the record.
 #[derive(Default)]
-pub(super) struct TaskResult {
+pub(super) struct TaskOutput {
     pub output: String,
     pub backup: Option<Digest>,
     /// A snapshot that the record names and that is not stored yet.
@@ -61,7 +61,7 @@ pub(crate) fn record_migration_start(record: &mut Record, now: Timestamp) {
 }
 
 /// Records that the task at the cursor is done, and moves on to the next task or ends the hop.
-pub(super) fn complete(planner: &mut ComponentPlanner, at: HopCursor, result: TaskResult) {
+pub(super) fn complete(planner: &mut ComponentPlanner, at: HopCursor, result: TaskOutput) {
     if planner.is_busy() {
         return;
     }

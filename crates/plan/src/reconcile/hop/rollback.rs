@@ -13,7 +13,7 @@ use stanchion_api::{
 use stanchion_model::{Manifest, ObjectId, enumerate};
 
 use super::{
-    progress::{self, TaskResult},
+    progress::{self, TaskOutput},
     recheck, rollback_message,
     task::{HopCursor, TaskStatus, describe},
 };
@@ -167,6 +167,6 @@ pub(super) fn complete_without(
 
     let mut record = at.record.clone();
     rollback_message::set_outcome(&mut record, &hop);
-    let result = TaskResult { save: Some(snapshot), ..TaskResult::default() };
+    let result = TaskOutput { save: Some(snapshot), ..TaskOutput::default() };
     progress::complete(planner, HopCursor { record: &record, hop: &hop, ..at }, result);
 }

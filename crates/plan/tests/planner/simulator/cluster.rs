@@ -15,7 +15,7 @@ use stanchion_plan::{InstallationKey, RenderRequest, StoredSnapshot};
 pub trait Source {
     fn render(&self, request: &RenderRequest) -> Result<Render, Fault>;
 
-    /// The digest of what is published for a recipe.
+    /// The digest of what is published for a request.
     fn digest(&self, request: &RenderRequest) -> Result<Digest, Fault> {
         Ok(request.digest.unwrap_or_else(|| Digest::of(request.version.to_string())))
     }

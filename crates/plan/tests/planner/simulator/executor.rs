@@ -66,17 +66,17 @@ impl Cluster {
             WorkRequest::Step(step, _) => WorkResult::Step(self.step(owner, step)),
             WorkRequest::Preparation(preparation_key, preparation) => {
                 let prepared = match preparation {
-                    Preparation::Fetch(recipes) => {
+                    Preparation::Fetch(requests) => {
                         let fetch =
                             |it: &RenderRequest| Ok((it.version.clone(), self.source.digest(it)?));
-                        recipes
+                        requests
                             .iter()
                             .map(fetch)
                             .collect::<Result<_, _>>()
                             .map(PreparationResult::Fetched)
                     }
                     Preparation::Render(request) => self.render(owner, &request),
-                    Preparation::Preflight(trial) => Ok(self.preflight(&trial)),
+                    Preparation::Preflight(request) => Ok(self.preflight(&request)),
                 };
                 WorkResult::Preparation(preparation_key, Box::new(prepared))
             }
@@ -98,16 +98,16 @@ impl Cluster {
         Ok(PreparationResult::Rendered(RenderResult { snapshot, digest, metadata_digest: None }))
     }
 
-    fn preflight(&self, trial: &PreflightRequest) -> PreparationResult {
+    fn preflight(&self, request: &PreflightRequest) -> PreparationResult {
         let mut findings = Vec::new();
-        for manifest in trial.diff_target.snapshot.content.everything() {
+        for manifest in request.diff_target.snapshot.content.everything() {
             let id = manifest.id();
             let Some(live) = self.objects.get(id) else { continue };
             let mut kinds = vec![FindingKind::Exists {
                 owner_labels: live.owner_labels.clone(),
                 applied_before: true,
             }];
-            if trial.changed.contains(id) && changes_fixed_field(live, manifest) {
+            if request.changed.contains(id) && changes_fixed_field(live, manifest) {
                 kinds.push(FindingKind::Immutable("fixed is immutable".into()));
             }
             findings.extend(kinds.into_iter().map(|kind| Finding { id: id.clone(), kind }));

@@ -201,7 +201,7 @@ impl<'a> OciRepository<'a> {
         let advice = if !self.context.is_pinned() {
             "give a `digest`, or serve it with TLS"
         } else if has_login && !is_loopback {
-            "credentials are not sent that way unasked, so serve it with TLS"
+            "credentials are not sent that way automatically, so serve it with TLS"
         } else {
             let port = self.base.port_or_known_default();
             if self.base.set_scheme("http").and(self.base.set_port(port)).is_ok() {

@@ -13,7 +13,7 @@ use stanchion_model::{
     package::{Content, Package},
 };
 use stanchion_source::{Data, FetchRequest, Fetcher, SourceAccess};
-pub use tools::{Identity, Workbench, have, skip};
+pub use tools::{Identity, Workbench};
 
 pub const YAML: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}}\n";
 

@@ -2,7 +2,6 @@
 
 use std::{
     env, fs,
-    io::Write,
     path::PathBuf,
     process::{Command, Stdio},
 };
@@ -11,22 +10,6 @@ use stanchion_source::FetchRequest;
 use tempfile::TempDir;
 
 use super::data;
-
-/// Whether the programs are on PATH. In CI they must be; elsewhere the test says that it is skipped.
-pub fn have(programs: &[&str]) -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let is_missing = |name: &&&str| !env::split_paths(&path).any(|dir| dir.join(name).is_file());
-    let Some(missing) = programs.iter().find(is_missing) else { return true };
-    assert!(env::var("CI").as_deref() != Ok("true"), "{missing} is not on PATH");
-    skip(&format!("needs {missing}; run `cargo xtask test`"));
-    false
-}
-
-/// Writes past the harness, which hides what a passing test prints.
-pub fn skip(why: &str) {
-    let line = format!("skipped {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
-}
 
 pub struct Workbench(TempDir);
 
