@@ -67,9 +67,20 @@ impl Source {
     /// This source with `{version}` filled in.
     pub fn at(&self, version: &Version) -> Self {
         let mut source = self.clone();
-        let helm = source.helm.iter_mut().flat_map(|helm| [&mut helm.repository, &mut helm.chart]);
-        let config_map = source.config_map_ref.iter_mut().map(|reference| &mut reference.name);
-        let plain = [&mut source.url, &mut source.oci, &mut source.path].into_iter().flatten();
+        // Every field is named, so that a new one does not compile until it is dealt with here.
+        let Self {
+            url,
+            helm,
+            oci,
+            config_map_ref,
+            path,
+            credentials_secret_ref: _,
+            ca_secret_ref: _,
+            verify: _,
+        } = &mut source;
+        let helm = helm.iter_mut().flat_map(|helm| [&mut helm.repository, &mut helm.chart]);
+        let config_map = config_map_ref.iter_mut().map(|reference| &mut reference.name);
+        let plain = [url, oci, path].into_iter().flatten();
         for text in helm.chain(config_map).chain(plain) {
             *text = text.replace("{version}", &version.to_string());
         }

@@ -3,17 +3,18 @@
 use stanchion_api::{
     Fault, Reason,
     intent::{Overwrite, Write},
-    meta::{self, OwnerLabels},
+    meta,
     observation::LiveStatus,
 };
 use stanchion_model::{Object, Redactor};
 
-use crate::{Error, Patch, ResourceManager, drift};
+use crate::{
+    Error, Patch, ResourceManager,
+    decide::{self, WriteDecision},
+};
 
 /// Annotation: a Job's `ttlSecondsAfterFinished`, held back so that it cannot vanish unread.
 pub const HELD_TTL: &str = "stanchion.dev/ttl-seconds-after-finished";
-
-const AGGREGATOR: &str = "clusterrole-aggregation-controller";
 
 /// A write races with status updates when it must name a `resourceVersion`.
 const TRIES: usize = 4;
@@ -86,18 +87,13 @@ impl ResourceManager<'_> {
         if live.is_terminating() {
             return Err(retry_soon("is being deleted, and is made again once it has gone"));
         }
-        match (OwnerLabels::of(&live), write.overwrite) {
-            (OwnerLabels::Managed(owner), _) if owner == *self.owner => {}
-            (OwnerLabels::Managed(_), _) if id.kind.is_namespace() => return Ok(live),
-            (OwnerLabels::Released(owner), _) if owner.is_sibling_of(self.owner) => {}
-            (_, Overwrite::Any) | (OwnerLabels::None, Overwrite::Unmarked) => {}
-            _ if id.kind.is_namespace() || Self::is_aggregation_leftover(&live) => {}
-            (owner_labels, _) => {
-                let whose =
-                    owner_labels.owner().map_or("someone else".to_owned(), ToString::to_string);
-                return Err(ApplyError::Fault(
-                    Reason::OwnershipConflict.persistent(format!("{id} belongs to {whose}")),
-                ));
+        match decide::write(self.owner, &live, write.overwrite) {
+            WriteDecision::Write => {}
+            WriteDecision::UseAsItIs => return Ok(live),
+            WriteDecision::Refuse(owner) => {
+                let whose = owner.map_or("someone else".to_owned(), |owner| owner.to_string());
+                let message = format!("{id} belongs to {whose}");
+                return Err(ApplyError::Fault(Reason::OwnershipConflict.persistent(message)));
             }
         }
 
@@ -150,16 +146,6 @@ impl ResourceManager<'_> {
     /// Whether Stanchion has ever applied an object.
     pub fn has_applied(live: &Object) -> bool {
         drift::fields::entries(live).any(|entry| entry.is_ours())
-    }
-
-    /// Whether this is a deleted, aggregated ClusterRole that the aggregation controller has created
-    /// again, by applying its rules from a stale cache. Such a role has no owner.
-    pub fn is_aggregation_leftover(live: &Object) -> bool {
-        live.id().kind.pair() == ("rbac.authorization.k8s.io", "ClusterRole")
-            && live["aggregationRule"].is_null()
-            && ["labels", "annotations"].iter().all(|key| live["metadata"][key].is_null())
-            && drift::fields::entries(live).all(|entry| entry.manager() == AGGREGATOR)
-            && (live.list("/rules").is_empty() || drift::fields::entries(live).next().is_some())
     }
 
     /// Whether `Recreate` may delete an object.

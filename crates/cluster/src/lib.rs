@@ -5,6 +5,7 @@
 mod apply;
 mod apply_plan;
 mod connection;
+mod decide;
 mod discovery;
 mod drift;
 mod error;
@@ -29,6 +30,7 @@ pub mod watch;
 
 pub use apply::HELD_TTL;
 pub use connection::Cluster;
+pub use decide::is_aggregation_leftover;
 pub use error::{ApiStatus, Error};
 pub use fence::Fence;
 pub use field_manager::MIGRATION_MANAGER;

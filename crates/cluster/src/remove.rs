@@ -3,14 +3,14 @@
 mod workload;
 
 use serde_json::{Value, json};
-use stanchion_api::{
-    intent::RemovalAction,
-    meta::{self, OwnerLabels},
-    observation::Removal,
-};
+use stanchion_api::{intent::RemovalAction, meta, observation::Removal};
 use stanchion_model::{Object, ObjectId};
 
-use crate::{Error, Patch, Propagation, ResourceManager, objects::absent_as_none};
+use crate::{
+    Error, Patch, Propagation, ResourceManager,
+    decide::{self, RemovalDecision},
+    objects::absent_as_none,
+};
 
 impl ResourceManager<'_> {
     /// An object whose kind is no longer served counts as gone. Until its pods have stopped, a
@@ -32,39 +32,24 @@ impl ResourceManager<'_> {
             found => found?,
         };
         let Some(live) = live else { return Ok(Removal::Gone) };
-        let released = match OwnerLabels::of(&live) {
-            OwnerLabels::Managed(owner) if owner == *self.owner => false,
-            OwnerLabels::Released(owner) if owner == *self.owner => true,
-            // The last of an Installation's components to leave a Namespace deletes it.
-            OwnerLabels::Released(owner)
-                if removal_action == RemovalAction::Purge
-                    && id.kind.is_namespace()
-                    && owner.is_sibling_of(self.owner) =>
-            {
-                true
-            }
-            _ => return Ok(Removal::Gone),
-        };
         let relabel = async |managed: Value, owner: Value| {
             let metadata = json!({"uid": live.uid(), "labels": {meta::MANAGED: managed}, "annotations": {meta::OWNER: owner}});
             absent_as_none(
                 self.cluster.patch_object(&live, Patch::merge(json!({"metadata": metadata}))).await,
             )
         };
-        match removal_action {
-            RemovalAction::Orphan => match relabel(Value::Null, Value::Null).await {
+        match decide::removal(self.owner, &live, removal_action) {
+            RemovalDecision::Ignore => Ok(Removal::Gone),
+            RemovalDecision::AlreadyReleased => Ok(Removal::Kept),
+            RemovalDecision::Release => {
+                relabel("false".into(), self.owner.to_string().into()).await.map(|_| Removal::Kept)
+            }
+            RemovalDecision::Orphan => match relabel(Value::Null, Value::Null).await {
                 Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
                 _ => Ok(Removal::Gone),
             },
-            // The object's deletion was requested earlier, and cannot be undone.
-            RemovalAction::Release if live.is_terminating() => Ok(Removal::Gone),
-            RemovalAction::Release | RemovalAction::Delete if released => Ok(Removal::Kept),
-            RemovalAction::Purge if !is_permanent(id) => self.delete_and_check(&live, true).await,
-            RemovalAction::Delete if !meta::is_kept(&live) => {
-                self.delete_and_check(&live, false).await
-            }
-            _ => {
-                relabel("false".into(), self.owner.to_string().into()).await.map(|_| Removal::Kept)
+            RemovalDecision::Delete { with_volumes } => {
+                self.delete_and_check(&live, with_volumes).await
             }
         }
     }
@@ -108,10 +93,4 @@ impl ResourceManager<'_> {
         }
         Ok(())
     }
-}
-
-/// The namespaces that a cluster cannot do without.
-fn is_permanent(id: &ObjectId) -> bool {
-    id.kind.is_namespace()
-        && matches!(id.name.as_str(), "default" | "kube-system" | "kube-public" | "kube-node-lease")
 }

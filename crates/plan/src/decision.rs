@@ -26,7 +26,7 @@ pub(crate) struct Decision {
     pub wake: Option<Timestamp>,
     /// Whether time now counts toward the component's timeout.
     pub timed: bool,
-    /// `None` until enough has been read to say anything true.
+    /// `None` until enough has been read for a report.
     pub report: Option<ComponentReport>,
     /// An entry for `status.components[].warnings`.
     pub warning: Option<String>,

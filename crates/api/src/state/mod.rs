@@ -24,8 +24,9 @@ use crate::{Reason, meta::Owner, schema::is_default};
 /// the record of the component `stanchion` has that release as its healthy revision and no hop.
 /// Where no such component is listed, it may write the new one at once.
 ///
-/// A new [`Task`], [`Reason`] or field with a default needs no new format. Commit 04168c1 refuses a
-/// task or reason that it does not know, so the release after it may store no new one.
+/// A new [`Task`], [`Reason`] or field with a default needs no new format. But the first release
+/// (commit 04168c1) refuses a task or reason that it does not know. So for as long as that is the
+/// latest release, store no new one.
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

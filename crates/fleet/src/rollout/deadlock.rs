@@ -75,7 +75,7 @@ fn explain_cycle(
     let (runs, asked) = (status.version.as_ref()?, status.target_version.as_ref()?);
     let (installation, why) = (dependency.name(), &status.message);
     Some(format!(
-        "{} waits for {installation}/{component} to run {asked}, that waits for {} to store a newer version of a CRD, and that waits for its turn. Ask the set for {runs} until every cluster is ready, and then for {asked}. {installation}/{component} is {why}",
+        "{} waits for {installation}/{component} to run {asked}. That component waits for {} to store a newer version of a CRD, but the rollout has not reached that cluster. Ask the set for {runs} until every cluster is ready, and then for {asked}. {installation}/{component} is {why}",
         first.name, blocker.name
     ))
 }

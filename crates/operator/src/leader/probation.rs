@@ -32,7 +32,7 @@ pub(super) struct Probation {
     pub asking: Option<String>,
     /// Revisions whose pods need no probation.
     passed: Vec<String>,
-    /// Pods that have had their turn, or asked for it, and have not passed.
+    /// Pods that have led on probation, or asked to, and have not passed.
     tried: Vec<String>,
 }
 
@@ -72,7 +72,7 @@ impl Probation {
         self.passed.iter().any(|passed| passed == revision)
     }
 
-    /// Whether a pod that needs probation has had its turn. While it holds the Lease, it still has it.
+    /// Whether a pod that needs probation has used its one try. One that holds the Lease is still on that try.
     pub fn has_failed(&self, pod: &str) -> bool {
         self.tried.iter().any(|tried| tried == pod) && self.asking.as_deref() != Some(pod)
     }

@@ -24,7 +24,7 @@ pub struct Round {
     /// Counts as running until its result is delivered. A preparation may be dropped once
     /// [`ObservedState::is_preparing`] denies it.
     pub work: Vec<Work>,
-    /// By component, for those that have something true to say.
+    /// By component, for those of which enough has been read.
     pub reports: Vec<(String, ComponentReport)>,
     /// `None` while too little is known to replace the old status.
     pub status: Option<InstallationStatus>,

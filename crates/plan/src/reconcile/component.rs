@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{decision::ComponentReport, event::EventReason, state::RetryKey, step::Step};
 
-/// Requests the component's next step, and gives its report. `None` while there is nothing true to say.
+/// Requests the component's next step, and gives its report. `None` while too little has been read for one.
 pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentReport> {
     let component = planner.component;
     let state = ComponentState::classify(planner.namespace, component);
@@ -174,7 +174,7 @@ fn out_of_sync<'a>(
         return None;
     }
     let report = prepare::next_hop(planner, route);
-    // What is installed is still looked after while the hop waits.
+    // Drift of the installed revision is corrected while the hop waits.
     drift::reconcile(planner);
     report
 }

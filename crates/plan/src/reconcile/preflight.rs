@@ -51,7 +51,7 @@ pub(super) fn run(
 
     let result = preflight::check_findings(&mut check, findings);
     planner.decision.needs_claims |= check.needs_claims;
-    // What refuses the hop is in the cluster, and no watch may report that it has gone.
+    // The cause of a refusal, such as a foreign object or a policy, is not watched. So poll for its end.
     if result.is_err() && planner.wait_until(state.next_preflight) {
         _ = dry_run(planner);
     }

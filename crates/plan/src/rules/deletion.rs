@@ -1,4 +1,4 @@
-//! May an object be deleted? [`DeletionEvidence::decide`] is the one place that says yes.
+//! May a component's object be deleted? [`DeletionEvidence::decide`] answers for every [`RemovalCause`].
 //!
 //! It goes by records, successful renders and consent. If something that matters could not be read
 //! or rendered, the object stays.

@@ -17,7 +17,7 @@ use crate::{
 /// With [`MESSAGE_BYTES`], keeps the status of 500 failing components within what etcd stores.
 const LIST_ITEMS: usize = 10;
 
-/// `decisions` is by component index. `None` while any component has nothing true to say yet.
+/// `decisions` is by component index. `None` while any component has no report yet.
 pub(crate) fn from_decisions(
     namespace: &NamespaceView,
     components: &[ComponentView],

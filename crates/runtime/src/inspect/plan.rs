@@ -160,6 +160,15 @@ fn describe_task(task: &Task) -> Option<String> {
         Task::ScaleDown { .. } => "the provider's old pods are stopped".to_owned(),
         Task::Apply { irreversible: Some(why), .. } => format!("no rollback from here on: {why}"),
         Task::Verify { rules } => format!("the Bundle's {}", count(rules.len(), "health rule")),
-        _ => return None,
+        Task::Recheck { .. }
+        | Task::ApplyPrerequisites { .. }
+        | Task::ClearHooks { .. }
+        | Task::Apply { irreversible: None }
+        | Task::AwaitHealth
+        | Task::ReleaseJobs { .. }
+        | Task::Prune
+        | Task::Remove
+        | Task::RemoveRemaining
+        | Task::Unknown(_) => return None,
     })
 }

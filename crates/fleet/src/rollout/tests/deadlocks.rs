@@ -29,7 +29,7 @@ fn a_deadlock_names_the_cluster_in_blocked_by_whatever_the_message_says() {
     let set = with_hub_blocked_by(Some("set-d"));
     assert_eq!(set.reason(), Reason::DependencyCycle);
     let message = &set.status.conditions[0].message;
-    let start = "a waits for hub/app to run 2.0.0, that waits for d to store";
+    let start = "a waits for hub/app to run 2.0.0. That component waits for d to store";
     assert!(message.starts_with(start), "{message}");
 }
 

@@ -132,12 +132,14 @@ fn on_reference_changed(engine: &mut Engine, id: &ObjectId, version: Option<Stri
 fn on_references_relisted(engine: &mut Engine, scope: WatchScope) {
     // What an attempt in progress has read is not known yet, and may be outdated already.
     engine.resolve_where(TrackedInstallation::is_resolving);
-    let referred = engine.tracked.values().flat_map(|tracked| tracked.references.keys());
-    let ids: BTreeSet<ObjectId> = referred.filter(|id| scope.covers(id)).cloned().collect();
-    let (hub, inbox, checked) =
-        (engine.clusters.hub().clone(), engine.inbox.clone(), scope.clone());
+    let mut reads = BTreeSet::new();
+    for tracked in engine.tracked.values() {
+        let ids = tracked.references.keys().filter(|id| scope.covers(id));
+        reads.extend(ids.map(|id| references::ReferenceRead::new(&tracked.object, id)));
+    }
+    let (clusters, inbox, checked) = (engine.clusters.clone(), engine.inbox.clone(), scope.clone());
     let check = task::spawn(async move {
-        let current = references::read_versions(&hub, ids).await;
+        let current = references::read_versions(&clusters, reads).await;
         inbox.send(Message::ReferencesChecked(checked, current));
     });
     engine.reference_checks.insert(scope, check);

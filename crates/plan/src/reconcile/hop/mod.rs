@@ -29,7 +29,8 @@ pub(super) use self::{
 };
 use super::{planner::ComponentPlanner, rename};
 use crate::{
-    decision::ComponentReport, event::EventReason, rules::interruption, view::ComponentView,
+    decision::ComponentReport, event::EventReason, rules::interruption, step::Operation,
+    view::ComponentView,
 };
 
 pub(super) fn advance(
@@ -119,12 +120,19 @@ fn run_task(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
         Task::ClearHooks { .. } | Task::Prune | Task::Remove | Task::RemoveRemaining => {
             removal::run(planner, at)
         }
-        Task::DropVersions(_)
-        | Task::Migrate { .. }
-        | Task::Hook { .. }
-        | Task::ScaleDown { .. }
-        | Task::Verify { .. }
-        | Task::ReleaseJobs { .. } => operation::run(planner, at),
+        Task::DropVersions(drop) => {
+            operation::poll(planner, at, Operation::DropVersions(drop.clone()))
+        }
+        Task::Migrate { key, action, job, .. } => {
+            operation::migrate(planner, at, key, action, job.as_ref())
+        }
+        Task::Hook { .. } => operation::run_hook(planner, at),
+        Task::ScaleDown { action } => operation::act(planner, at, action, String::new()),
+        Task::Verify { .. } if !planner.component.policy.wait => TaskStatus::DONE,
+        Task::Verify { rules } => operation::poll(planner, at, Operation::Verify(rules.clone())),
+        Task::ReleaseJobs { ids } => {
+            operation::poll(planner, at, Operation::ReleaseJobs(ids.clone()))
+        }
         // `ComponentState::UnknownTask` comes before any state that runs a task.
         Task::Unknown(_) => TaskStatus::Waiting(describe(at.task)),
     }

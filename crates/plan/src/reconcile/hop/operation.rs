@@ -5,7 +5,7 @@ use stanchion_api::{
     Action, DeletionPolicy, Fault, Reason, Retry,
     intent::Write,
     observation::Progress,
-    state::{Purpose, Task},
+    state::{Purpose, StepKey, Task},
 };
 use stanchion_model::{Digest, ObjectId};
 
@@ -24,32 +24,32 @@ use crate::{
 const POLL: SignedDuration = SignedDuration::from_secs(2);
 const POLL_WHILE_HELD: SignedDuration = SignedDuration::from_secs(30);
 
-pub(super) fn run(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
-    let (again, launched) = (planner.observed.task.operation.is_some(), at.hop.launched);
-    let operation = match at.task {
-        Task::DropVersions(drop) => Operation::DropVersions(drop.clone()),
-        Task::Migrate { key, action, job, .. } => {
-            let round = at.record.ledger.get(key).map(|entry| entry.round);
-            let run = Digest::of_json(&(&planner.component.owner, key, round)).short(16);
-            match (action, job) {
-                (Action::Job(job), Some(id)) => {
-                    Operation::RunJob { id: id.clone(), spec: job.spec.0.clone(), run, launched }
-                }
-                _ => Operation::Act { action: action.clone(), run, again },
-            }
-        }
-        Task::ScaleDown { action } => {
-            Operation::Act { action: action.clone(), run: String::new(), again }
-        }
-        Task::ReleaseJobs { ids } => Operation::ReleaseJobs(ids.clone()),
-        Task::Verify { rules } if planner.component.policy.wait => Operation::Verify(rules.clone()),
-        Task::Hook { .. } => return run_hook(planner, at),
-        _ => return TaskStatus::DONE,
-    };
-    poll(planner, at, operation)
+/// `job` is the Job of a step that runs one.
+pub(super) fn migrate(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    key: &StepKey,
+    action: &Action,
+    job: Option<&ObjectId>,
+) -> TaskStatus {
+    let round = at.record.ledger.get(key).map(|entry| entry.round);
+    let run = Digest::of_json(&(&planner.component.owner, key, round)).short(16);
+    let (Action::Job(job), Some(id)) = (action, job) else { return act(planner, at, action, run) };
+    let (spec, launched) = (job.spec.0.clone(), at.hop.launched);
+    poll(planner, at, Operation::RunJob { id: id.clone(), spec, run, launched })
 }
 
-fn run_hook(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
+pub(super) fn act(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    action: &Action,
+    run: String,
+) -> TaskStatus {
+    let again = planner.observed.task.operation.is_some();
+    poll(planner, at, Operation::Act { action: action.clone(), run, again })
+}
+
+pub(super) fn run_hook(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
     // The policy may have become `Orphan` since the uninstall's tasks were recorded.
     if at.hop.purpose == Purpose::Uninstall
         && planner.component.installation.policy == DeletionPolicy::Orphan

@@ -48,8 +48,8 @@ pub(super) fn begin(
     };
     hop.tasks = tasks(&hop, &restored.content);
 
-    // The status shows this only once the hop has ended. But in a self-upgrade, commit 04168c1 may
-    // be the operator to end the hop, and it leaves the failure as it finds it.
+    // The status shows this only once the hop has ended. But in a self-upgrade, the first release
+    // may be the operator to end the hop, and it leaves the failure as it finds it.
     rollback_message::set_outcome(&mut record, &hop);
     record.ledger.reopen(|entry| !entry.reversible && entry.key.version > healthy.version);
     record.inventory.extend(restored.content.everything().map(Manifest::id).cloned());

@@ -66,7 +66,7 @@ async fn check_object(
         found => found,
     };
     let live = match live {
-        Ok(live) => live.filter(|live| !ResourceManager::is_aggregation_leftover(live)),
+        Ok(live) => live.filter(|live| !stanchion_cluster::is_aggregation_leftover(live)),
         Err(error) => return Ok(vec![classify_refusal(request, manifest, None, &error)?]),
     };
     let exists = |live: &Object| FindingKind::Exists {
