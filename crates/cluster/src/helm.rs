@@ -34,15 +34,15 @@ pub struct ChartMetadata {
 }
 
 /// Of one release's Secrets, the one that says what runs. After a failed upgrade, that is the last
-/// one that was deployed.
+/// one that was deployed. After `helm uninstall --keep-history`, nothing runs.
 pub fn current(secrets: &[Object]) -> Option<&Object> {
-    let installed = secrets.iter().filter(|secret| secret.label("status") != Some("uninstalled"));
-    installed.max_by_key(|secret| {
-        (
-            secret.label("status") == Some("deployed"),
-            secret.label("version").and_then(|number| number.parse::<u64>().ok()),
-        )
-    })
+    let revision = |secret: &Object| secret.label("version")?.parse::<u64>().ok();
+    let has_status = |secret: &Object, status: &str| secret.label("status") == Some(status);
+    let uninstalled = secrets.iter().filter(|secret| has_status(secret, "uninstalled"));
+    let uninstalled_at = uninstalled.map(revision).max();
+    let since =
+        secrets.iter().filter(|secret| uninstalled_at.is_none_or(|at| revision(secret) > at));
+    since.max_by_key(|secret| (has_status(secret, "deployed"), revision(secret)))
 }
 
 /// `None` unless the Secret holds a release with an exact chart version.

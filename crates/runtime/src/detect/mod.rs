@@ -156,4 +156,18 @@ mod tests {
         let found = Vec::from_iter(releases.iter().map(|it| (&*it.namespace, &*it.secret.name)));
         assert_eq!(found, [("a", "shop.v7"), ("b", "shop.v1")]);
     }
+
+    #[test]
+    fn a_release_that_was_uninstalled_with_its_history_kept_is_not_installed() {
+        let found = |statuses: &[&str]| {
+            let history = (1..).zip(statuses);
+            let history =
+                history.map(|(n, status): (u8, _)| secret("a", "shop", &n.to_string(), status));
+            current_releases(history.collect()).pop().map(|release| release.secret.name)
+        };
+        assert_eq!(found(&["superseded", "uninstalled"]), None);
+        assert_eq!(found(&["deployed", "uninstalled"]), None);
+        assert_eq!(found(&["deployed", "uninstalled", "failed"]).unwrap(), "shop.v3");
+        assert_eq!(found(&["superseded", "uninstalled", "deployed"]).unwrap(), "shop.v3");
+    }
 }
