@@ -3,7 +3,7 @@
 use stanchion_api::{
     Fault, Reason,
     intent::{Overwrite, Write},
-    meta,
+    meta::{self, OwnerLabels},
     observation::LiveStatus,
 };
 use stanchion_model::{Object, Redactor};
@@ -11,6 +11,7 @@ use stanchion_model::{Object, Redactor};
 use crate::{
     Error, Patch, ResourceManager,
     decide::{self, WriteDecision},
+    drift,
 };
 
 /// Annotation: a Job's `ttlSecondsAfterFinished`, held back so that it cannot vanish unread.
