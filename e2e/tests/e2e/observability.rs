@@ -141,7 +141,7 @@ fn the_debug_log_gives_each_decision_with_its_cause_and_its_spans() {
     assert_eq!(render["state"], "OutOfSync");
     assert_eq!(render["cause"], "the spec requests another version");
 
-    let prune = decision("old (Delete)");
+    let prune = decision("old unless it is annotated");
     assert_eq!(prune["state"], "InHop");
     let spans = json!([
         {"name": "installation", "installation": t.expand("$SYSTEM/platform")},

@@ -77,6 +77,9 @@ pub(crate) fn compare(
         });
         managed_fields = Some(Value::Array(remaining));
     }
+    // A replaced list item is both missing and added.
+    let mut named = std::collections::BTreeSet::new();
+    drift.paths.retain(|path| named.insert(path.clone()));
     drift.managers.sort();
     drift.managers.dedup();
     DriftComparison { body, drift: (!drift.paths.is_empty()).then_some(drift), managed_fields }

@@ -1,10 +1,10 @@
 //! Logs each decision with its cause, at debug level.
 //!
-//! A line holds names, versions and text that the status shows too. It never holds a value.
+//! A line holds names, versions and text that the status shows too.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use stanchion_api::{meta::Owner, state::Record};
+use stanchion_api::{intent::RemovalAction, meta::Owner, state::Record};
 use stanchion_model::enumerate;
 use tracing::{Level, debug, field::display};
 
@@ -58,8 +58,15 @@ fn describe(step: &Step) -> String {
         }
         // Every object is named, since a deletion cannot be looked up afterwards.
         Step::Remove(removals) => {
-            let each = removals.iter().map(|(id, action)| format!("{id} ({action:?})"));
-            format!("remove {}", Vec::from_iter(each).join(", "))
+            let each = removals.iter().map(|(id, action)| match action {
+                RemovalAction::Delete => format!("delete {id} unless it is annotated to be kept"),
+                RemovalAction::Purge => format!("purge {id}"),
+                RemovalAction::Release => {
+                    format!("keep {id}, as it may hold data or be someone else's")
+                }
+                RemovalAction::Orphan => format!("orphan {id}"),
+            });
+            Vec::from_iter(each).join(", ")
         }
         Step::Run { operation, .. } => match &**operation {
             Operation::EnsureNamespace => "ensure that the namespace exists".to_owned(),
@@ -84,7 +91,7 @@ fn describe_record(record: &Record) -> String {
         (Some(hop), _) => {
             let state = if hop.halted { "halted at" } else { "at" };
             let task = hop.task().map_or("its end", spans::task_name);
-            format!("the hop {:?} to {}, {state} {task}", hop.purpose, hop.to.version)
+            format!("a hop ({:?}, {}) {state} {task}", hop.purpose, hop.to.version)
         }
         (None, Some(version)) => format!("{version} as installed"),
         (None, None) => "that nothing is installed".to_owned(),

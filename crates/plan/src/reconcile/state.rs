@@ -104,6 +104,9 @@ impl<'a> ComponentState<'a> {
             }
             Self::InHop(..) => ("InHop", "the record has a hop in progress"),
             Self::Failed(..) => ("Failed", "a hop failed, and its inputs have not changed since"),
+            Self::Removed(_) if component.installation.deleting => {
+                ("Removed", "the Installation is being deleted")
+            }
             Self::Removed(_) => ("Removed", "the spec no longer lists the component"),
             Self::InSync(_) => ("InSync", "the healthy revision is what the spec requests"),
             Self::Adopting => ("Adopting", "the version to adopt is not known yet"),

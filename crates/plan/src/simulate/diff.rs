@@ -14,7 +14,7 @@ const HIDDEN: &str = "(hidden)";
 /// What the renders alone cannot tell.
 #[derive(Default)]
 pub struct DiffContext {
-    /// The objects that are taken over, as they are.
+    /// [`SimulatedHop::objects_to_read`], as they are in the cluster.
     pub live: BTreeMap<ObjectId, Object>,
     /// A second render of the same inputs. What differs from the first is random.
     pub second: Option<std::sync::Arc<Snapshot>>,
@@ -69,6 +69,15 @@ impl SimulatedHop {
         })
     }
 
+    /// The objects whose live state the differences depend on: those that are taken over, and those
+    /// that are deleted unless someone has annotated them to be kept.
+    pub fn objects_to_read(&self) -> Vec<&Manifest> {
+        let taken_over =
+            self.taken_over.iter().filter_map(|id| self.after.as_ref()?.content.get(id));
+        let deleted = self.removed.iter().filter(|(_, action)| *action == RemovalAction::Delete);
+        taken_over.chain(deleted.filter_map(|(id, _)| self.old(id))).collect()
+    }
+
     pub fn differences(&self, context: &DiffContext) -> Vec<Difference> {
         let mut secrets = Redactor::default();
         for stored in self.before.iter().chain(&self.after) {
@@ -87,7 +96,10 @@ impl SimulatedHop {
             }
         }
         for (id, removal_action) in &self.removed {
-            let kept = || self.old(id).is_some_and(|old| meta::is_kept(&old.unpack()));
+            let kept = || match context.live.get(id) {
+                Some(live) => meta::is_kept(live),
+                None => self.old(id).is_some_and(|old| meta::is_kept(&old.unpack())),
+            };
             let effect = match removal_action {
                 RemovalAction::Delete if !kept() => Effect::Delete,
                 RemovalAction::Purge => Effect::Delete,

@@ -180,12 +180,10 @@ async fn diff_context(
         let second = read.render(component, request.clone(), simulation.applied_crds()).await;
         diff.second = second.ok().map(|rendered| rendered.snapshot.content);
     }
-    if let Some(connected) = &read.connected
-        && let Some(after) = &simulated_hop.after
-    {
-        let taken = simulated_hop.taken_over.iter().filter_map(|id| after.content.get(id));
+    if let Some(connected) = &read.connected {
+        let manifests = simulated_hop.objects_to_read().into_iter();
         let live =
-            fan_out(taken.map(|new| connected.target.get(new.api_version(), new.id()))).await;
+            fan_out(manifests.map(|it| connected.target.get(it.api_version(), it.id()))).await;
         diff.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));
     }
     diff

@@ -47,9 +47,26 @@ impl ExistingInstallations {
     pub fn adopter_of(&self, namespace: &str, name: &str) -> Option<&str> {
         let adopts = |component: &serde_json::Value| {
             let release = component.get("releaseName").unwrap_or(&component["name"]);
-            component["adopt"] == true && *release == name && component["namespace"] == namespace
+            let placed_in = component.get("namespace").unwrap_or(&component["name"]);
+            component["adopt"] == true && *release == name && *placed_in == namespace
         };
         let mut local = self.0.iter().flatten().filter(|each| each["spec"]["target"].is_null());
         local.find(|each| each.list("/spec/components").iter().any(adopts)).map(Object::name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_component_adopts_the_release_that_its_name_stands_for_by_default() {
+        let spec = json!({"components": [{"name": "dex", "adopt": true}]});
+        let installation = Object::new(API_VERSION, "Installation", json!({"name": "platform"}));
+        let existing = ExistingInstallations(Some(vec![installation.with("spec", spec)]));
+        assert_eq!(existing.adopter_of("dex", "dex"), Some("platform"));
+        assert_eq!(existing.adopter_of("other", "dex"), None);
     }
 }

@@ -89,3 +89,21 @@ fn a_rename_is_planned_as_an_upgrade_with_the_hash_that_the_operator_asks_for() 
     });
     assert_contains(&plan, &[platform.field("/status/plan/hash").as_str().unwrap()]);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_object_that_was_annotated_by_hand_to_be_kept_is_not_planned_as_a_deletion() {
+    let t = Test::new();
+    t.source("app", "1.0.0", &(config_map("app", "1") + &config_map("dropped", "")));
+    t.source("app", "2.0.0", &config_map("app", "1"));
+    t.install([inline("app", "1.0.0")]).await_ready();
+    t.write("next.yaml", &installation(json!({"components": [inline("app", "2.0.0")]})));
+    let plan = || online(&t, "plan -n $SYSTEM -f next.yaml").exits(2);
+    assert_contains(&plan(), &["1 to delete"]);
+
+    let keep = json!({"metadata": {"annotations": {"stanchion.dev/resource-policy": "keep"}}});
+    t.object("ConfigMap", "dropped").edit(keep);
+    let plan = plan();
+    assert_contains(&plan, &["let go, not deleted"]);
+    assert!(!plan.contains("to delete"), "{plan}");
+}
