@@ -114,6 +114,39 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              healthRules:
+                description: |-
+                  When objects of a kind are healthy. These come after the component's, and before the built-in
+                  rules.
+                items:
+                  description: When the objects of one kind are healthy.
+                  properties:
+                    apiVersion:
+                      description: The kind's API group and version, such as `example.com/v1`.
+                        Only the group is compared.
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: |-
+                        A CEL expression that is true if the object has failed for good, which fails a hop at once.
+                        It is evaluated first.
+                      nullable: true
+                      type: string
+                    healthy:
+                      description: A CEL expression about the object, `self`, that
+                        is true once it is healthy.
+                      type: string
+                    kind:
+                      description: The kind.
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiVersion
+                  - healthy
+                  - kind
+                  type: object
+                maxItems: 32
+                type: array
               migrations:
                 description: What must be done when an upgrade reaches or passes a
                   version.
@@ -961,6 +994,38 @@ spec:
                           - Disabled
                           type: string
                       type: object
+                    healthRules:
+                      description: When objects of a kind are healthy. These come
+                        before the Bundle's and the built-in rules.
+                      items:
+                        description: When the objects of one kind are healthy.
+                        properties:
+                          apiVersion:
+                            description: The kind's API group and version, such as
+                              `example.com/v1`. Only the group is compared.
+                            minLength: 1
+                            type: string
+                          failed:
+                            description: |-
+                              A CEL expression that is true if the object has failed for good, which fails a hop at once.
+                              It is evaluated first.
+                            nullable: true
+                            type: string
+                          healthy:
+                            description: A CEL expression about the object, `self`,
+                              that is true once it is healthy.
+                            type: string
+                          kind:
+                            description: The kind.
+                            minLength: 1
+                            type: string
+                        required:
+                        - apiVersion
+                        - healthy
+                        - kind
+                        type: object
+                      maxItems: 32
+                      type: array
                     name:
                       description: Unique in this Installation.
                       maxLength: 63
@@ -1858,6 +1923,38 @@ spec:
                                 - Disabled
                                 type: string
                             type: object
+                          healthRules:
+                            description: When objects of a kind are healthy. These
+                              come before the Bundle's and the built-in rules.
+                            items:
+                              description: When the objects of one kind are healthy.
+                              properties:
+                                apiVersion:
+                                  description: The kind's API group and version, such
+                                    as `example.com/v1`. Only the group is compared.
+                                  minLength: 1
+                                  type: string
+                                failed:
+                                  description: |-
+                                    A CEL expression that is true if the object has failed for good, which fails a hop at once.
+                                    It is evaluated first.
+                                  nullable: true
+                                  type: string
+                                healthy:
+                                  description: A CEL expression about the object,
+                                    `self`, that is true once it is healthy.
+                                  type: string
+                                kind:
+                                  description: The kind.
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - apiVersion
+                              - healthy
+                              - kind
+                              type: object
+                            maxItems: 32
+                            type: array
                           name:
                             description: Unique in this Installation.
                             maxLength: 63
@@ -2424,6 +2521,38 @@ spec:
                               - Disabled
                               type: string
                           type: object
+                        healthRules:
+                          description: When objects of a kind are healthy. These come
+                            before the Bundle's and the built-in rules.
+                          items:
+                            description: When the objects of one kind are healthy.
+                            properties:
+                              apiVersion:
+                                description: The kind's API group and version, such
+                                  as `example.com/v1`. Only the group is compared.
+                                minLength: 1
+                                type: string
+                              failed:
+                                description: |-
+                                  A CEL expression that is true if the object has failed for good, which fails a hop at once.
+                                  It is evaluated first.
+                                nullable: true
+                                type: string
+                              healthy:
+                                description: A CEL expression about the object, `self`,
+                                  that is true once it is healthy.
+                                type: string
+                              kind:
+                                description: The kind.
+                                minLength: 1
+                                type: string
+                            required:
+                            - apiVersion
+                            - healthy
+                            - kind
+                            type: object
+                          maxItems: 32
+                          type: array
                         name:
                           description: Unique in this Installation.
                           maxLength: 63
@@ -3282,6 +3411,38 @@ spec:
                           - Disabled
                           type: string
                       type: object
+                    healthRules:
+                      description: When objects of a kind are healthy. These come
+                        before the Bundle's and the built-in rules.
+                      items:
+                        description: When the objects of one kind are healthy.
+                        properties:
+                          apiVersion:
+                            description: The kind's API group and version, such as
+                              `example.com/v1`. Only the group is compared.
+                            minLength: 1
+                            type: string
+                          failed:
+                            description: |-
+                              A CEL expression that is true if the object has failed for good, which fails a hop at once.
+                              It is evaluated first.
+                            nullable: true
+                            type: string
+                          healthy:
+                            description: A CEL expression about the object, `self`,
+                              that is true once it is healthy.
+                            type: string
+                          kind:
+                            description: The kind.
+                            minLength: 1
+                            type: string
+                        required:
+                        - apiVersion
+                        - healthy
+                        - kind
+                        type: object
+                      maxItems: 32
+                      type: array
                     name:
                       description: Unique in this Installation.
                       maxLength: 63

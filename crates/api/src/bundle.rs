@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Constraint, Digest, Version};
 
-use crate::{Condition, Json, Migration, Name, Pointer, Source, schema::is_default};
+use crate::{
+    Condition, Json, Migration, Name, Pointer, Source, health::CustomHealthRule, schema::is_default,
+};
 
 /// What is known about one piece of software across its versions.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +50,11 @@ pub struct BundleSpec {
     #[schemars(length(max = 32))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub health: Vec<HealthRule>,
+    /// When objects of a kind are healthy. These come after the component's, and before the built-in
+    /// rules.
+    #[schemars(length(max = 32))]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health_rules: Vec<CustomHealthRule>,
     /// Makes this a Cluster API provider, installed as clusterctl would.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Option<Provider>,

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, Duration, ObjectId, Version};
 
-use crate::{Json, Name, Pointer, Reference, Source, schema::is_default};
+use crate::{Json, Name, Pointer, Reference, Source, health::CustomHealthRule, schema::is_default};
 
 /// One piece of software at one version.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +67,10 @@ pub struct Component {
     /// How long a hop may take to become healthy, and each migration step or hook. Default: `10m`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
+    /// When objects of a kind are healthy. These come before the Bundle's and the built-in rules.
+    #[schemars(length(max = 32))]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health_rules: Vec<CustomHealthRule>,
     /// What to do when live objects differ from what was applied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift: DriftPolicy,

@@ -6,6 +6,7 @@
 mod bundle;
 pub mod catalog;
 mod component;
+pub mod health;
 pub mod images;
 mod installation;
 pub mod intent;

@@ -47,7 +47,7 @@ pub enum Ownership {
     Other(Box<Owner>),
 }
 
-/// An object's state by the kstatus rules.
+/// An object's state by its health rule. `Failed` ends a hop at once; `InProgress` is waited for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
     Current,

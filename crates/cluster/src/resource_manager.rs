@@ -3,18 +3,24 @@
 use serde_json::json;
 use stanchion_api::{
     Ignore, Reason,
+    health::CompiledHealthRules,
     intent::ignored_paths,
     meta::{self, Owner, OwnerLabels},
     observation::{Drift, Health, LiveStatus, Observation, Ownership},
 };
 use stanchion_model::{Manifest, Object, ObjectId};
 
-use crate::{Cluster, Error, drift, health, pods};
+use crate::{
+    Cluster, Error, drift,
+    health::{self, JudgedHealth},
+    pods,
+};
 
 pub struct ResourceManager<'a> {
     pub cluster: &'a Cluster,
     pub owner: &'a Owner,
     pub ignore: &'a [Ignore],
+    pub health_rules: Option<&'a CompiledHealthRules>,
 }
 
 impl ResourceManager<'_> {
@@ -55,6 +61,7 @@ impl ResourceManager<'_> {
         if autoscaled && let Some(drift) = &mut drift {
             drift.paths.retain(|path| path != REPLICAS);
         }
+        let JudgedHealth { health, is_lagging } = self.judge(live).await?;
         Ok(LiveStatus {
             resource_version: live.resource_version().to_owned(),
             ownership: match OwnerLabels::of(live) {
@@ -62,8 +69,8 @@ impl ResourceManager<'_> {
                 OwnerLabels::Managed(owner) => Ownership::Other(Box::new(owner)),
                 OwnerLabels::None | OwnerLabels::Released(_) => Ownership::Nobody,
             },
-            health: health::of(live),
-            lagging: health::is_lagging(live),
+            health,
+            lagging: is_lagging,
             stuck_pods: Vec::new(),
             drift: drift.filter(|drift| !drift.paths.is_empty()).map(Box::new),
             autoscaled,
@@ -71,6 +78,37 @@ impl ResourceManager<'_> {
                 .filter_map(|version| Some(version.as_str()?.to_owned()))
                 .collect(),
         })
+    }
+
+    async fn judge(&self, live: &Object) -> Result<JudgedHealth, Error> {
+        if let Some(rule) = self.health_rules.and_then(|rules| rules.find(&live.id().kind)) {
+            // A costly expression must not hold up the thread that other components share.
+            let (rule, live) = (rule.clone(), live.clone());
+            let judged = tokio::task::spawn_blocking(move || health::judge(&live, Some(&rule)));
+            return Ok(judged.await.unwrap_or_else(|error| JudgedHealth {
+                health: Health::InProgress(format!("its health rule was not evaluated: {error}")),
+                is_lagging: false,
+            }));
+        }
+        if let Some(class) = health::class_of_unused_claim(live)
+            && self.binds_on_first_use(class).await?
+        {
+            return Ok(JudgedHealth { health: Health::Current, is_lagging: false });
+        }
+        Ok(health::judge(live, None))
+    }
+
+    async fn binds_on_first_use(&self, storage_class: &str) -> Result<bool, Error> {
+        const API_VERSION: &str = "storage.k8s.io/v1";
+        let id = ObjectId::new(API_VERSION, "StorageClass", None, storage_class);
+        match self.cluster.get(API_VERSION, &id).await {
+            Ok(class) => {
+                Ok(class.is_some_and(|it| it["volumeBindingMode"] == "WaitForFirstConsumer"))
+            }
+            // The claim of a tenant that may not read StorageClasses is waited for.
+            Err(error) if error.is_unauthorized_by_rbac() => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     pub(crate) fn ignored(&self, desired: &Object, live: &Object) -> Vec<String> {

@@ -51,6 +51,10 @@ impl Expression {
             .unwrap_or_else(|| Err(InvalidExpression::Syntax("the parser gave up".into())))
     }
 
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
     pub fn holds(&self, object: &Value) -> Result<bool, EvaluationError> {
         let evaluate = || {
             let mut context = Context::with_env(ENV.clone());
@@ -77,13 +81,19 @@ impl Expression {
             }
             Cel::NoSuchKey(_) => return EvaluationError::Missing("a key".into()),
             Cel::IndexOutOfBounds(_) => "an index is out of bounds".into(),
-            Cel::UndeclaredReference(name) => format!("`{name}` is not defined"),
+            Cel::UndeclaredReference(name) => return EvaluationError::Undefined(name.to_string()),
             Cel::NoSuchOverload(types) => types.to_string(),
             Cel::FunctionError { function, .. } => format!("`{function}` refused its arguments"),
             Cel::DivisionByZero(_) | Cel::RemainderByZero(_) => "it divides by zero".into(),
             Cel::Overflow(..) => "a number overflows".into(),
             _ => "a value is not of the type that it expects".into(),
         })
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
 
 use stanchion_api::{
     Action, Fault, HealthRule, Ignore, Provider, Source,
+    health::CompiledHealthRules,
     intent::{RemovalAction, Write},
     meta::Owner,
     observation::{
@@ -87,11 +88,12 @@ impl Step {
     }
 }
 
-/// What live objects are compared with.
+/// What live objects are compared with, and judged by.
 #[derive(Clone, Debug)]
 pub struct DiffTarget {
     pub snapshot: StoredSnapshot,
     pub ignore: Vec<Ignore>,
+    pub health_rules: CompiledHealthRules,
 }
 
 /// A snapshot and the digest that it is stored under.

@@ -1,4 +1,4 @@
-//! A component is Ready when its objects are, by the kstatus rules.
+//! A component is Ready when its objects are, by their health rules.
 
 use stanchion_e2e::*;
 
@@ -69,6 +69,59 @@ fn a_claim_counts_once_it_is_bound() {
     }});
     t.apply(&manifest("v1", "PersistentVolume", "$ID-data", volume));
     platform.await_ready();
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_claim_that_waits_for_its_first_pod_is_healthy() {
+    let t = Test::new();
+    let class =
+        json!({"provisioner": "example.com/none", "volumeBindingMode": "WaitForFirstConsumer"});
+    t.apply(&manifest("storage.k8s.io/v1", "StorageClass", "$ID", class));
+    let late = claim("data").replace(r#""storageClassName":"""#, r#""storageClassName":"$ID""#);
+    t.install_app(&late, json!({}));
+    assert_eq!(t.object("PersistentVolumeClaim", "data").field("/status/phase"), "Pending");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn health_rules_decide_and_an_edit_only_judges_the_objects_again() {
+    let t = Test::new();
+    t.define_widgets();
+    t.source("app", "1.0.0", &widget("main", 1));
+    let lenient = json!({"apiVersion": "$GROUP/v1", "kind": "Widget", "healthy": "true"});
+    t.bundle("app", json!({"healthRules": [lenient]}));
+    let app = |healthy: &str| {
+        let failed = "self.status.?door.orValue('') == 'gone'";
+        let rule = json!({"apiVersion": "$GROUP/v1", "kind": "Widget", "healthy": healthy, "failed": failed});
+        bundled("app", "1.0.0").with(json!({"healthRules": [rule]}))
+    };
+    let platform = t.install([app("status.door == 'open'")]);
+    assert_contains(&platform.await_reason("app", "InvalidSpec"), &["healthRules", "`self`"]);
+
+    platform.set([app("self.status.door == 'open'")]);
+    platform.await_message("app", "reads `door`, which the object lacks");
+    let main = t.widget("main");
+    main.set_status(json!({"door": "gone"}));
+    assert_contains(&platform.await_reason("app", "HealthCheckFailed"), &["main", "'gone'"]);
+
+    // The Widget's condition Ready stays False throughout.
+    main.set_status(json!({"door": "ajar"}));
+    let written = main.field("/metadata/resourceVersion");
+    platform.set([app("self.status.door == 'ajar'")]);
+    platform.await_ready();
+
+    let audit = t.audit_from_rest();
+    platform.set([app("self.status.door == 'open'")]);
+    let component = platform.await_phase("app", "Degraded");
+    assert_contains(&component.to_string(), &["`self.status.door == 'open'` is false"]);
+
+    // Without the component's rule, the Bundle's applies.
+    platform.set([bundled("app", "1.0.0")]);
+    platform.await_ready();
+    // A new render or a rollback would be recorded in the state Secrets.
+    audit.writes().only(|write| write.resource == "secrets").assert_none();
+    assert_eq!(main.field("/metadata/resourceVersion"), written);
 }
 
 #[test]

@@ -23,6 +23,8 @@ pub enum EvaluationError {
     NotBoolean,
     #[error("the expression takes too much work on this object; simplify it")]
     TooCostly,
+    #[error("the expression failed: `{0}` is not defined")]
+    Undefined(String),
     #[error("the expression failed: {0}")]
     Failed(String),
 }

@@ -133,7 +133,11 @@ impl<'a> ComponentPlanner<'a> {
 
     pub fn diff_target(&self, snapshot: &StoredSnapshot) -> DiffTarget {
         let ignore = self.component.listed.map(|listed| listed.spec.drift.ignore.clone());
-        DiffTarget { snapshot: snapshot.clone(), ignore: ignore.unwrap_or_default() }
+        DiffTarget {
+            snapshot: snapshot.clone(),
+            ignore: ignore.unwrap_or_default(),
+            health_rules: self.component.health_rules().cloned().unwrap_or_default(),
+        }
     }
 
     /// What has been observed of a snapshot's objects so far.

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 use stanchion_api::{
-    BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason, Risk, meta,
+    BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason, Risk,
+    health::CompiledHealthRules,
+    meta,
     snapshot::{Definitions, Endpoint, Inputs},
     state::{BundleLocation, Origin, Placement},
 };
@@ -78,6 +80,8 @@ pub struct DesiredState {
     pub bundle: Arc<BundleSpec>,
     pub placement: Placement,
     pub inputs: Inputs,
+    /// In none of the digests below: an edit only has the objects judged again.
+    pub health_rules: CompiledHealthRules,
     pub warnings: Vec<String>,
     /// Changes when the same version must be rendered again.
     pub render_digest: Digest,
@@ -126,6 +130,10 @@ impl DesiredState {
             keep_crds_only(Arc::make_mut(&mut bundle));
         }
 
+        let health_rules =
+            CompiledHealthRules::new(spec.health_rules.iter().chain(&bundle.health_rules))
+                .map_err(|why| Reason::InvalidSpec.terminal(why))?;
+
         let mut variables = references.variables;
         variables.extend(spec.variables.clone());
         let substitutes = !(spec.variables.is_empty() && spec.variables_from.is_empty());
@@ -167,6 +175,7 @@ impl DesiredState {
             bundle,
             placement,
             inputs,
+            health_rules,
             warnings,
             render_digest,
             target_digest,

@@ -2,6 +2,7 @@
 
 use stanchion_api::{
     Fault, Provider, Reason, Risk,
+    health::CompiledHealthRules,
     meta::Owner,
     observation::{Health, Observation},
     state::{BundleLocation, Failure, Hop, Placement, PlanStart, Record, Revision},
@@ -206,6 +207,15 @@ impl<'a> ComponentView<'a> {
         (self.retry_digest() == Some(failure.retry_digest) && !is_retried).then_some(failure)
     }
 
+    /// While the spec cannot be resolved, the rules last used stay: otherwise a typo in one would
+    /// change what is healthy.
+    pub fn health_rules(&self) -> Option<&'a CompiledHealthRules> {
+        if let Some(Ok(desired)) = self.listed.map(|listed| &listed.desired) {
+            return Some(&desired.health_rules);
+        }
+        Some(&self.observed.cache.as_ref()?.diff_target.health_rules)
+    }
+
     /// Whether there is no hop, and every object of the healthy revision is seen to be healthy.
     pub fn is_healthy(&self) -> bool {
         let (Some(Record { hop: None, healthy: Some(healthy), .. }), Some(cache)) =
@@ -213,7 +223,10 @@ impl<'a> ComponentView<'a> {
         else {
             return false;
         };
-        if cache.diff_target.snapshot.digest != healthy.snapshot || !cache.is_complete() {
+        if cache.diff_target.snapshot.digest != healthy.snapshot
+            || self.health_rules() != Some(&cache.diff_target.health_rules)
+            || !cache.is_complete()
+        {
             return false;
         }
         !self.policy.wait

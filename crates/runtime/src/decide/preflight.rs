@@ -108,7 +108,11 @@ mod tests {
     fn changing(ids: &[ObjectId]) -> PreflightRequest {
         let snapshot = Snapshot { inputs: <_>::default(), render: <_>::default() }.into();
         PreflightRequest {
-            diff_target: DiffTarget { snapshot, ignore: Vec::new() },
+            diff_target: DiffTarget {
+                snapshot,
+                ignore: Vec::new(),
+                health_rules: Default::default(),
+            },
             namespace: "shop".to_owned(),
             changed: ids.iter().cloned().collect(),
             applied: <_>::default(),

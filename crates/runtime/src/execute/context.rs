@@ -9,8 +9,8 @@ use std::{
 use stanchion_api::{Ignore, meta::Owner, snapshot::Snapshot};
 use stanchion_cluster::{Cluster, ResourceManager};
 use stanchion_model::{GroupKind, Manifest, Redactor};
-use stanchion_plan::ObservedState;
 use stanchion_plan::driver::spans;
+use stanchion_plan::{DiffTarget, ObservedState};
 use stanchion_render::Renderer;
 use stanchion_source::Fetcher;
 use tempfile::TempDir;
@@ -82,7 +82,16 @@ impl ExecutionContext {
     }
 
     pub(super) fn resource_manager<'a>(&'a self, ignore: &'a [Ignore]) -> ResourceManager<'a> {
-        ResourceManager { cluster: self.cluster(), owner: &self.owner, ignore }
+        ResourceManager { cluster: self.cluster(), owner: &self.owner, ignore, health_rules: None }
+    }
+
+    /// For the steps whose observations the planner keeps.
+    pub(super) fn resource_manager_for<'a>(
+        &'a self,
+        diff_target: &'a DiffTarget,
+    ) -> ResourceManager<'a> {
+        let health_rules = Some(&diff_target.health_rules);
+        ResourceManager { health_rules, ..self.resource_manager(&diff_target.ignore) }
     }
 
     pub(super) fn redactor(&self) -> Redactor {

@@ -117,7 +117,7 @@ async fn observe(
     diff_target: &DiffTarget,
     ids: &[ObjectId],
 ) -> StepOutcome {
-    let resource_manager = &context.resource_manager(&diff_target.ignore);
+    let resource_manager = &context.resource_manager_for(diff_target);
     let manifests = ids.iter().filter_map(|id| diff_target.snapshot.content.get(id));
     let observations = fan_out(manifests.map(|manifest| async move {
         (manifest.id().clone(), resource_manager.inspect(manifest).await)
@@ -137,7 +137,7 @@ async fn apply(
     writes: &[Write],
     namespace: &str,
 ) -> StepOutcome {
-    let resource_manager = &context.resource_manager(&diff_target.ignore);
+    let resource_manager = &context.resource_manager_for(diff_target);
     let results = fan_out(writes.iter().map(|write| async move {
         (write.manifest.id().clone(), resource_manager.apply(write, namespace).await)
     }))

@@ -78,6 +78,9 @@ async fn bundle(
 
 /// Refuses now what would otherwise fail in the middle of a hop.
 pub fn vet(bundle: &BundleSpec) -> Result<(), String> {
+    for rule in &bundle.health_rules {
+        rule.compile()?;
+    }
     let steps = bundle.migrations.iter().flat_map(|migration| &migration.steps);
     let checks = bundle.health.iter().filter_map(|rule| rule.check.as_ref());
     for condition in steps.clone().filter_map(Action::condition).chain(checks.clone()) {
