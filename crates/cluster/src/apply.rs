@@ -11,14 +11,14 @@ use stanchion_model::{Object, Redactor};
 use crate::{
     Error, Patch, ResourceManager,
     decide::{self, WriteDecision},
-    drift,
+    drift, orphan,
 };
 
 /// Annotation: a Job's `ttlSecondsAfterFinished`, held back so that it cannot vanish unread.
 pub const HELD_TTL: &str = "stanchion.dev/ttl-seconds-after-finished";
 
 /// A write races with status updates when it must name a `resourceVersion`.
-const TRIES: usize = 4;
+pub(crate) const TRIES: usize = 4;
 
 enum ApplyError {
     Api(Error),
@@ -144,9 +144,9 @@ impl ResourceManager<'_> {
         }
     }
 
-    /// Whether Stanchion has ever applied an object.
+    /// Whether Stanchion has applied an object, and Helm has not taken it over since.
     pub fn has_applied(live: &Object) -> bool {
-        drift::fields::entries(live).any(|entry| entry.is_ours())
+        drift::fields::entries(live).any(|entry| entry.is_ours()) || orphan::awaits_helm(live)
     }
 
     /// Whether `Recreate` may delete an object.

@@ -16,6 +16,7 @@ pub mod helm;
 mod listing;
 mod normalize;
 mod objects;
+mod orphan;
 mod patch;
 pub mod pods;
 mod remove;

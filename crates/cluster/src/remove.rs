@@ -8,14 +8,30 @@ use stanchion_model::{Object, ObjectId};
 
 use crate::{
     Error, Patch, Propagation, ResourceManager,
+    apply::TRIES,
     decide::{self, RemovalDecision},
     objects::absent_as_none,
+    orphan,
 };
 
 impl ResourceManager<'_> {
     /// An object whose kind is no longer served counts as gone. Until its pods have stopped, a
     /// workload is reported as blocked, with an empty list of finalizers.
     pub async fn remove(
+        &self,
+        id: &ObjectId,
+        removal_action: RemovalAction,
+    ) -> Result<Removal, Error> {
+        for _ in 1..TRIES {
+            match self.try_remove(id, removal_action).await {
+                Err(error) if error.is_conflict() => {}
+                result => return result,
+            }
+        }
+        self.try_remove(id, removal_action).await
+    }
+
+    async fn try_remove(
         &self,
         id: &ObjectId,
         removal_action: RemovalAction,
@@ -32,19 +48,17 @@ impl ResourceManager<'_> {
             found => found?,
         };
         let Some(live) = live else { return Ok(Removal::Gone) };
-        let relabel = async |managed: Value, owner: Value| {
-            let metadata = json!({"uid": live.uid(), "labels": {meta::MANAGED: managed}, "annotations": {meta::OWNER: owner}});
-            absent_as_none(
-                self.cluster.patch_object(&live, Patch::merge(json!({"metadata": metadata}))).await,
-            )
+        let patch = async |body: Value| {
+            absent_as_none(self.cluster.patch_object(&live, Patch::merge(body)).await)
         };
         match decide::removal(self.owner, &live, removal_action) {
             RemovalDecision::Ignore => Ok(Removal::Gone),
             RemovalDecision::AlreadyReleased => Ok(Removal::Kept),
             RemovalDecision::Release => {
-                relabel("false".into(), self.owner.to_string().into()).await.map(|_| Removal::Kept)
+                let metadata = json!({"uid": live.uid(), "labels": {meta::MANAGED: "false"}, "annotations": {meta::OWNER: self.owner.to_string()}});
+                patch(json!({"metadata": metadata})).await.map(|_| Removal::Kept)
             }
-            RemovalDecision::Orphan => match relabel(Value::Null, Value::Null).await {
+            RemovalDecision::Orphan => match patch(orphan::patch(&live)).await {
                 Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
                 _ => Ok(Removal::Gone),
             },

@@ -32,9 +32,13 @@ impl<'a> FieldsEntry<'a> {
         self.subresource().is_empty()
     }
 
+    pub fn is_apply(self) -> bool {
+        self.0["operation"] == "Apply"
+    }
+
     /// Whether this is the entry of Stanchion's applies.
     pub fn is_ours(self) -> bool {
-        self.manager() == FIELD_MANAGER && self.0["operation"] == "Apply" && self.is_main()
+        self.manager() == FIELD_MANAGER && self.is_apply() && self.is_main()
     }
 
     pub fn has_replicas(self) -> bool {

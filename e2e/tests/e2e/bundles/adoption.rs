@@ -263,11 +263,16 @@ fn a_provider_is_adopted_at_the_version_in_clusterctls_inventory_and_stops_only_
 
 #[test]
 #[ignore = "needs a node"]
-fn after_orphan_helm_takes_over_with_no_restart() {
+fn after_orphan_helm_takes_over_and_upgrades_with_no_restart() {
     lab::require_node();
     let t = Test::new();
-    let template = workload(json!({})) + LOGIN + &hook("farewell", "pre-delete", 0, "");
-    let platform = t.install([chart(&t, "shop", "1.0.0", &template)]);
+    let publish = |version: &str, spec: Value| {
+        let settings = templated("settings", "{{ .Chart.Version }}");
+        let template = workload(spec) + LOGIN + &settings + &hook("farewell", "pre-delete", 0, "");
+        chart(&t, "shop", version, &template)
+    };
+    let platform =
+        t.install([publish("1.0.0", json!({"minReadySeconds": 1, "revisionHistoryLimit": 3}))]);
     platform.await_ready();
     let before = Running::now(&t);
 
@@ -282,6 +287,20 @@ fn after_orphan_helm_takes_over_with_no_restart() {
         let metadata = object.field("/metadata");
         let marks = format!("{} {}", metadata["labels"], metadata["annotations"]);
         assert!(!marks.contains("stanchion.dev"), "{object}: {marks}");
+    }
+
+    let upgrades = [
+        ("1.1.0", "", json!({"revisionHistoryLimit": 3}), 3),
+        ("1.2.0", "--server-side=false", json!({}), 10),
+    ];
+    for (version, flags, spec, history_limit) in upgrades {
+        publish(version, spec);
+        t.helm(format!("upgrade shop $FILES/charts/shop-{version}.tgz {flags}").trim());
+        assert_eq!(t.value("settings"), version);
+        let spec = t.object("Deployment", "web").field("/spec");
+        assert_eq!(spec["minReadySeconds"], Value::Null);
+        assert_eq!(spec["revisionHistoryLimit"], history_limit);
+        assert_eq!(Running::now(&t), before);
     }
 
     t.helm("uninstall shop --no-hooks");
