@@ -36,6 +36,10 @@ impl Cluster {
         cluster
     }
 
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.folder.clone()
+    }
+
     /// A command that runs inside, with the administrator's kubeconfig.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(self.folder.join("enter"));

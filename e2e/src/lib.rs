@@ -35,6 +35,7 @@ pub mod api;
 mod audit;
 mod chart;
 mod cluster;
+pub mod differential;
 mod files;
 mod fixtures;
 mod installation;

@@ -14,7 +14,7 @@ use crate::{
     client::{Apply, Client, operators_kubeconfig, path_of},
     figures::Figures,
     process::Usage,
-    workload::platform::{Chart, Platform},
+    workload::platform::{Platform, PlatformChart},
 };
 
 /// Lets the control plane finish earlier work, such as publishing new CRDs' schemas.
@@ -52,7 +52,8 @@ pub fn raw() -> Figures {
     figures.count("CRDs", crds.len());
 
     let applies: Vec<_> = objects.iter().map(|object| apply_among(object, &crds)).collect();
-    let namespace = |chart: &Chart| Object::new("v1", "Namespace", json!({"name": chart.name}));
+    let namespace =
+        |chart: &PlatformChart| Object::new("v1", "Namespace", json!({"name": chart.name}));
     let client = Client::of(&operators_kubeconfig(&t));
     client.apply(platform.0.iter().map(|chart| Apply::of(&namespace(chart))).collect::<Vec<_>>());
     let built_in = objects.iter().filter(|object| !object.id().kind.is_custom()).count();
@@ -104,7 +105,7 @@ pub fn helmfile() -> Figures {
     t.operator.kill();
     let kubeconfig = t.write("operator.kubeconfig", &operators_kubeconfig(&t));
     install_and_change(&t, |platform| {
-        let releases = platform.0.iter().map(|Chart { name, archive, values, .. }| {
+        let releases = platform.0.iter().map(|PlatformChart { name, archive, values, .. }| {
             json!({"name": name, "namespace": name, "chart": archive, "values": [values]})
         });
         let file = t.write("helmfile.yaml", &format!("releases: {}", Value::from_iter(releases)));

@@ -12,7 +12,7 @@ use super::generated;
 
 const FOLDER: &str = "STANCHION_CHARTS";
 
-pub struct Chart {
+pub struct PlatformChart {
     pub name: &'static str,
     pub version: &'static str,
     pub values: Value,
@@ -56,7 +56,7 @@ pub fn provenance() -> Result<String, String> {
     Ok(format!("The platform workload is the real one, from {FOLDER}."))
 }
 
-pub struct Platform(pub [Chart; 6]);
+pub struct Platform(pub [PlatformChart; 6]);
 
 impl Platform {
     pub fn prepare(t: &Test) -> Self {
@@ -65,7 +65,7 @@ impl Platform {
                 Some(folder) => find(folder.as_ref(), name, version).expect("a chart"),
                 None => generated::chart(t, name, version),
             };
-            Chart { name, version, values, archive }
+            PlatformChart { name, version, values, archive }
         }))
     }
 
@@ -77,7 +77,7 @@ impl Platform {
 
     /// Publishes the charts, and returns the spec of an Installation of them.
     pub fn spec(&self, t: &Test) -> Value {
-        let components = self.0.iter().map(|Chart { name, version, values, archive }| {
+        let components = self.0.iter().map(|PlatformChart { name, version, values, archive }| {
             let digest = t.files.put(&format!("{name}.tgz"), fs::read(archive).expect("a chart"));
             json!({"name": name, "version": version, "digest": digest, "values": values})
                 .with(json!({"source": {"url": format!("$FILES/{name}.tgz")}, "wait": false}))
@@ -87,7 +87,7 @@ impl Platform {
 
     /// The objects that Helm would install, with the namespace that they would get if they have one.
     pub fn render(&self, t: &Test) -> Vec<Object> {
-        let objects = self.0.iter().flat_map(|Chart { name, values, archive, .. }| {
+        let objects = self.0.iter().flat_map(|PlatformChart { name, values, archive, .. }| {
             let flags = "--include-crds --no-hooks --values=- --kube-version=1.34";
             let mut helm = t.command("helm", &format!("template {name} -n {name} {flags}"));
             let text = lab::run(helm.arg(archive), &values.to_string()).expect("a render");

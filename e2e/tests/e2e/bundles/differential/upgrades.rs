@@ -1,18 +1,31 @@
 //! Upgrades of particular real charts that are known to be hard.
 
+use stanchion_e2e::differential::{Chart, ChartVersion, Oracle, Stage};
 use stanchion_e2e::*;
 
 use super::assert_alike;
-use super::shelf::{self, Chart, Release};
+
+/// The chart `name` of `STANCHION_CHARTS`, at exactly these versions.
+fn find(name: &str, wanted: &[&str]) -> Chart {
+    let chart = Chart::read_all(&lab::charts()).into_iter().find(|chart| chart.name == name);
+    let mut versions = chart.map(|chart| chart.versions).unwrap_or_default();
+    versions.retain(|it| wanted.contains(&it.version.as_str()));
+    assert!(
+        versions.len() == wanted.len(),
+        "this test needs {name} {} in STANCHION_CHARTS",
+        wanted.join(" ")
+    );
+    Chart { name: name.into(), namespace: name.into(), versions }
+}
 
 /// Publishes a chart's releases, with a Bundle that installs them into `$APP`.
-fn publish(t: &Test, Chart { name, releases }: &Chart, rules: Value) {
-    let publish = |Release { version, archive, .. }: &Release| {
+fn publish(t: &Test, Chart { name, versions, .. }: &Chart, rules: Value) {
+    let publish = |ChartVersion { version, archive, .. }: &ChartVersion| {
         let archive = std::fs::read(archive).expect("an archive");
         json!({"version": version, "digest": t.files.put(&format!("{name}-{version}.tgz"), archive)})
     };
     let source = json!({"url": format!("$FILES/{name}-{{version}}.tgz")});
-    let releases = Value::from_iter(releases.iter().map(publish));
+    let releases = Value::from_iter(versions.iter().map(publish));
     t.bundle(name, json!({"source": source, "releases": releases}).with(rules));
 }
 
@@ -20,7 +33,7 @@ fn publish(t: &Test, Chart { name, releases }: &Chart, rules: Value) {
 #[ignore = "needs a cluster, strimzi-kafka-operator 0.51.0 1.2.0 in STANCHION_CHARTS"]
 fn strimzi_is_refused_while_an_object_has_a_field_that_v1_lacks() {
     const NAME: &str = "strimzi-kafka-operator";
-    let chart = shelf::find(NAME, &["0.51.0", "1.2.0"]);
+    let chart = find(NAME, &["0.51.0", "1.2.0"]);
     Cluster::enter_one_without_node(|| {
         let t = Test::new();
         publish(&t, &chart, json!({}));
@@ -58,17 +71,19 @@ fn strimzi_is_refused_while_an_object_has_a_field_that_v1_lacks() {
 #[test]
 #[ignore = "needs a cluster, gateway-helm 1.8.3 1.9.0 in STANCHION_CHARTS"]
 fn envoy_gateway_keeps_what_helm_keeps_through_an_upgrade_and_two_changes_of_values() {
-    let mut chart = shelf::find("gateway-helm", &["1.8.3", "1.9.0"]);
+    let mut chart = find("gateway-helm", &["1.8.3", "1.9.0"]);
     for replicas in [2, 3] {
         let values = json!({"deployment": {"replicas": replicas}}).to_string();
-        chart.releases.push(Release { values, ..chart.releases[1].clone() });
+        chart.versions.push(ChartVersion { values, ..chart.versions[1].clone() });
     }
     Cluster::enter_one_without_node(|| {
-        let rounds = assert_alike(&[chart]);
-        for kind in ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"] {
+        let stages = [Stage::Install, Stage::Upgrade, Stage::Upgrade, Stage::Upgrade];
+        let reports = assert_alike(&Oracle::start(), &chart, &stages);
+        for kind in ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
             let name = "safe-upgrades.gateway.networking.k8s.io";
-            let key = format!("admissionregistration.k8s.io/v1 {kind} /{name}");
-            let uids = Vec::from_iter(rounds.iter().map(|round| &round[&key]["metadata"]["uid"]));
+            let key = format!("{kind}.admissionregistration.k8s.io /{name}");
+            let uids =
+                Vec::from_iter(reports.iter().map(|it| &it.objects[&key]["metadata"]["uid"]));
             assert_eq!(uids, [uids[0]; 4], "{kind}");
         }
     });
@@ -98,7 +113,7 @@ fn hold_deployments(t: &Test, version: &str) -> Webhook {
 fn cert_manager_goes_up_two_minors_with_the_operator_killed_in_each_hop() {
     const NAME: &str = "cert-manager";
     const VERSION: &str = "/metadata/labels/app.kubernetes.io~1version";
-    let chart = shelf::find(NAME, &["1.19.1", "1.20.3", "1.21.1"]);
+    let chart = find(NAME, &["1.19.1", "1.20.3", "1.21.1"]);
     Cluster::enter_one_without_node(|| {
         let t = Test::new();
         let holds = ["1.20.3", "1.21.1"].map(|version| (version, hold_deployments(&t, version)));

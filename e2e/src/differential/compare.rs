@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use stanchion_e2e::{Value, json};
+use serde_json::Value;
 
-use super::Objects;
+use super::stage::Objects;
 
 /// Labels and annotations that Helm adds to what a chart renders.
 const HELMS: [&str; 3] =
@@ -33,13 +33,18 @@ const ASSIGNED: [(&str, &[&str]); 15] = [
 ];
 
 /// One line for each difference. Under the `random` keys, any two strings count as the same.
-pub fn differences(helms: &Objects, ours: &Objects, random: &BTreeSet<String>) -> Vec<String> {
+pub(super) fn differences(
+    helms: &Objects,
+    ours: &Objects,
+    random: &BTreeSet<String>,
+) -> Vec<String> {
     let mut lines = Vec::new();
     for name in BTreeSet::from_iter(helms.keys().chain(ours.keys())) {
         match (helms.get(name), ours.get(name)) {
             (Some(helms), Some(ours)) => {
                 let kind = helms["kind"].as_str().unwrap_or_default();
-                let mut comparison = Comparison { kind, random, found: Vec::new() };
+                let is_aggregated = helms["aggregationRule"].is_object();
+                let mut comparison = Comparison { kind, is_aggregated, random, found: Vec::new() };
                 comparison.walk(&[], helms, ours);
                 lines.extend(comparison.found.iter().map(|found| format!("{name}: {found}")));
             }
@@ -52,6 +57,8 @@ pub fn differences(helms: &Objects, ours: &Objects, random: &BTreeSet<String>) -
 
 struct Comparison<'a> {
     kind: &'a str,
+    /// A ClusterRole whose `rules` a controller fills in.
+    is_aggregated: bool,
     random: &'a BTreeSet<String>,
     found: Vec<String>,
 }
@@ -87,7 +94,9 @@ impl Comparison<'_> {
     fn is_expected(&self, path: &[&str], helms: &Value, ours: &Value) -> bool {
         let is_mark = match path {
             ["metadata", "labels" | "annotations", key] => {
-                (HELMS.contains(key) && ours.is_null()) || (OURS.contains(key) && helms.is_null())
+                // Helm also overwrites a chart's own `managed-by`.
+                (HELMS.contains(key) && (ours.is_null() || helms == "Helm"))
+                    || (OURS.contains(key) && helms.is_null())
             }
             _ => false,
         };
@@ -101,49 +110,64 @@ impl Comparison<'_> {
         let is_headless = [helms, ours].iter().any(|value| *value == "None");
         // A controller may not have got to its part yet, but the API server fills in a spec at once.
         let is_lacking = path.first() == Some(&"spec") && (helms.is_null() || ours.is_null());
+        // A `caBundle` with no certificate, of which "LS0tLS1CRUdJT" is the start in base64.
+        let is_placeholder = path.last() == Some(&"caBundle")
+            && ours.is_null()
+            && helms.as_str().is_some_and(|bundle| !bundle.starts_with("LS0tLS1CRUdJT"));
         is_mark
+            || is_placeholder
+            || (self.is_aggregated && path == ["rules"])
             || (is_assigned && !is_headless && !is_lacking)
             || (is_random && helms.is_string() && ours.is_string())
     }
 }
 
-#[test]
-fn only_marks_assigned_fields_and_random_values_may_differ() {
-    let service = |metadata: Value, spec: Value| {
-        let object = json!({"kind": "Service", "metadata": metadata, "spec": spec});
-        Objects::from([("web".to_owned(), object)])
-    };
-    let helms = service(
-        json!({"uid": "1", "annotations": {"meta.helm.sh/release-name": "a", "token": "x"}}),
-        json!({"clusterIP": "10.96.0.7", "ports": [{"port": 80, "nodePort": 30001}]}),
-    );
-    let random = BTreeSet::from(["token".to_owned()]);
-    let alike = service(
-        json!({"uid": "2", "labels": {"stanchion.dev/managed": "true"}, "annotations": {"token": "y"}}),
-        json!({"clusterIP": "10.96.0.9", "ports": [{"port": 80, "nodePort": 30002}]}),
-    );
-    assert_eq!(differences(&helms, &alike, &random), [""; 0]);
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-    let unlike =
-        service(json!({}), json!({"clusterIP": "None", "ports": [{"port": 81}], "selector": {}}));
-    assert_eq!(
-        differences(&helms, &unlike, &random),
-        [
-            r#"web: /metadata/annotations/token is "x" under Helm, but null"#,
-            r#"web: /spec/clusterIP is "10.96.0.7" under Helm, but "None""#,
-            "web: /spec/ports/0/nodePort is 30001 under Helm, but null",
-            "web: /spec/ports/0/port is 80 under Helm, but 81",
-            "web: /spec/selector is null under Helm, but {}",
-        ]
-    );
-    assert_eq!(differences(&helms, &Objects::new(), &random), ["web: only under Helm"]);
-    assert_eq!(differences(&Objects::new(), &alike, &random), ["web: only under Stanchion"]);
-}
+    use super::*;
 
-#[test]
-fn the_docs_name_every_mark_that_may_differ() {
-    let page = include_str!("../../../../../docs/helm.md");
-    for key in HELMS.iter().chain(&OURS) {
-        assert!(page.contains(&format!("`{key}`")), "docs/helm.md does not name {key}");
+    #[test]
+    fn only_marks_assigned_fields_and_random_values_may_differ() {
+        let service = |metadata: Value, spec: Value| {
+            let object = json!({"kind": "Service", "metadata": metadata, "spec": spec});
+            Objects::from([("web".to_owned(), object)])
+        };
+        let helms = service(
+            json!({"uid": "1", "annotations": {"meta.helm.sh/release-name": "a", "token": "x"}}),
+            json!({"clusterIP": "10.96.0.7", "ports": [{"port": 80, "nodePort": 30001}]}),
+        );
+        let random = BTreeSet::from(["token".to_owned()]);
+        let alike = service(
+            json!({"uid": "2", "labels": {"stanchion.dev/managed": "true"}, "annotations": {"token": "y"}}),
+            json!({"clusterIP": "10.96.0.9", "ports": [{"port": 80, "nodePort": 30002}]}),
+        );
+        assert_eq!(differences(&helms, &alike, &random), [""; 0]);
+
+        let unlike = service(
+            json!({}),
+            json!({"clusterIP": "None", "ports": [{"port": 81}], "selector": {}}),
+        );
+        assert_eq!(
+            differences(&helms, &unlike, &random),
+            [
+                r#"web: /metadata/annotations/token is "x" under Helm, but null"#,
+                r#"web: /spec/clusterIP is "10.96.0.7" under Helm, but "None""#,
+                "web: /spec/ports/0/nodePort is 30001 under Helm, but null",
+                "web: /spec/ports/0/port is 80 under Helm, but 81",
+                "web: /spec/selector is null under Helm, but {}",
+            ]
+        );
+        assert_eq!(differences(&helms, &Objects::new(), &random), ["web: only under Helm"]);
+        assert_eq!(differences(&Objects::new(), &alike, &random), ["web: only under Stanchion"]);
+    }
+
+    #[test]
+    fn the_docs_name_every_mark_that_may_differ() {
+        let page = include_str!("../../../docs/helm.md");
+        for key in HELMS.iter().chain(&OURS) {
+            assert!(page.contains(&format!("`{key}`")), "docs/helm.md does not name {key}");
+        }
     }
 }
