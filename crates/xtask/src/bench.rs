@@ -10,7 +10,7 @@ use crate::workspace;
 pub fn run(filter: Option<&str>, runs: u8) -> Result<()> {
     let mut tools = Tools::new()?;
     tools.require(&[pins::HELMFILE])?;
-    let lab = Lab::prepare(tools, false)?;
+    let lab = Lab::prepare(tools, pins::KubernetesVersion::Newest, false)?;
     // In one build, so that their dependencies are compiled once.
     let packages = ["--locked", "--release", "--package=stanchion", "--package=stanchion-bench"];
     let operator = workspace::build("stanchion", &packages)?;

@@ -9,16 +9,16 @@ use anyhow::{Context, Result, ensure};
 
 use crate::lab::{self, Lab, LabCluster};
 use crate::process::Run;
-use crate::tools::Tools;
+use crate::tools::{Tools, pins::KubernetesVersion};
 use crate::workspace;
 
 const INSTALLATION: &str = "examples/demo/installation.yaml";
 const PLATFORM: &str = "-n stanchion-system stinst/platform";
 const SHOP_PAGE: &str = "/api/v1/namespaces/shop/services/shop:http/proxy/cgi-bin/prices";
 
-pub fn run(keep: bool) -> Result<()> {
+pub fn run(kubernetes: KubernetesVersion, keep: bool) -> Result<()> {
     let pods = lab::can_run_pods()?;
-    let mut lab = Lab::prepare(Tools::new()?, pods)?;
+    let mut lab = Lab::prepare(Tools::new()?, kubernetes, pods)?;
     say("Building Stanchion");
     let operator = workspace::build_operator()?;
     lab.load_operator(&operator)?;

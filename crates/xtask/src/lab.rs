@@ -11,7 +11,8 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::process::{Run, is_root};
-use crate::tools::{self, Tools, pins};
+use crate::tools::pins::{self, KubernetesVersion};
+use crate::tools::{self, Tools};
 use crate::{image, workspace};
 
 /// Reports the cluster's folder, then waits on standard input. However this process ends, that
@@ -37,6 +38,14 @@ pub fn check_namespaces() -> Result<()> {
     Ok(())
 }
 
+/// The options of each task that starts clusters.
+#[derive(clap::Args)]
+pub struct LabOptions {
+    /// The version of Kubernetes to run
+    #[arg(long, value_enum, default_value_t, value_name = "VERSION")]
+    pub kubernetes: KubernetesVersion,
+}
+
 /// All that is needed to start clusters.
 pub struct Lab {
     tools: Tools,
@@ -46,16 +55,16 @@ pub struct Lab {
 }
 
 impl Lab {
-    pub fn prepare(mut tools: Tools, node: bool) -> Result<Self> {
+    pub fn prepare(mut tools: Tools, kubernetes: KubernetesVersion, node: bool) -> Result<Self> {
         tools.require_system(tools::CONTROL_PLANE_PACKAGES)?;
         check_namespaces()?;
-        tools.require(&[pins::ETCD, pins::CONTROL_PLANE, pins::KUBECTL])?;
+        tools.require(&[pins::ETCD, kubernetes.control_plane(), pins::KUBECTL])?;
         tools.require(&[pins::HELM, pins::KUSTOMIZE])?;
         let scratch = tempfile::tempdir()?;
         let mut images = Vec::new();
         if node {
             tools.require_system(tools::NODE_PACKAGES)?;
-            tools.require(&[pins::NODE])?;
+            tools.require(&[kubernetes.node()])?;
             images.extend(image::write_lab(&tools, scratch.path())?);
         }
         Ok(Self { tools, node, images, scratch })
@@ -138,12 +147,12 @@ impl Drop for LabCluster {
     }
 }
 
-pub fn hold(no_node: bool, with_image: bool) -> Result<()> {
+pub fn hold(kubernetes: KubernetesVersion, no_node: bool, with_image: bool) -> Result<()> {
     let node = !no_node && can_run_pods()?;
     if !node && !no_node {
         println!("Without root the cluster has no node, so no pod will run.");
     }
-    let mut lab = Lab::prepare(Tools::new()?, node)?;
+    let mut lab = Lab::prepare(Tools::new()?, kubernetes, node)?;
     if with_image {
         lab.load_operator(&workspace::build_operator()?)?;
     }

@@ -19,6 +19,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::lab::LabOptions;
 use crate::process::Run;
 use crate::tools::{Tools, pins};
 
@@ -31,11 +32,15 @@ enum XtaskCommand {
         /// Leave the cluster running afterwards
         #[arg(long)]
         keep: bool,
+        #[command(flatten)]
+        lab: LabOptions,
     },
     /// Run the unit and end-to-end tests
     Test {
         /// Run only the tests whose names contain this
         filter: Option<String>,
+        #[command(flatten)]
+        lab: LabOptions,
     },
     /// Measure a release build beside its peers
     Bench {
@@ -74,6 +79,8 @@ enum XtaskCommand {
         /// Build the operator and load its image, so that install.yaml works
         #[arg(long, conflicts_with = "no_node")]
         with_image: bool,
+        #[command(flatten)]
+        lab: LabOptions,
     },
 }
 
@@ -84,8 +91,8 @@ fn main() -> Result<ExitCode> {
         std::env::set_current_dir(workspace::root())?;
     }
     match task {
-        XtaskCommand::Demo { keep } => demo::run(keep),
-        XtaskCommand::Test { filter } => return test::run(filter.as_deref()),
+        XtaskCommand::Demo { keep, lab } => demo::run(lab.kubernetes, keep),
+        XtaskCommand::Test { filter, lab } => return test::run(lab.kubernetes, filter.as_deref()),
         XtaskCommand::Bench { filter, runs } => bench::run(filter.as_deref(), runs),
         XtaskCommand::Image => image::release(),
         XtaskCommand::Generate { check } => generate::run(check),
@@ -93,7 +100,9 @@ fn main() -> Result<ExitCode> {
         XtaskCommand::Package { no_verify: false } => package::run(),
         XtaskCommand::Imports { directories } => return imports::run(&directories),
         XtaskCommand::Workflows => lint_workflows(),
-        XtaskCommand::Cluster { no_node, with_image } => lab::hold(no_node, with_image),
+        XtaskCommand::Cluster { no_node, with_image, lab } => {
+            lab::hold(lab.kubernetes, no_node, with_image)
+        }
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -11,7 +11,7 @@ use crate::process::Run;
 use crate::test::binary::TestBinary;
 use crate::test::needs::TestEnvironment;
 use crate::test::summary::TestSummary;
-use crate::tools::Tools;
+use crate::tools::{Tools, pins::KubernetesVersion};
 use crate::workspace;
 
 const E2E: &str = "e2e/tests/e2e/main.rs";
@@ -58,8 +58,8 @@ pub fn run() -> Result<()> {
 
     let binaries = TestBinary::build_all()?;
     let e2e = binaries.iter().find(|binary| binary.source == E2E).context("no end-to-end tests")?;
-    let lab = Lab::prepare(Tools::new()?, false)?;
-    let environment = TestEnvironment::detect(true, false);
+    let lab = Lab::prepare(Tools::new()?, KubernetesVersion::Newest, false)?;
+    let environment = TestEnvironment::detect(KubernetesVersion::Newest, true, false);
     let cluster = lab.start()?;
     for root in [by_path, by_git] {
         let mut summary = TestSummary::default();

@@ -156,7 +156,8 @@ fn at_rest_there_is_no_write_render_or_download() {
     audit.writes().assert_none();
     assert_eq!(t.operator.renders(), renders);
 
-    // etcd 3.4 serves neither a streaming list nor a watch from no particular version.
+    // On an old etcd, an API server serves neither a streaming list nor a watch from no
+    // particular version.
     let watches = everything.requests().only(|request| request.verb == "watch");
     assert!(watches.iter().any(|watch| watch.resource == "networkpolicies"));
     watches.only(|watch| watch.uri.contains("sendInitialEvents")).assert_none();

@@ -14,7 +14,8 @@ use anyhow::Result;
 
 use crate::lab::{self, Lab};
 use crate::process::is_root;
-use crate::tools::{Tools, pins};
+use crate::tools::Tools;
+use crate::tools::pins::{self, KubernetesVersion};
 use crate::workspace;
 use binary::TestBinary;
 use needs::TestEnvironment;
@@ -23,7 +24,7 @@ use summary::TestSummary;
 /// Each end-to-end test with this in its path gets a cluster to itself.
 const ALONE: &str = "alone::";
 
-pub fn run(filter: Option<&str>) -> Result<ExitCode> {
+pub fn run(kubernetes: KubernetesVersion, filter: Option<&str>) -> Result<ExitCode> {
     let node = lab::can_run_pods()?;
     let mut tools = Tools::new()?;
     tools.require(&[pins::HELM, pins::KUSTOMIZE, pins::KUBECTL, pins::COSIGN])?;
@@ -35,14 +36,16 @@ pub fn run(filter: Option<&str>) -> Result<ExitCode> {
         && let Err(error) = lab::check_namespaces()
     {
         println!("No cluster can start: {error:#}");
-        let environment = TestEnvironment::detect(false, false);
+        let environment = TestEnvironment::detect(kubernetes, false, false);
         for binary in &binaries {
             let names = binary.select(filter, &environment, &mut summary)?;
             binary.run(tools.command(&binary.executable), &names, &mut summary)?;
         }
         run_doctests(tools.command(workspace::cargo()), filter, &mut summary)?;
     } else {
-        run_in_clusters(Lab::prepare(tools, node)?, node, &binaries, filter, &mut summary)?;
+        let environment = TestEnvironment::detect(kubernetes, true, node);
+        let lab = Lab::prepare(tools, kubernetes, node)?;
+        run_in_clusters(lab, &environment, &binaries, filter, &mut summary)?;
     }
     println!("\n{summary}");
     Ok(if summary.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -50,15 +53,14 @@ pub fn run(filter: Option<&str>) -> Result<ExitCode> {
 
 fn run_in_clusters(
     mut lab: Lab,
-    node: bool,
+    environment: &TestEnvironment,
     binaries: &[TestBinary],
     filter: Option<&str>,
     summary: &mut TestSummary,
 ) -> Result<()> {
-    let environment = TestEnvironment::detect(true, node);
     let (mut shared, mut alone) = (Vec::new(), Vec::new());
     for binary in binaries {
-        let mut names = binary.select(filter, &environment, summary)?;
+        let mut names = binary.select(filter, environment, summary)?;
         alone.extend(names.extract_if(.., |name| name.contains(ALONE)).map(|name| (binary, name)));
         shared.push((binary, names));
     }

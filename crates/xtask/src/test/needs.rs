@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `a cluster` | A lab cluster can start |
 //! | `a node` | That cluster can run pods |
+//! | `Kubernetes 1.MINOR` | The lab runs that version, or a newer one |
 //! | `STANCHION_CHARTS`, `STANCHION_RELEASED_BIN` | The variable is set |
 //! | `NAME VERSION... in STANCHION_CHARTS` | That folder has the chart at each version |
 //! | A path that starts with `../` | The path exists, from the root of the checkout |
@@ -14,10 +15,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use crate::tools::pins::KubernetesVersion;
+
 /// The programs that `cargo xtask test` puts on `PATH` before any test runs.
 const PROGRAMS: [&str; 5] = ["cosign", "docker-registry", "helm", "kubectl", "kustomize"];
 
 pub struct TestEnvironment {
+    kubernetes: KubernetesVersion,
     cluster: bool,
     node: bool,
     charts: Option<PathBuf>,
@@ -25,9 +29,10 @@ pub struct TestEnvironment {
 }
 
 impl TestEnvironment {
-    pub fn detect(cluster: bool, node: bool) -> Self {
+    pub fn detect(kubernetes: KubernetesVersion, cluster: bool, node: bool) -> Self {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         Self {
+            kubernetes,
             cluster,
             node,
             charts: variable("STANCHION_CHARTS").map(PathBuf::from),
@@ -59,6 +64,12 @@ impl TestEnvironment {
         {
             return Ok(versions.split(' ').all(|version| self.has_chart(name, version)));
         }
+        // A version that the lab never runs is an unknown need.
+        if let Some(Ok(minor)) = need.strip_prefix("Kubernetes 1.").map(str::parse::<u32>)
+            && minor <= KubernetesVersion::Newest.minor()
+        {
+            return Ok(minor <= self.kubernetes.minor());
+        }
         Ok(match need {
             "a cluster" => self.cluster,
             "a node" => self.node,
@@ -82,9 +93,10 @@ impl TestEnvironment {
 
 #[cfg(test)]
 impl TestEnvironment {
-    /// A cluster with no node, and nothing else.
+    /// The oldest Kubernetes with no node, and nothing else.
     pub(super) fn example() -> Self {
-        Self { cluster: true, node: false, charts: None, released_binary: false }
+        let kubernetes = KubernetesVersion::Oldest;
+        Self { kubernetes, cluster: true, node: false, charts: None, released_binary: false }
     }
 }
 
@@ -116,6 +128,21 @@ mod tests {
     fn an_unknown_need_is_an_error() {
         let error = TestEnvironment::example().skip_reason("needs a node, a clutser").unwrap_err();
         assert!(error.to_string().starts_with("unknown need `a clutser`"), "{error}");
+    }
+
+    #[test]
+    fn a_test_that_needs_a_newer_kubernetes_is_skipped() {
+        assert_eq!(skip_reason("needs Kubernetes 1.30"), None);
+        assert_eq!(
+            skip_reason("needs a cluster, Kubernetes 1.31").unwrap(),
+            "needs Kubernetes 1.31"
+        );
+        let kubernetes = KubernetesVersion::Newest;
+        let newest = TestEnvironment { kubernetes, ..TestEnvironment::example() };
+        assert!(newest.meets("Kubernetes 1.34").unwrap());
+        for typo in ["Kubernetes 1.310", "Kubernetes 1.31.0", "Kubernetes 31"] {
+            assert!(newest.meets(typo).is_err(), "{typo}");
+        }
     }
 
     #[test]

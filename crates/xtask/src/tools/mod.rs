@@ -2,6 +2,7 @@
 
 mod apt;
 mod download;
+mod go;
 pub mod pins;
 mod search_path;
 
@@ -98,11 +99,14 @@ impl Tools {
 
     fn install(&self, pin: &PinnedTool, folder: &Path) -> Result<()> {
         let conda = ["micromamba", "mamba", "conda"].iter().find_map(|name| self.find(name).ok());
-        if let Some(conda) = conda {
-            match self.install_with_conda(&conda, pin, folder) {
-                Ok(()) => return Ok(()),
-                Err(error) => eprintln!("{error:#}\nTrying the makers' download instead."),
-            }
+        let installed = match pin.go_module {
+            Some(module) => self.find("go").ok().map(|go| go::build(&go, module, pin, folder)),
+            None => conda.map(|conda| self.install_with_conda(&conda, pin, folder)),
+        };
+        match installed {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(error)) => eprintln!("{error:#}\nTrying the makers' download instead."),
+            None => {}
         }
         self.require_system(&[apt::CURL, apt::CA_ROOTS])?;
         download::install(pin, folder)

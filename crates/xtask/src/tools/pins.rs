@@ -13,6 +13,8 @@ pub fn architecture() -> &'static str {
 pub struct PinnedTool {
     /// The project's package on conda-forge.
     pub package: &'static str,
+    /// The Go module to build its one program from, if conda-forge lacks this version.
+    pub go_module: Option<&'static str>,
     pub version: &'static str,
     pub programs: &'static [&'static str],
     /// Makes each of the programs print its version.
@@ -25,6 +27,7 @@ pub struct PinnedTool {
 
 pub const KUBECTL: PinnedTool = PinnedTool {
     package: "kubernetes-client",
+    go_module: None,
     version: "1.34.3",
     programs: &["kubectl"],
     version_arguments: &["version", "--client"],
@@ -32,22 +35,48 @@ pub const KUBECTL: PinnedTool = PinnedTool {
     checksum_url: "https://dl.k8s.io/release/v{version}/bin/linux/{arch}/{program}.sha256",
 };
 
-pub const CONTROL_PLANE: PinnedTool = PinnedTool {
-    package: "kubernetes-server",
-    programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
-    version_arguments: &["--version"],
-    ..KUBECTL
-};
+/// The oldest and the newest minor version that Stanchion supports.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum KubernetesVersion {
+    #[value(name = "1.30")]
+    Oldest,
+    #[default]
+    #[value(name = "1.34")]
+    Newest,
+}
 
-pub const NODE: PinnedTool = PinnedTool {
-    package: "kubernetes-node",
-    programs: &["kubelet", "kube-proxy"],
-    ..CONTROL_PLANE
-};
+impl KubernetesVersion {
+    pub fn minor(self) -> u32 {
+        match self {
+            Self::Oldest => 30,
+            Self::Newest => 34,
+        }
+    }
 
+    pub fn control_plane(self) -> PinnedTool {
+        PinnedTool {
+            package: "kubernetes-server",
+            version: match self {
+                Self::Oldest => "1.30.3",
+                Self::Newest => "1.34.3",
+            },
+            programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+            version_arguments: &["--version"],
+            ..KUBECTL
+        }
+    }
+
+    pub fn node(self) -> PinnedTool {
+        let programs = &["kubelet", "kube-proxy"];
+        PinnedTool { package: "kubernetes-node", programs, ..self.control_plane() }
+    }
+}
+
+/// Before 3.5, etcd refuses to start on Arm.
 pub const ETCD: PinnedTool = PinnedTool {
     package: "etcd",
-    version: "3.4.16",
+    go_module: Some("go.etcd.io/etcd/server/v3"),
+    version: "3.5.21",
     programs: &["etcd"],
     version_arguments: &["--version"],
     url: "https://github.com/etcd-io/etcd/releases/download/v{version}/etcd-v{version}-linux-{arch}.tar.gz",
@@ -56,6 +85,7 @@ pub const ETCD: PinnedTool = PinnedTool {
 
 pub const HELM: PinnedTool = PinnedTool {
     package: "kubernetes-helm",
+    go_module: None,
     version: "4.2.0",
     programs: &["helm"],
     version_arguments: &["version", "--short"],
@@ -65,6 +95,7 @@ pub const HELM: PinnedTool = PinnedTool {
 
 pub const HELMFILE: PinnedTool = PinnedTool {
     package: "helmfile",
+    go_module: None,
     version: "1.5.2",
     programs: &["helmfile"],
     version_arguments: &["--version"],
@@ -74,6 +105,7 @@ pub const HELMFILE: PinnedTool = PinnedTool {
 
 pub const KUSTOMIZE: PinnedTool = PinnedTool {
     package: "kustomize",
+    go_module: None,
     version: "5.8.1",
     programs: &["kustomize"],
     version_arguments: &["version"],
@@ -83,6 +115,7 @@ pub const KUSTOMIZE: PinnedTool = PinnedTool {
 
 pub const COSIGN: PinnedTool = PinnedTool {
     package: "cosign",
+    go_module: None,
     version: "3.0.4",
     programs: &["cosign"],
     version_arguments: &["version"],
@@ -92,6 +125,7 @@ pub const COSIGN: PinnedTool = PinnedTool {
 
 pub const ACTIONLINT: PinnedTool = PinnedTool {
     package: "actionlint",
+    go_module: None,
     version: "1.7.12",
     programs: &["actionlint"],
     version_arguments: &["-version"],
