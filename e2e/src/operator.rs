@@ -166,10 +166,10 @@ impl Operator {
         rest.split(['"', ' ']).next()?.parse().ok()
     }
 
-    /// The command line of each run of helm or kustomize so far.
+    /// The command line of each run of helm or kustomize so far, but for `helm version`.
     pub fn renders(&self) -> Vec<String> {
         let runs = fs::read_to_string(self.folder.join("renders")).unwrap_or_default();
-        runs.lines().map(str::to_owned).collect()
+        runs.lines().filter(|run| !run.starts_with("helm version")).map(str::to_owned).collect()
     }
 
     pub fn pid(&self) -> u32 {

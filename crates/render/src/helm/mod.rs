@@ -8,6 +8,7 @@
 mod hooks;
 mod schema;
 mod stderr;
+mod version;
 
 pub use hooks::separate_hooks;
 use secrecy::ExposeSecret;
@@ -53,6 +54,7 @@ pub fn template(
             ));
         }
     };
+    version::check(sandbox)?;
     let scratch = ScratchDir::new()?;
     let mut helm = Invocation {
         program: "helm",
