@@ -45,6 +45,10 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      # Some Arm kernels have pages of 64 KiB, and jemalloc aborts on pages larger than it was built for.
+      - name: Build for any Arm machine
+        if: matrix.arch == 'arm64'
+        run: echo JEMALLOC_SYS_WITH_LG_PAGE=16 >>"$GITHUB_ENV"
       - run: cargo xtask image
       - name: Push
         env:
@@ -85,29 +89,60 @@ jobs:
     strategy:
       matrix:
         include:
-          - {arch: amd64, runner: ubuntu-24.04}
-          - {arch: arm64, runner: ubuntu-24.04-arm}
+          - {platform: linux-amd64, target: x86_64-unknown-linux-musl, runner: ubuntu-24.04}
+          - {platform: linux-arm64, target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm}
+          - {platform: darwin-amd64, target: x86_64-apple-darwin, runner: macos-15-intel}
+          - {platform: darwin-arm64, target: aarch64-apple-darwin, runner: macos-15}
     runs-on: ${{ matrix.runner }}
     permissions:
       contents: write
     env:
       STANCHION_RELEASE_IMAGE: ${{ needs.draft.outputs.image }}
+      TARGET: ${{ matrix.target }}
+      BINARY: target/${{ matrix.target }}/release/stanchion
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --locked --release --package stanchion
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - name: Install a C compiler for musl
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends musl-tools
+          echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
+      # Large pages, as for the image. GCC's out-of-line atomics need glibc.
+      - name: Build for any Arm machine
+        if: matrix.platform == 'linux-arm64'
+        run: |
+          echo JEMALLOC_SYS_WITH_LG_PAGE=16 >>"$GITHUB_ENV"
+          echo "CFLAGS_${TARGET//-/_}=-mno-outline-atomics" >>"$GITHUB_ENV"
+      - run: cargo build --locked --release --package stanchion --target "$TARGET"
+      - name: The binary is static, so it starts in an empty root
+        if: runner.os == 'Linux'
+        run: |
+          mkdir empty
+          cp "$BINARY" empty
+          sudo chroot empty /stanchion --version
+      - name: The binary loads only libraries of macOS
+        if: runner.os == 'macOS'
+        run: otool -L "$BINARY" | awk 'NR > 1 && $1 !~ "^/(usr/lib|System/Library)/" { print; bad = 1 } END { exit bad }'
+      - name: The binary works
+        run: |
+          test "$("$BINARY" --version)" = "stanchion ${GITHUB_REF_NAME#v}"
+          "$BINARY" install --print | grep -F "$STANCHION_RELEASE_IMAGE"
       - name: Upload
         env:
-          ARCH: ${{ matrix.arch }}
+          ARCHIVE: stanchion-${{ matrix.platform }}.tar.gz
+          # Keeps the tar of macOS from adding a file of attributes for each file.
+          COPYFILE_DISABLE: "1"
           GH_TOKEN: ${{ github.token }}
         run: |
           mkdir dist
-          cp target/release/stanchion LICENSE dist
+          cp "$BINARY" LICENSE dist
           ln -s stanchion dist/kubectl-stanchion
-          tar -czf "stanchion-linux-$ARCH.tar.gz" -C dist stanchion kubectl-stanchion LICENSE
-          gh release upload "$GITHUB_REF_NAME" --clobber "stanchion-linux-$ARCH.tar.gz"
+          tar -czf "$ARCHIVE" -C dist stanchion kubectl-stanchion LICENSE
+          gh release upload "$GITHUB_REF_NAME" --clobber "$ARCHIVE"
 
   publish:
     needs: [draft, binaries]
