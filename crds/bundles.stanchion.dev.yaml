@@ -438,10 +438,27 @@ spec:
                     values:
                       description: Rewrites of chart values, for every render at or above this version.
                       items:
-                        description: Exactly one of `move` and `remove`.
+                        description: Exactly one of `move`, `remove` and `fill`.
                         maxProperties: 1
                         minProperties: 1
                         properties:
+                          fill:
+                            description: Adds the keys that a map lacks, if the map is set.
+                            nullable: true
+                            properties:
+                              path:
+                                description: The map, as a JSON pointer.
+                                maxLength: 1024
+                                pattern: ^/
+                                type: string
+                              with:
+                                description: The keys that it must have, each with the value to add.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - path
+                            - with
+                            type: object
                           move:
                             description: Moves a value, unless the new place is already set.
                             nullable: true
@@ -489,6 +506,27 @@ spec:
                 - version
                 - name
                 x-kubernetes-list-type: map
+              movedImages:
+                description: |-
+                  Images that are no longer where the source says. These rewrites come before the
+                  Installation's mirrors.
+                items:
+                  description: One prefix rewrite.
+                  properties:
+                    from:
+                      description: The prefix to replace.
+                      minLength: 1
+                      type: string
+                    to:
+                      description: What replaces it.
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 64
+                type: array
               namespace:
                 description: The namespace for components that name none.
                 maxLength: 63

@@ -6,6 +6,9 @@ spec:
   source:
     url: https://github.com/loft-sh/cluster-api-provider-vcluster/releases/download/v{version}/infrastructure-components.yaml
   namespace: cluster-api-provider-vcluster-system
+  # The metrics sidecar's copy under gcr.io has been deleted. Its makers publish the same tags here.
+  movedImages:
+    - {from: gcr.io/kubebuilder/kube-rbac-proxy, to: quay.io/brancz/kube-rbac-proxy}
   provider: {type: Infrastructure, name: vcluster}
   requires:
     cert-manager: ">=1"

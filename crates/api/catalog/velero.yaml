@@ -64,3 +64,30 @@ spec:
       digest: sha256:cd23589ad1b2d25cdd3220f6866b3f6f4c5683c4c09494e76a14700b33f81f83
       upgradeFrom: ">=11.0.0"
       kubernetes: ">=1.16"
+  migrations:
+    # Velero 1.17 reads these from a ConfigMap only, and the chart refuses the old keys, even empty.
+    - name: maintenance-config-map
+      version: 11.0.0
+      reversible: true
+      values:
+        - move:
+            from: /configuration/repositoryMaintenanceJob/requests/cpu
+            to: /configuration/repositoryMaintenanceJob/repositoryConfigData/global/podResources/cpuRequest
+        - move:
+            from: /configuration/repositoryMaintenanceJob/requests/memory
+            to: /configuration/repositoryMaintenanceJob/repositoryConfigData/global/podResources/memoryRequest
+        - move:
+            from: /configuration/repositoryMaintenanceJob/limits/cpu
+            to: /configuration/repositoryMaintenanceJob/repositoryConfigData/global/podResources/cpuLimit
+        - move:
+            from: /configuration/repositoryMaintenanceJob/limits/memory
+            to: /configuration/repositoryMaintenanceJob/repositoryConfigData/global/podResources/memoryLimit
+        - move:
+            from: /configuration/repositoryMaintenanceJob/latestJobsCount
+            to: /configuration/repositoryMaintenanceJob/repositoryConfigData/global/keepLatestMaintenanceJobs
+        - remove: /configuration/repositoryMaintenanceJob/requests
+        - remove: /configuration/repositoryMaintenanceJob/limits
+        # With only some of the four, Velero starts no maintenance Job. "0" means unbounded.
+        - fill:
+            path: /configuration/repositoryMaintenanceJob/repositoryConfigData/global/podResources
+            with: {cpuRequest: "0", memoryRequest: "0", cpuLimit: "0", memoryLimit: "0"}

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use stanchion_model::{Constraint, Digest, Version};
 
 use crate::{
-    Condition, Json, Migration, Name, Pointer, Source, health::CustomHealthRule, schema::is_default,
+    Condition, Json, Migration, Mirror, Name, Pointer, Source, health::CustomHealthRule,
+    schema::is_default,
 };
 
 /// What is known about one piece of software across its versions.
@@ -32,6 +33,11 @@ pub struct BundleSpec {
     /// Chart values, beneath the component's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub values: Option<Json>,
+    /// Images that are no longer where the source says. These rewrites come before the
+    /// Installation's mirrors.
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moved_images: Vec<Mirror>,
     /// The versions of other bundles that this one needs, by bundle name. It implies `dependsOn`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: BTreeMap<String, Constraint>,

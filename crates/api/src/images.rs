@@ -106,17 +106,43 @@ fn after<'a>(image: &'a str, prefix: &str) -> Option<&'a str> {
     (prefix.contains('/') || rest.starts_with('/') || is_tag).then_some(rest)
 }
 
-/// `nginx` is `docker.io/library/nginx`.
+/// `nginx` is `docker.io/library/nginx`. `None` for a text that names no image.
 fn in_full(image: &str) -> Option<String> {
+    if is_placeholder(image) {
+        return None;
+    }
     let on_hub = match image.split_once('/') {
         Some(("docker.io" | "index.docker.io", path)) => path,
         Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => {
             return Some(image.to_owned());
         }
-        _ if image.is_empty() => return None,
         _ => image,
     };
     Some(format!("docker.io/{}{on_hub}", if on_hub.contains('/') { "" } else { "library/" }))
+}
+
+/// Whether a container's `image` is left for something else to fill in or to match. A template such
+/// as `quay.io/a/b:{{tag}}` is no placeholder, since its registry is known.
+fn is_placeholder(image: &str) -> bool {
+    // Istio's injector replaces exactly this word.
+    let is_injected = image == "auto";
+    // Policies, such as Kyverno's, match images with these.
+    let is_pattern = image.contains(['*', '?']);
+    let is_url_or_id = image.contains("://") || image.starts_with("sha256:");
+    // What comes first decides the registry: a host, or a name on Docker Hub.
+    let has_literal_start = match image.split_once('/') {
+        Some((host, _)) if host.contains(['.', ':']) => {
+            host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c))
+        }
+        _ => image.split(['/', ':', '@']).next().is_some_and(is_repository_name),
+    };
+    is_injected || is_pattern || is_url_or_id || !has_literal_start
+}
+
+fn is_repository_name(name: &str) -> bool {
+    let is_alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    name.starts_with(is_alphanumeric)
+        && name.chars().all(|c| is_alphanumeric(c) || "._-".contains(c))
 }
 
 #[cfg(test)]
@@ -146,5 +172,40 @@ mod tests {
         ] {
             assert_eq!(rewrite(image, &mirrors).as_deref(), expected, "{image}");
         }
+    }
+
+    #[test]
+    fn placeholders_and_patterns_are_neither_mirrored_nor_listed() {
+        let mirrors = [Mirror { from: "docker.io".into(), to: "m.test".into() }];
+        for image in [
+            "auto",
+            " ",
+            "-",
+            "IMAGE_PLACEHOLDER",
+            "<image>",
+            "$(IMAGE)",
+            "${IMAGE}:1",
+            "$(params.registry)/a",
+            "{{inputs.parameters.image}}",
+            "{{ registry }}/a:1",
+            "*",
+            "?*",
+            "!*:latest",
+            "!nginx",
+            "docker.io/* | quay.io/*",
+            "ko://example.com/cmd/a",
+            "sha256:0f",
+        ] {
+            assert_eq!((in_full(image), rewrite(image, &mirrors)), (None, None), "{image}");
+        }
+        for (image, expected) in [
+            ("auto:1", "m.test/library/auto:1"),
+            ("a/auto", "m.test/a/auto"),
+            ("my_app.v2@sha256:0f", "m.test/library/my_app.v2@sha256:0f"),
+            ("nginx:{{inputs.parameters.tag}}", "m.test/library/nginx:{{inputs.parameters.tag}}"),
+        ] {
+            assert_eq!(rewrite(image, &mirrors).as_deref(), Some(expected));
+        }
+        assert_eq!(in_full("[::1]:5000/a").as_deref(), Some("[::1]:5000/a"));
     }
 }

@@ -42,7 +42,7 @@ pub enum When {
     After,
 }
 
-/// Exactly one of `move` and `remove`.
+/// Exactly one of `move`, `remove` and `fill`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
 pub struct Rewrite {
@@ -53,6 +53,17 @@ pub struct Rewrite {
     /// Removes the value at this JSON pointer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remove: Option<Pointer>,
+    /// Adds the keys that a map lacks, if the map is set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fill: Option<ValueFill>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ValueFill {
+    /// The map, as a JSON pointer.
+    pub path: Pointer,
+    /// The keys that it must have, each with the value to add.
+    pub with: Json,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -24,6 +24,9 @@ pub struct Inputs {
     pub patches: Vec<KustomizePatch>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_mirrors: Vec<Mirror>,
+    /// The Bundle's rewrites, which come before `image_mirrors`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moved_images: Vec<Mirror>,
     /// `None` keeps all that is rendered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only: Option<Definitions>,

@@ -58,7 +58,8 @@ fn run(
     let mut reader = PackageReader {
         output: RenderOutput::new(sandbox),
         sandbox,
-        substitution: variables.map(|values| VariableSubstitution::new(values, sandbox)),
+        substitution: variables
+            .map(|values| VariableSubstitution::new(values, request.provider.is_some(), sandbox)),
     };
 
     let read = reader.read_package(content, &request, secrets);
@@ -78,6 +79,7 @@ fn run(
     if let Some(wanted) = &request.inputs.only {
         definitions::keep(&mut output.objects, wanted)?;
     }
+    images::mirror(&mut output.objects, &request.inputs.moved_images);
     images::mirror(&mut output.objects, &request.inputs.image_mirrors);
 
     let render = if is_chart {

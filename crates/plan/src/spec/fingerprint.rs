@@ -38,7 +38,11 @@ impl<'a> Fingerprinter<'a> {
             let rewrites: Vec<_> = passed.iter().flat_map(|each| &each.values).collect();
             (source.location(), source.path, &bundle.values, &bundle.provider, rewrites)
         });
-        Digest::of_json(&(given, self.catalog_name(), bundle))
+        let digest = Digest::of_json(&(given, self.catalog_name(), bundle));
+        match self.users_bundle() {
+            Some(it) if !it.moved_images.is_empty() => Digest::of_json(&(digest, &it.moved_images)),
+            _ => digest,
+        }
     }
 
     pub fn target_digest(

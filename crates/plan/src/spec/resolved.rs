@@ -142,6 +142,7 @@ impl DesiredState {
             variables: substitutes.then_some(variables),
             patches: spec.patches.clone(),
             image_mirrors: installation.mirrors.images.clone(),
+            moved_images: Vec::new(),
             only: spec.only.map(|_| Definitions { conversion: references.conversion }),
             secrets: Redactor::default(),
         };
@@ -160,6 +161,7 @@ impl DesiredState {
         let mut warnings = references.warnings;
         warnings.extend(bundle.deprecated.clone());
         warnings.extend(rewrite_and_add_defaults(&mut inputs.values, &bundle, &version));
+        inputs.moved_images.clone_from(&bundle.moved_images);
         inputs.secrets = references.secrets;
 
         let namespace = spec.namespace.as_ref().or(bundle.namespace.as_ref()).unwrap_or(&spec.name);
@@ -220,6 +222,7 @@ impl DesiredState {
         let given = Inputs {
             values: self.given_values.clone(),
             image_mirrors: mirrors.to_vec(),
+            moved_images: Vec::new(),
             secrets: Redactor::default(),
             ..self.inputs.clone()
         };

@@ -5,7 +5,7 @@
 //! and a map is never moved into itself.
 
 use serde_json::{Map, Value};
-use stanchion_api::{Migration, ValueMove};
+use stanchion_api::{Migration, ValueFill, ValueMove};
 use stanchion_model::values::{entry, is_within, remove};
 
 /// Applies the `values` rewrites of `migrations` in order. Returns a warning for each that changed
@@ -21,10 +21,11 @@ pub fn apply(values: &mut Value, migrations: &[&Migration]) -> Vec<String> {
             let mut later = rewrites[index + 1..].iter().filter_map(|(_, r)| r.relocate.as_ref());
             later.any(|next| is_within(&next.to, place) && values.pointer(&next.from).is_none())
         };
-        let change = match (&rewrite.relocate, &rewrite.remove) {
-            (Some(places), _) if !is_reused(&places.from, values) => relocate(values, places),
-            (None, Some(place)) if !is_reused(place, values) => take(values, place)
+        let change = match (&rewrite.relocate, &rewrite.remove, &rewrite.fill) {
+            (Some(places), ..) if !is_reused(&places.from, values) => relocate(values, places),
+            (None, Some(place), _) if !is_reused(place, values) => take(values, place)
                 .map(|_| format!("the value {place} is no longer used and was dropped; remove it")),
+            (None, None, Some(keys)) if !is_reused(&keys.path, values) => fill(values, keys),
             _ => None,
         };
         let (name, version) = (&migration.name, &migration.version);
@@ -53,6 +54,21 @@ fn relocate(values: &mut Value, ValueMove { from, to }: &ValueMove) -> Option<St
     };
     *values = moved;
     Some(change)
+}
+
+fn fill(values: &mut Value, ValueFill { path, with }: &ValueFill) -> Option<String> {
+    let map = values.pointer_mut(path)?.as_object_mut()?;
+    let mut added = Vec::new();
+    for (key, value) in with.0.as_object()? {
+        if !map.contains_key(key) {
+            map.insert(key.clone(), value.clone());
+            added.push(key.as_str());
+        }
+    }
+    if added.is_empty() {
+        return None;
+    }
+    Some(format!("the value {path} lacks {}, so defaults were added; set them", added.join(", ")))
 }
 
 /// Takes a key out of its map, along with the maps that this empties, which a chart's schema may
@@ -127,6 +143,39 @@ mod tests {
         let rewrites = [moving("/b", "/c"), moving("/a", "/b")];
         assert_eq!(rewritten(json!({"a": 1, "b": 2}), &rewrites).0, json!({"b": 1, "c": 2}));
         assert_eq!(rewritten(json!({"a": 1}), &rewrites).0, json!({"b": 1}));
+    }
+
+    #[test]
+    fn only_a_map_that_is_set_is_filled() {
+        let fill = [json!({"fill": {"path": "/a", "with": {"x": 0, "y": 0}}})];
+        let (values, warnings) = rewritten(json!({"a": {"x": 1}}), &fill);
+        assert_eq!(values, json!({"a": {"x": 1, "y": 0}}));
+        assert!(warnings[0].contains("/a lacks y,"), "{warnings:?}");
+        for values in [json!({}), json!({"a": null}), json!({"a": [1]})] {
+            assert_eq!(rewritten(values.clone(), &fill), (values, vec![]));
+        }
+    }
+
+    #[test]
+    fn the_catalog_moves_veleros_maintenance_settings_to_its_config_map() {
+        let velero = stanchion_api::catalog::find("velero").unwrap();
+        let at = |version: &str, job: &Value| {
+            let mut values = json!({"configuration": {"repositoryMaintenanceJob": job}});
+            apply(&mut values, &velero.migrations_between(None, &version.parse().unwrap()));
+            values["configuration"]["repositoryMaintenanceJob"].clone()
+        };
+        let old = json!({
+            "requests": {"cpu": "500m", "memory": "512Mi"}, "limits": {"memory": "1Gi"}, "latestJobsCount": 5,
+        });
+        let new = json!({"repositoryConfigData": {"global": {
+            "keepLatestMaintenanceJobs": 5,
+            "podResources": {"cpuRequest": "500m", "memoryRequest": "512Mi", "cpuLimit": "0", "memoryLimit": "1Gi"},
+        }}});
+        assert_eq!(at("10.1.3", &old), old);
+        assert_eq!(at("11.0.0", &old), new);
+        assert_eq!(at("12.1.0", &new), new);
+        // Chart 10's own values.yaml has these keys with no value, which chart 11 refuses too.
+        assert_eq!(at("11.0.0", &json!({"requests": null, "limits": {}})), Value::Null);
     }
 
     #[test]

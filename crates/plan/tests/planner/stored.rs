@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use stanchion_api::{
     Fault, InstallationSpec,
     snapshot::{Render, Snapshot},
-    state::{Origin, Record},
+    state::{BundleLocation, Origin, Record},
 };
 use stanchion_model::{Digest, Version};
 use stanchion_plan::{
@@ -93,6 +93,23 @@ fn fingerprints_are_those_of_format_1() {
             "planOfAChange": plan_hash(resolved, Some(record)),
         });
         assert_eq!(computed, case["stored"], "{}", case["name"]);
+    }
+}
+
+#[test]
+fn moved_images_cause_a_render_only_in_a_users_bundle() {
+    let desired = |place: BundleLocation, moved: Value| {
+        let bundle = json!({"source": {"url": "https://example.com/a.yaml"}, "movedImages": moved});
+        let spec = json!({"components": [{"name": "shop", "version": "1.0.0"}]});
+        let resolved = resolved(&json!({"spec": spec, "bundle": bundle, "place": place}));
+        resolved.components["shop"].desired.clone().unwrap()
+    };
+    for (place, is_same) in [(BundleLocation::Catalog, true), (BundleLocation::OwnNamespace, false)]
+    {
+        let before = desired(place, json!([]));
+        let after = desired(place, json!([{"from": "old.test", "to": "new.test"}]));
+        assert_eq!(after.inputs.moved_images.len(), 1);
+        assert_eq!(before.render_digest == after.render_digest, is_same);
     }
 }
 

@@ -17,6 +17,11 @@ const MAX_NESTING: usize = 16;
 pub struct VariableSubstitution<'a> {
     values: &'a BTreeMap<String, String>,
     missing: BTreeSet<String>,
+    /// The unset variables that the current text has made optional.
+    optional: BTreeSet<String>,
+    /// Whether to misread `${V:?text}`, `${V:+text}` and `${V:text}` as clusterctl does, in place
+    /// of refusing them.
+    is_provider: bool,
     sandbox: &'a RenderSandbox,
     /// How many bytes of values have been read or written.
     spent: usize,
@@ -28,14 +33,20 @@ enum SubstitutionError {
 }
 
 impl<'a> VariableSubstitution<'a> {
-    pub fn new(values: &'a BTreeMap<String, String>, sandbox: &'a RenderSandbox) -> Self {
-        Self { values, missing: BTreeSet::new(), sandbox, spent: 0 }
+    pub fn new(
+        values: &'a BTreeMap<String, String>,
+        is_provider: bool,
+        sandbox: &'a RenderSandbox,
+    ) -> Self {
+        let (missing, optional) = Default::default();
+        Self { values, missing, optional, is_provider, sandbox, spent: 0 }
     }
 
     /// A variable that is missing counts as empty here, and fails [`Self::finish`].
     pub fn apply(&mut self, name: &str, text: &str) -> Result<String, Fault> {
         let mut rest = text;
-        self.expand(&mut rest, &[], 0, true).map_err(|error| {
+        self.optional.clear();
+        self.expand(&mut rest, &[], 0).map_err(|error| {
             let opened = text[..text.len() - rest.len()].rfind("${").unwrap_or(0);
             let line = 1 + text[..opened].matches('\n').count();
             let cause = match error {
@@ -64,13 +75,12 @@ impl<'a> VariableSubstitution<'a> {
         )))
     }
 
-    /// Reads up to one of `stops`. Where the result `is_used`, its variables must have values.
+    /// Reads up to one of `stops`.
     fn expand(
         &mut self,
         rest: &mut &str,
         stops: &[char],
         depth: usize,
-        is_used: bool,
     ) -> Result<String, SubstitutionError> {
         let mut out = String::new();
         loop {
@@ -84,7 +94,7 @@ impl<'a> VariableSubstitution<'a> {
             if rest.is_empty() || rest.starts_with(stops) {
                 return Ok(out);
             } else if consume(rest, "${") {
-                out.push_str(&self.variable(rest, depth + 1, is_used)?);
+                out.push_str(&self.variable(rest, depth + 1)?);
             } else if consume(rest, "$$") || consume(rest, "$") {
                 out.push('$');
             } else if consume(rest, "\\") {
@@ -96,12 +106,7 @@ impl<'a> VariableSubstitution<'a> {
     }
 
     /// Reads from after a `${` to after its `}`.
-    fn variable(
-        &mut self,
-        rest: &mut &str,
-        depth: usize,
-        is_used: bool,
-    ) -> Result<String, SubstitutionError> {
+    fn variable(&mut self, rest: &mut &str, depth: usize) -> Result<String, SubstitutionError> {
         if depth > MAX_NESTING {
             return Err(SubstitutionError::Syntax);
         }
@@ -114,23 +119,26 @@ impl<'a> VariableSubstitution<'a> {
         let known = self.values.get(name);
         let value = known.map_or("", String::as_str);
 
+        let defaults: &[_] =
+            if self.is_provider { &[":=", ":-", "=", ":?", ":+"] } else { &[":=", ":-", "="] };
+        let mut has_empty_default = false;
         let operation = if wants_length {
             VariableOperation::Length
-        } else if consume(rest, ":=") || consume(rest, ":-") || consume(rest, "=") {
-            VariableOperation::Default(self.expand(
-                rest,
-                &['}'],
-                depth,
-                is_used && value.is_empty(),
-            )?)
+        } else if defaults.iter().any(|sign| consume(rest, sign)) {
+            has_empty_default = rest.starts_with('}');
+            VariableOperation::Default(self.expand(rest, &['}'], depth)?)
         } else {
-            self.operation(rest, depth, is_used)?
+            self.operation(rest, depth)?
         };
         if name.is_empty() || !consume(rest, "}") {
             return Err(SubstitutionError::Syntax);
         }
-        if known.is_none() && is_used && !matches!(operation, VariableOperation::Default(_)) {
-            self.missing.insert(name.to_owned());
+        // clusterctl requires a value only where a variable first appears outside any other, and
+        // only if it has no argument there. `${V:=}` needs none here, but excuses no later `${V}`.
+        if known.is_none() && depth == 1 && !has_empty_default && !self.optional.contains(name) {
+            let names =
+                if operation.has_argument() { &mut self.optional } else { &mut self.missing };
+            names.insert(name.to_owned());
         }
         self.spent = self.spent.saturating_add(operation.cost(value));
         // The text and the objects read from it are in memory together.
@@ -145,9 +153,9 @@ impl<'a> VariableSubstitution<'a> {
         &mut self,
         rest: &mut &str,
         depth: usize,
-        is_used: bool,
     ) -> Result<VariableOperation, SubstitutionError> {
-        let mut word = |rest: &mut &str, stops: &[char]| self.expand(rest, stops, depth, is_used);
+        let is_provider = self.is_provider;
+        let mut word = |rest: &mut &str, stops: &[char]| self.expand(rest, stops, depth);
         let Some(sign) = rest.chars().next().filter(|sign| "^,#%/:".contains(*sign)) else {
             return Ok(VariableOperation::Keep);
         };
@@ -181,11 +189,13 @@ impl<'a> VariableSubstitution<'a> {
                 VariableOperation::Replace { mode, from, to }
             }
             _ => {
-                let number =
-                    |text: String| text.trim().parse().map_err(|_| SubstitutionError::Syntax);
-                let start = number(word(rest, &[':', '}'])?)?;
-                let length = consume(rest, ":").then(|| number(word(rest, &['}'])?)).transpose()?;
-                VariableOperation::Slice { start, length }
+                let start = word(rest, &[':', '}'])?;
+                let length = consume(rest, ":").then(|| word(rest, &['}'])).transpose()?;
+                match (start.trim().parse(), length.map(|it| it.trim().parse()).transpose()) {
+                    (Ok(start), Ok(length)) => VariableOperation::Slice { start, length },
+                    _ if is_provider => VariableOperation::Slice { start: 0, length: None },
+                    _ => return Err(SubstitutionError::Syntax),
+                }
             }
         })
     }

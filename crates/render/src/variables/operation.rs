@@ -38,6 +38,16 @@ pub enum ReplaceMode {
 }
 
 impl VariableOperation {
+    /// Whether text follows the operator. clusterctl takes any such text for a default.
+    pub fn has_argument(&self) -> bool {
+        match self {
+            Self::Keep | Self::Length | Self::Case { .. } => false,
+            Self::Default(_) | Self::Slice { .. } | Self::Trim { .. } | Self::Replace { .. } => {
+                true
+            }
+        }
+    }
+
     /// A bound on the bytes that [`Self::apply`] compares or writes.
     pub fn cost(&self, value: &str) -> usize {
         let passes = match self {

@@ -38,7 +38,7 @@ const PROVIDERS: [(&str, &str, &str); 5] = [
 ];
 
 #[test]
-#[ignore = "needs a cluster, ../shared/upstream"]
+#[ignore = "needs a cluster, Kubernetes 1.33, ../shared/upstream"]
 fn providers_install_in_order_and_upgrade_by_way_of_a_stop() {
     let cert_manager = lab::upstream("cert-manager/v1.21.1/cert-manager.yaml");
     let mirror = mirror();
@@ -159,6 +159,11 @@ fn assert_as_clusterctl_would_leave_them(t: &Test, versions: [&str; 5]) {
     assert_contains(&arguments(0), &["ClusterTopology=true", "--diagnostics-address=:8443"]);
     assert_contains(&arguments(2), &["ClusterTopology=false"]);
     assert_contains(&arguments(3), &["--enable-cloudstack-cks-sync=true"]);
+
+    let (_, namespace, name) = PROVIDERS[4];
+    let vcluster = t.object_in(namespace, "Deployment", name);
+    let sidecar = vcluster.field("/spec/template/spec/containers/1/image");
+    assert_eq!(sidecar, "quay.io/brancz/kube-rbac-proxy:v0.8.0");
 
     let entry = t.object_in("moved", PROVIDER, "infrastructure-cloudstack").get();
     assert_eq!([&entry["type"], &entry["providerName"]], ["InfrastructureProvider", "cloudstack"]);

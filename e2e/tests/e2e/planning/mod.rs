@@ -6,6 +6,7 @@ mod mirror;
 mod plan;
 mod plan_settings;
 mod removals;
+mod render;
 mod routes;
 
 use std::{path::Path, process::Command};
