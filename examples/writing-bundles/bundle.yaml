@@ -13,7 +13,7 @@ spec:
     - version: 1.1.1
     - version: 2.0.0
       upgradeFrom: ">=1.1"
-      kubernetes: ">=1.31"
+      kubernetes: ">=1.30"
   migrations:
     # The CRD of 2.0.0 has no spec.legacyId.
     - name: drop-legacy-ids

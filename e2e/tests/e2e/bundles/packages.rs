@@ -86,7 +86,7 @@ fn mirrors_take_the_place_of_a_source_and_of_its_images() {
 fn a_catalog_entry_keeps_its_values_route_and_digests_through_a_mirror() {
     let (t, mirror) = (Test::new(), Files::https());
     let template = templated("seen", "{{ .Chart.Version }} crds={{ .Values.crds.enabled }}");
-    for version in ["1.19.6", "1.20.3", "1.21.1"] {
+    for version in ["1.16.5", "1.17.4", "1.18.6"] {
         t.chart("cert-manager", version, &[("templates/a.yaml", &template)]);
     }
     let impostor = t.chart("dex", "0.24.0", &[("templates/a.yaml", &templated("dex", "impostor"))]);
@@ -94,23 +94,23 @@ fn a_catalog_entry_keeps_its_values_route_and_digests_through_a_mirror() {
 
     let sources = ["https://charts.jetstack.io", "https://charts.dexidp.io"]
         .map(|from| json!({"from": from, "to": mirror.url()}));
-    let components = [bundled("cert-manager", "1.19.6"), bundled("dex", "0.24.0")]
+    let components = [bundled("cert-manager", "1.16.5"), bundled("dex", "0.24.0")]
         .map(|component| component.with(json!({"namespace": "$APP", "wait": false})));
     let mirrors = json!({"sources": sources, "caSecretRef": {"name": "authority"}});
     let platform =
         t.install_in("$SYSTEM", "platform", json!({"components": components, "mirrors": mirrors}));
     assert_contains(&platform.await_reason("cert-manager", "ReferenceNotFound"), &["authority"]);
     secret(&t, "authority", "ca.crt", &fs::read_to_string(lab::authority()).unwrap());
-    platform.await_version("cert-manager", "1.19.6");
+    platform.await_version("cert-manager", "1.16.5");
     assert_contains(&platform.await_reason("dex", "DigestMismatch"), &[&impostor]);
     assert_eq!(t.value("dex"), Value::Null);
 
     let seen = t.object("ConfigMap", "seen");
     let before = seen.get();
-    platform.ask_for("cert-manager", "1.21.1");
-    platform.await_version("cert-manager", "1.21.1");
+    platform.ask_for("cert-manager", "1.18.6");
+    platform.await_version("cert-manager", "1.18.6");
     assert_eq!(
         seen.changes(&before, "/data/value"),
-        ["1.19.6 crds=true", "1.20.3 crds=true", "1.21.1 crds=true"]
+        ["1.16.5 crds=true", "1.17.4 crds=true", "1.18.6 crds=true"]
     );
 }
