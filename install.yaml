@@ -36,6 +36,17 @@ spec:
           spec:
             description: What is known about one piece of software across its versions.
             properties:
+              crds:
+                description: |-
+                  What to do with a chart's `crds/`, for components that do not say: `Upgrade` (default),
+                  `Create` or `Skip`.
+                enum:
+                - Upgrade
+                - Create
+                - Skip
+                - null
+                nullable: true
+                type: string
               deprecated:
                 description: A warning for whoever runs this, such as that it is no
                   longer maintained.
@@ -963,6 +974,28 @@ spec:
                       required:
                       - url
                       type: object
+                    crds:
+                      description: |-
+                        What to do with a chart's `crds/`: `Upgrade` them with the chart, only `Create` those that the
+                        cluster lacks, or `Skip` them. Default: the Bundle's, else `Upgrade`.
+                      enum:
+                      - Upgrade
+                      - Create
+                      - Skip
+                      - null
+                      nullable: true
+                      type: string
+                    deletionPolicy:
+                      description: |-
+                        What uninstalling this component does, in place of the Installation's policy, unless that is
+                        `Orphan`. It is recorded, and so holds once the entry is removed.
+                      enum:
+                      - Delete
+                      - Orphan
+                      - Purge
+                      - null
+                      nullable: true
+                      type: string
                     dependsOn:
                       description: 'Components that must be healthy first: `name`,
                         or `installation/name` in this namespace.'
@@ -1533,6 +1566,16 @@ spec:
                         whose cluster still stores that version.'
                       nullable: true
                       type: string
+                    deletionPolicy:
+                      description: Its own `deletionPolicy`, once that is recorded
+                        and its entry can be removed.
+                      enum:
+                      - Delete
+                      - Orphan
+                      - Purge
+                      - null
+                      nullable: true
+                      type: string
                     digest:
                       description: The digest of the source of `version`.
                       maxLength: 71
@@ -1890,6 +1933,28 @@ spec:
                             required:
                             - url
                             type: object
+                          crds:
+                            description: |-
+                              What to do with a chart's `crds/`: `Upgrade` them with the chart, only `Create` those that the
+                              cluster lacks, or `Skip` them. Default: the Bundle's, else `Upgrade`.
+                            enum:
+                            - Upgrade
+                            - Create
+                            - Skip
+                            - null
+                            nullable: true
+                            type: string
+                          deletionPolicy:
+                            description: |-
+                              What uninstalling this component does, in place of the Installation's policy, unless that is
+                              `Orphan`. It is recorded, and so holds once the entry is removed.
+                            enum:
+                            - Delete
+                            - Orphan
+                            - Purge
+                            - null
+                            nullable: true
+                            type: string
                           dependsOn:
                             description: 'Components that must be healthy first: `name`,
                               or `installation/name` in this namespace.'
@@ -2489,6 +2554,28 @@ spec:
                           required:
                           - url
                           type: object
+                        crds:
+                          description: |-
+                            What to do with a chart's `crds/`: `Upgrade` them with the chart, only `Create` those that the
+                            cluster lacks, or `Skip` them. Default: the Bundle's, else `Upgrade`.
+                          enum:
+                          - Upgrade
+                          - Create
+                          - Skip
+                          - null
+                          nullable: true
+                          type: string
+                        deletionPolicy:
+                          description: |-
+                            What uninstalling this component does, in place of the Installation's policy, unless that is
+                            `Orphan`. It is recorded, and so holds once the entry is removed.
+                          enum:
+                          - Delete
+                          - Orphan
+                          - Purge
+                          - null
+                          nullable: true
+                          type: string
                         dependsOn:
                           description: 'Components that must be healthy first: `name`,
                             or `installation/name` in this namespace.'
@@ -3380,6 +3467,28 @@ spec:
                       required:
                       - url
                       type: object
+                    crds:
+                      description: |-
+                        What to do with a chart's `crds/`: `Upgrade` them with the chart, only `Create` those that the
+                        cluster lacks, or `Skip` them. Default: the Bundle's, else `Upgrade`.
+                      enum:
+                      - Upgrade
+                      - Create
+                      - Skip
+                      - null
+                      nullable: true
+                      type: string
+                    deletionPolicy:
+                      description: |-
+                        What uninstalling this component does, in place of the Installation's policy, unless that is
+                        `Orphan`. It is recorded, and so holds once the entry is removed.
+                      enum:
+                      - Delete
+                      - Orphan
+                      - Purge
+                      - null
+                      nullable: true
+                      type: string
                     dependsOn:
                       description: 'Components that must be healthy first: `name`,
                         or `installation/name` in this namespace.'

@@ -23,6 +23,17 @@ spec:
           spec:
             description: What is known about one piece of software across its versions.
             properties:
+              crds:
+                description: |-
+                  What to do with a chart's `crds/`, for components that do not say: `Upgrade` (default),
+                  `Create` or `Skip`.
+                enum:
+                - Upgrade
+                - Create
+                - Skip
+                - null
+                nullable: true
+                type: string
               deprecated:
                 description: A warning for whoever runs this, such as that it is no longer maintained.
                 nullable: true

@@ -123,6 +123,28 @@ spec:
                       required:
                       - url
                       type: object
+                    crds:
+                      description: |-
+                        What to do with a chart's `crds/`: `Upgrade` them with the chart, only `Create` those that the
+                        cluster lacks, or `Skip` them. Default: the Bundle's, else `Upgrade`.
+                      enum:
+                      - Upgrade
+                      - Create
+                      - Skip
+                      - null
+                      nullable: true
+                      type: string
+                    deletionPolicy:
+                      description: |-
+                        What uninstalling this component does, in place of the Installation's policy, unless that is
+                        `Orphan`. It is recorded, and so holds once the entry is removed.
+                      enum:
+                      - Delete
+                      - Orphan
+                      - Purge
+                      - null
+                      nullable: true
+                      type: string
                     dependsOn:
                       description: "Components that must be healthy first: `name`, or `installation/name` in this namespace."
                       items:
@@ -652,6 +674,15 @@ spec:
                   properties:
                     blockedBy:
                       description: "While it waits to drop a CRD version: an Installation whose cluster still stores that version."
+                      nullable: true
+                      type: string
+                    deletionPolicy:
+                      description: Its own `deletionPolicy`, once that is recorded and its entry can be removed.
+                      enum:
+                      - Delete
+                      - Orphan
+                      - Purge
+                      - null
                       nullable: true
                       type: string
                     digest:

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use stanchion_model::{Constraint, Digest, Version};
 
 use crate::{
-    Condition, Json, Migration, Mirror, Name, Pointer, Source, health::CustomHealthRule,
+    Condition, CrdPolicy, Json, Migration, Mirror, Name, Pointer, Source, health::CustomHealthRule,
     schema::is_default,
 };
 
@@ -38,6 +38,10 @@ pub struct BundleSpec {
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub moved_images: Vec<Mirror>,
+    /// What to do with a chart's `crds/`, for components that do not say: `Upgrade` (default),
+    /// `Create` or `Skip`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crds: Option<CrdPolicy>,
     /// The versions of other bundles that this one needs, by bundle name. It implies `dependsOn`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: BTreeMap<String, Constraint>,

@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, Duration, ObjectId, Version};
 
-use crate::{Json, Name, Pointer, Reference, Source, health::CustomHealthRule, schema::is_default};
+use crate::{
+    CrdPolicy, DeletionPolicy, Json, Name, Pointer, Reference, Source, health::CustomHealthRule,
+    schema::is_default,
+};
 
 /// One piece of software at one version.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +64,10 @@ pub struct Component {
     /// Kustomize patches, applied after rendering.
     #[serde(default, skip_serializing_if = "is_default")]
     pub patches: Vec<KustomizePatch>,
+    /// What to do with a chart's `crds/`: `Upgrade` them with the chart, only `Create` those that the
+    /// cluster lacks, or `Skip` them. Default: the Bundle's, else `Upgrade`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crds: Option<CrdPolicy>,
     /// Whether to wait for health. With `false`, applied counts as healthy. Default: `true`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wait: Option<bool>,
@@ -92,6 +99,10 @@ pub struct Component {
     /// Consent to risky changes, each good only while its version is asked for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow: Vec<Consent>,
+    /// What uninstalling this component does, in place of the Installation's policy, unless that is
+    /// `Orphan`. It is recorded, and so holds once the entry is removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: Option<DeletionPolicy>,
     /// Leave this component alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,

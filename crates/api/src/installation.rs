@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::Duration;
 
-use crate::{Component, InstallationStatus, Reference, schema::is_default};
+use crate::{Component, DeletionPolicy, InstallationStatus, Reference, schema::is_default};
 
 /// Pinned components that Stanchion installs, upgrades and keeps as declared.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,14 +73,6 @@ pub enum Approval {
     #[default]
     Automatic,
     Manual,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum DeletionPolicy {
-    #[default]
-    Delete,
-    Orphan,
-    Purge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -18,6 +18,8 @@ pub struct Write {
 /// Which existing objects a write may go over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overwrite {
+    /// None: one that exists is used as it is.
+    None,
     /// Only the component's own.
     Own,
     /// Also one that has lost its owner labels.

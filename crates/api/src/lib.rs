@@ -13,6 +13,7 @@ pub mod intent;
 pub mod meta;
 mod migration;
 pub mod observation;
+mod policy;
 mod reason;
 mod schema;
 mod set;
@@ -31,6 +32,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 pub use migration::*;
+pub use policy::*;
 pub use reason::*;
 pub use schema::{Json, Name, Pointer};
 pub use set::*;

@@ -29,6 +29,8 @@ pub struct LiveStatus {
     pub autoscaled: bool,
     /// For a CRD, the versions in which its objects may be stored.
     pub stored_versions: Vec<String>,
+    /// For a CRD that someone else has upgraded, how it says that it is newer than its render.
+    pub newer_crd: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +97,8 @@ pub enum FindingKind {
     Unchecked(String),
     /// The new CRD would invalidate or drop live data.
     UnsafeCrdChange(String),
+    /// Someone else's CRD says that it is newer than the one to apply, and how.
+    NewerCrd(String),
     DropsVersions(VersionDrop),
     /// The new CRD stores its objects in another version, this one.
     ChangesStorage(String),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stanchion_model::{Manifest, ObjectId, Redactor};
 
-use crate::{KustomizePatch, Mirror, meta::Owner, schema::is_default};
+use crate::{CrdPolicy, KustomizePatch, Mirror, meta::Owner, schema::is_default};
 
 /// What a render is made from, beside the source.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub struct Inputs {
     /// `None` keeps all that is rendered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only: Option<Definitions>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crds: CrdPolicy,
     /// Those of the values and variables that came from Secrets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets: Redactor,
@@ -148,7 +150,17 @@ impl Snapshot {
 
     /// Whether an object must be there before any hook runs: a Namespace, or a chart's `crds/`.
     pub fn is_prerequisite(&self, id: &ObjectId) -> bool {
-        id.kind.is_namespace() || (id.kind.is_crd() && self.render.chart_crds.contains(&id.name))
+        id.kind.is_namespace() || self.is_chart_crd(id)
+    }
+
+    pub fn is_chart_crd(&self, id: &ObjectId) -> bool {
+        id.kind.is_crd() && self.render.chart_crds.contains(&id.name)
+    }
+
+    /// Whether an object is written only if the cluster lacks it: a chart's CRD under `crds: Create`.
+    /// Once it exists, the chart is rendered again without it.
+    pub fn is_create_only(&self, id: &ObjectId) -> bool {
+        self.inputs.crds == CrdPolicy::Create && self.is_chart_crd(id)
     }
 
     /// The objects that are not in `baseline` as they are here.
@@ -157,6 +169,15 @@ impl Snapshot {
             baseline.is_none_or(|old| old.get(manifest.id()) != Some(manifest))
         };
         self.objects().iter().filter(differs).map(Manifest::id)
+    }
+
+    /// The same render, with `newer` objects added or in place of its own.
+    pub fn with_objects<'a>(&'a self, newer: impl IntoIterator<Item = &'a Manifest>) -> Self {
+        let all = self.objects().iter().chain(newer);
+        let objects: BTreeMap<_, _> = all.map(|manifest| (manifest.id(), manifest)).collect();
+        let mut merged = self.clone();
+        merged.render.objects = objects.into_values().cloned().collect();
+        merged
     }
 
     /// The same render, marked as another component's.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, Object, Version, abridge};
 
-use crate::{Reason, schema::is_default};
+use crate::{DeletionPolicy, Reason, schema::is_default};
 
 /// Keeps the status of 500 failing components within what etcd stores.
 pub const MESSAGE_BYTES: usize = 1500;
@@ -163,6 +163,9 @@ pub struct ComponentStatus {
     /// Why it is not healthy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub health_message: String,
+    /// Its own `deletionPolicy`, once that is recorded and its entry can be removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: Option<DeletionPolicy>,
     /// Objects that it no longer has, but which were not deleted because they may hold data.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: Vec<String>,

@@ -14,7 +14,7 @@ const AGGREGATOR: &str = "clusterrole-aggregation-controller";
 #[derive(Debug, PartialEq)]
 pub(crate) enum WriteDecision {
     Write,
-    /// Namespaces are shared, and another component manages this one.
+    /// The object is only to be created, or is a Namespace that another component manages.
     UseAsItIs,
     /// The object belongs to this component, or with `None` to someone else.
     Refuse(Option<Owner>),
@@ -23,6 +23,7 @@ pub(crate) enum WriteDecision {
 pub(crate) fn write(owner: &Owner, live: &Object, overwrite: Overwrite) -> WriteDecision {
     let is_namespace = live.id().kind.is_namespace();
     match (OwnerLabels::of(live), overwrite) {
+        (_, Overwrite::None) => WriteDecision::UseAsItIs,
         (OwnerLabels::Managed(other), _) if other == *owner => WriteDecision::Write,
         (OwnerLabels::Managed(_), _) if is_namespace => WriteDecision::UseAsItIs,
         (OwnerLabels::Released(other), _) if other.is_sibling_of(owner) => WriteDecision::Write,
@@ -134,6 +135,7 @@ mod tests {
             WriteDecision::Refuse(Some(owner("other")))
         );
         assert_eq!(decide(&others, Overwrite::Any), WriteDecision::Write);
+        assert_eq!(decide(&others, Overwrite::None), WriteDecision::UseAsItIs);
         assert_eq!(
             decide(&managed("Namespace", "a", "other"), Overwrite::Any),
             WriteDecision::UseAsItIs

@@ -13,6 +13,7 @@ use stanchion_model::{Manifest, Object, ObjectId};
 use crate::{
     Cluster, Error, drift,
     health::{self, JudgedHealth},
+    newer_crd::newer_crd,
     pods,
 };
 
@@ -77,6 +78,7 @@ impl ResourceManager<'_> {
             stored_versions: (live.list("/status/storedVersions").iter())
                 .filter_map(|version| Some(version.as_str()?.to_owned()))
                 .collect(),
+            newer_crd: newer_crd(self.owner, desired, live),
         })
     }
 

@@ -1,5 +1,6 @@
 //! What prune and uninstall delete, in which order, and what they keep.
 
+mod own_policy;
 mod workloads;
 
 use stanchion_e2e::*;

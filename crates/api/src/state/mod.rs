@@ -15,7 +15,7 @@ pub use revision::Revision;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, ObjectId, Version};
 
-use crate::{Reason, meta::Owner, schema::is_default};
+use crate::{DeletionPolicy, Reason, meta::Owner, schema::is_default};
 
 /// The newest format that this release reads, and the one that it writes.
 ///
@@ -71,6 +71,12 @@ pub struct Record {
     /// The objects that a render dropped and that were not deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: BTreeSet<ObjectId>,
+    /// The component's own `deletionPolicy`, for when its entry is gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// The Namespaces and CRDs that a purge keeps, because another component left objects there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spared: BTreeSet<ObjectId>,
     /// A hook with the policy `hook-failed`, to delete now that its failure is recorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed_hook: Option<ObjectId>,

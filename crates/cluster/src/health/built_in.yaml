@@ -130,6 +130,9 @@
   healthy: [Accepted, Programmed]
 - group: gateway.networking.k8s.io
   kinds: [GRPCRoute, HTTPRoute, TCPRoute, TLSRoute, UDPRoute]
+  exempt:
+    - cel: has(self.spec.rules) && size(self.spec.?parentRefs.orValue([])) == 0
+      message: it names no parent, so no controller reports on it
   healthy: [{list: parents, has: Accepted}]
 
 # GitOps Promoter. A commit that awaits promotion is its ordinary work, so only Ready counts.

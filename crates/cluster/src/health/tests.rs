@@ -181,6 +181,13 @@ fn an_object_that_no_controller_reports_on_is_not_waited_for() {
     };
     assert_eq!(repository(json!({"type": "oci"})), Health::Current);
     assert_eq!(repository(json!({})), waits(NOT_SEEN));
+
+    let route = |parents| {
+        let spec = json!({"rules": [{}], "parentRefs": parents});
+        health("gateway.networking.k8s.io/v1", "HTTPRoute", spec, Value::Null)
+    };
+    assert_eq!(route(json!([])), Health::Current);
+    assert_ne!(route(json!([{"name": "edge"}])), Health::Current);
 }
 
 #[test]

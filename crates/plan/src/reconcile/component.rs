@@ -34,6 +34,11 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
             None
         }
         ComponentState::Renaming(role) => rename::reconcile(planner, role),
+        // With no report, the status does not claim the new generation before the policy holds.
+        ComponentState::RecordingPolicy(record) => {
+            planner.commit(*record);
+            None
+        }
         ComponentState::Suspended => suspended(planner),
         ComponentState::UnknownTask(task) => Some(unknown_task(task)),
         ComponentState::Relocated(record) => relocated(planner, record),

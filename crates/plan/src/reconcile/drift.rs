@@ -31,7 +31,7 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
     let diff_target = planner.diff_target(snapshot);
     let corrects = mode == DriftMode::Correct && !component.policy.suspend;
 
-    let mut drifted = Vec::new();
+    let (mut drifted, mut left) = (Vec::new(), Vec::new());
     if mode != DriftMode::Disabled
         && let Some(cache) = planner.cache(&diff_target)
     {
@@ -40,7 +40,12 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
                 && !is_changed_by_halted_hop(planner, record, cache, id)
                 && !self_upgrade::may_be_rescued_by_hand(component, id)
             {
-                drifted.push((id, how));
+                match newer_crd(observation) {
+                    Some(newer) if !component.may_downgrade_crds() => {
+                        left.push(format!("{id}: it is not downgraded, since {newer}"));
+                    }
+                    _ => drifted.push((id, how)),
+                }
             }
         }
         if corrects {
@@ -53,9 +58,11 @@ pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentRepor
     if let Some((reason, message)) = why_not_ready(planner, cache, &drifted) {
         return Some(ComponentReport::unready(Phase::Degraded, reason, message));
     }
-    if !corrects && !drifted.is_empty() {
-        let list = enumerate(drifted.iter().map(|(id, how)| format!("{id}: {how}")));
-        let message = format!("drift is left as it is: {list}");
+    if !corrects {
+        left.extend(drifted.iter().map(|(id, how)| format!("{id}: {how}")));
+    }
+    if !left.is_empty() {
+        let message = format!("drift is left as it is: {}", enumerate(left));
         return Some(ComponentReport::ready(Reason::DriftDetected, message));
     }
     if let Some(message) = returning_drift(planner) {
@@ -75,6 +82,10 @@ fn drift(id: &ObjectId, observation: &Observation) -> Option<String> {
         }
         Observation::Present(_) | Observation::Unreadable(_) => None,
     }
+}
+
+fn newer_crd(observation: &Observation) -> Option<&str> {
+    if let Observation::Present(live) = observation { live.newer_crd.as_deref() } else { None }
 }
 
 /// Whether a halted hop may have changed an object on purpose. Correcting that would start the old

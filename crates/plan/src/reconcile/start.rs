@@ -46,6 +46,7 @@ pub(super) fn begin(
     record.placement = component.placement(desired).clone();
     record.origin = desired.origin.clone();
     record.needs = namespace.dependency_names(component);
+    record.deletion_policy = component.policy.own_deletion;
     record.failure = None;
     record.last_revision += 1;
     // An irreversible step above the requested version either had no effect, or is now declared

@@ -9,6 +9,7 @@ use stanchion_model::ObjectId;
 use super::rename::RenameRole;
 use crate::{
     decision::DecisionCause,
+    rules::deletion_policy,
     view::{ComponentView, NamespaceView},
 };
 
@@ -18,6 +19,8 @@ pub(super) enum ComponentState<'a> {
     Loading,
     /// The record is moving from or to another component.
     Renaming(RenameRole<'a>),
+    /// The record must become this one, so that a `deletionPolicy` holds once its entry is gone.
+    RecordingPolicy(Box<Record>),
     Suspended,
     /// The recorded hop has this task, which only a later release knows.
     UnknownTask(&'a str),
@@ -48,6 +51,9 @@ impl<'a> ComponentState<'a> {
         }
         if let Some(role) = RenameRole::of(namespace, component) {
             return Self::Renaming(role);
+        }
+        if let Some(record) = deletion_policy::updated_record(namespace, component) {
+            return Self::RecordingPolicy(Box::new(record));
         }
         if component.policy.suspend {
             return Self::Suspended;
@@ -87,7 +93,10 @@ impl<'a> ComponentState<'a> {
     /// Whether the sources of the route are fetched in this state. The plan's hash may need them
     /// even while no hop can start.
     pub fn fetches_route(&self) -> bool {
-        !matches!(self, Self::Loading | Self::Renaming(_) | Self::Suspended)
+        !matches!(
+            self,
+            Self::Loading | Self::Renaming(_) | Self::RecordingPolicy(_) | Self::Suspended
+        )
     }
 
     pub fn cause(&self, component: &ComponentView) -> DecisionCause {
@@ -95,6 +104,9 @@ impl<'a> ComponentState<'a> {
             Self::Loading => ("Loading", "the record has not been read, or may have changed"),
             Self::Renaming(_) => {
                 ("Renaming", "a removed component and a new one have the same objects")
+            }
+            Self::RecordingPolicy(_) => {
+                ("RecordingPolicy", "a component's own deletionPolicy is not in the record yet")
             }
             Self::Suspended => ("Suspended", "suspend is true"),
             Self::UnknownTask(_) => ("UnknownTask", "a later release recorded the hop"),

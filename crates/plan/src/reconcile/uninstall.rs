@@ -13,7 +13,7 @@ use crate::{
     event::EventReason,
     rules::{
         deletion::{DeletionEvidence, RemovalCause},
-        hooks,
+        deletion_policy, hooks,
     },
     spec::ApplyOrder,
     step::Step,
@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// An uninstall waits, in this order, for approval and a window, for the components that depend on
-/// this one, and until every object may be removed.
+/// this one, for those whose purge must spare what it leaves, and until every object may be removed.
 pub(super) fn begin(planner: &mut ComponentPlanner, record: &Record) -> Option<ComponentReport> {
     let ComponentPlanner { namespace, component, .. } = *planner;
     let report = |reason, message| ComponentReport::unready(Phase::Uninstalling, reason, message);
@@ -43,6 +43,12 @@ pub(super) fn begin(planner: &mut ComponentPlanner, record: &Record) -> Option<C
             if are_all_removed { Reason::DependencyNotReady } else { Reason::DeletionBlocked };
         let names = enumerate(dependents.iter().map(|dependent| component.name_for(dependent)));
         return Some(report(reason, format!("waiting until it is no longer needed by {names}")));
+    }
+
+    if let Some(sibling) = deletion_policy::unwarned_sibling(namespace, component) {
+        let name = component.name_for(sibling);
+        let message = format!("waiting for {name} to record what its purge must keep");
+        return Some(report(Reason::Progressing, message));
     }
 
     // While any object stays, all do: one that is handed over may need the rest to run.

@@ -211,7 +211,8 @@ impl<'a> DeletionEvidence<'a> {
         Ok(is_handed_over)
     }
 
-    /// Whether purging a Namespace or a CRD would also delete what another component has, or will have.
+    /// Whether purging a Namespace or a CRD would also delete what another component has, will
+    /// have, or has left behind.
     fn is_used_by_others(&self, id: &ObjectId) -> bool {
         let component = self.component;
         let defined_kind = match component.observed.snapshots().find_map(|it| it.content.get(id)) {
@@ -237,13 +238,18 @@ impl<'a> DeletionEvidence<'a> {
                 || rendered.map(Manifest::id).any(goes_along)
         };
         is_this_namespace(&component.owner.namespace)
+            || component.record().is_some_and(|record| record.spared.contains(id))
             || self.namespace.records_on_cluster(component).any(uses)
             || self.claimants().iter().any(will_use)
     }
 }
 
 /// Whether `object` goes when `id` does. `defined_kind` is the kind that a CRD defines, if known.
-fn is_deleted_with(id: &ObjectId, defined_kind: Option<&GroupKind>, object: &ObjectId) -> bool {
+pub(super) fn is_deleted_with(
+    id: &ObjectId,
+    defined_kind: Option<&GroupKind>,
+    object: &ObjectId,
+) -> bool {
     if id.kind.is_namespace() {
         return object == id || object.namespace.as_ref() == Some(&id.name);
     }

@@ -1,6 +1,7 @@
 //! The planner's rules. Each file answers one question from the views, and requests no step.
 
 pub mod deletion;
+pub mod deletion_policy;
 pub mod gates;
 pub mod hooks;
 pub mod interruption;

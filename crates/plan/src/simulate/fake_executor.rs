@@ -194,6 +194,7 @@ fn healthy() -> LiveStatus {
         drift: None,
         autoscaled: false,
         stored_versions: Vec::new(),
+        newer_crd: None,
     }
 }
 

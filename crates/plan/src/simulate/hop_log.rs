@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use stanchion_api::{
     intent::RemovalAction,
     observation::{Finding, FindingKind},
+    snapshot::Snapshot,
     state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::{Digest, ObjectId, Version};
@@ -88,6 +89,7 @@ impl HopLog {
         let mut last = hops.next()?;
         let mut merged = last.simulated.clone();
         merged.before = last.before.and_then(|digest| snapshots.get(&digest)).cloned();
+        let first = snapshots.get(&last.hop.to.snapshot);
         for next in hops {
             merged.tasks.extend_from_slice(&next.simulated.tasks);
             merged.removed.extend_from_slice(&next.simulated.removed);
@@ -96,6 +98,9 @@ impl HopLog {
         }
         if to.is_some() {
             merged.after = snapshots.get(&last.hop.to.snapshot).cloned();
+            if let Some(first) = first {
+                add_created_crds(&mut merged, &first.content);
+            }
         }
         Some(merged)
     }
@@ -104,5 +109,17 @@ impl HopLog {
     pub fn removing(&self) -> impl Iterator<Item = &Hop> {
         let removing = self.hops.iter().filter(|logged| !logged.simulated.removed.is_empty());
         removing.map(|logged| &logged.hop).filter(|hop| hop.purpose != Purpose::Rollback)
+    }
+}
+
+/// Under `crds: Create` only a hop's first render has the CRDs that it creates. The plan shows them
+/// as created, and not that they are then let go.
+fn add_created_crds(hop: &mut SimulatedHop, first: &Snapshot) {
+    let created = Vec::from_iter(first.objects().iter().filter(|it| first.is_create_only(it.id())));
+    if let Some(after) = &mut hop.after
+        && !created.is_empty()
+    {
+        *after = after.content.with_objects(created).into();
+        hop.removed.retain(|(id, _)| !first.is_create_only(id));
     }
 }

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 use stanchion_api::{
-    BundleSpec, Component, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason, Risk,
+    BundleSpec, Component, CrdPolicy, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason,
+    Risk,
     health::CompiledHealthRules,
     meta,
     snapshot::{Definitions, Endpoint, Inputs},
@@ -94,6 +95,8 @@ pub struct DesiredState {
     pub access: Option<Digest>,
     /// The values before the Bundle's defaults and rewrites, as `render_digest` covers them.
     given_values: Value,
+    /// Likewise, without a catalog entry's default.
+    given_crds: CrdPolicy,
 }
 
 impl ResolvedInstallation {
@@ -134,6 +137,8 @@ impl DesiredState {
             CompiledHealthRules::new(spec.health_rules.iter().chain(&bundle.health_rules))
                 .map_err(|why| Reason::InvalidSpec.terminal(why))?;
 
+        let hash = Fingerprinter { origin: origin.as_ref(), bundle: &bundle, version: &version };
+        let given_crds = spec.crds.or_else(|| hash.users_bundle()?.crds).unwrap_or_default();
         let mut variables = references.variables;
         variables.extend(spec.variables.clone());
         let substitutes = !(spec.variables.is_empty() && spec.variables_from.is_empty());
@@ -144,6 +149,7 @@ impl DesiredState {
             image_mirrors: installation.mirrors.images.clone(),
             moved_images: Vec::new(),
             only: spec.only.map(|_| Definitions { conversion: references.conversion }),
+            crds: given_crds,
             secrets: Redactor::default(),
         };
         if let Some(inline) = &spec.values {
@@ -151,7 +157,6 @@ impl DesiredState {
         }
 
         let offered = references.offered;
-        let hash = Fingerprinter { origin: origin.as_ref(), bundle: &bundle, version: &version };
         let digest = spec.digest.or_else(|| hash.users_bundle()?.release(&version)?.digest);
         let render_digest = hash.render_digest(&inputs);
         let target_digest = hash.target_digest(render_digest, digest, spec);
@@ -162,6 +167,7 @@ impl DesiredState {
         warnings.extend(bundle.deprecated.clone());
         warnings.extend(rewrite_and_add_defaults(&mut inputs.values, &bundle, &version));
         inputs.moved_images.clone_from(&bundle.moved_images);
+        inputs.crds = spec.crds.or(bundle.crds).unwrap_or_default();
         inputs.secrets = references.secrets;
 
         let namespace = spec.namespace.as_ref().or(bundle.namespace.as_ref()).unwrap_or(&spec.name);
@@ -184,6 +190,7 @@ impl DesiredState {
             retry_digest,
             access: references.access,
             given_values,
+            given_crds,
         })
     }
 
@@ -223,6 +230,7 @@ impl DesiredState {
             values: self.given_values.clone(),
             image_mirrors: mirrors.to_vec(),
             moved_images: Vec::new(),
+            crds: self.given_crds,
             secrets: Redactor::default(),
             ..self.inputs.clone()
         };

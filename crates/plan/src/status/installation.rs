@@ -160,6 +160,7 @@ fn component_status(
         },
         health: *health,
         health_message: abridge(health_message, MESSAGE_BYTES / 4),
+        deletion_policy: component.record().and_then(|record| record.deletion_policy),
         kept: kept.take(LIST_ITEMS).map(ToString::to_string).collect(),
         warnings: warnings.take(LIST_ITEMS).map(|it| abridge(it, MESSAGE_BYTES / 4)).collect(),
     })

@@ -50,7 +50,8 @@ impl<'a> ComponentView<'a> {
             Ok(desired) => contradiction(listed, desired, observed.record()?),
             Err(fault) => Some(fault.clone()),
         });
-        let policy = ComponentPolicy::new(&owner.component, installation, listed);
+        let policy =
+            ComponentPolicy::new(&owner.component, installation, listed, observed.record());
         let versions = Versions::new(installation, listed, observed, policy);
         Self { index, owner, installation, freshness, listed, observed, policy, versions, fault }
     }
@@ -167,6 +168,11 @@ impl<'a> ComponentView<'a> {
 
     pub fn allows(&self, risk: Risk) -> bool {
         self.listed.is_some_and(|listed| listed.allows(risk))
+    }
+
+    /// Whether a CRD that someone else has upgraded may be set back.
+    pub fn may_downgrade_crds(&self) -> bool {
+        self.allows(Risk::UnsafeCrdChange) || self.allows(Risk::Downgrade)
     }
 
     /// Where the component stood when it began the current plan, if it has begun.

@@ -1,6 +1,6 @@
 //! How a component is treated: as its spec says, except for the operator's own component.
 
-use stanchion_api::{Component, DeletionPolicy, OPERATOR_NAME};
+use stanchion_api::{Component, DeletionPolicy, OPERATOR_NAME, state::Record};
 use stanchion_model::Duration;
 
 use crate::spec::{ResolvedComponent, ResolvedInstallation};
@@ -14,6 +14,8 @@ pub(crate) struct ComponentPolicy {
     /// A hop waits for health. The operator always does, since only that can trigger its rollback.
     pub wait: bool,
     pub deletion: DeletionPolicy,
+    /// The entry's own `deletionPolicy`, or once the entry is gone the recorded one.
+    pub own_deletion: Option<DeletionPolicy>,
     pub timeout: Duration,
     /// A short `timeout` should fail a bad upgrade of the operator, not its rollback.
     pub rollback_timeout: Duration,
@@ -26,20 +28,31 @@ impl ComponentPolicy {
         name: &str,
         installation: &ResolvedInstallation,
         listed: Option<&ResolvedComponent>,
+        record: Option<&Record>,
     ) -> Self {
         let is_operator = name == OPERATOR_NAME && installation.operator.is_some();
         // Uninstalling a spoke's operator would also uninstall all that it manages.
         let is_spokes_operator = name == OPERATOR_NAME && installation.spec.target.is_some();
-        let always_orphans = is_operator || is_spokes_operator;
-        // `timeout` and `suspend` still hold while the whole Installation is being deleted.
+        let orphans =
+            is_operator || is_spokes_operator || installation.policy == DeletionPolicy::Orphan;
+        // `deletionPolicy`, `timeout` and `suspend` still hold while the whole Installation is being deleted.
         let spec = installation.components.get(name).map(|entry| &entry.spec);
         let default_timeout = || Component::default().time_limit();
         let timeout = spec.map_or_else(default_timeout, Component::time_limit);
+        let own_deletion = match spec {
+            Some(spec) => spec.deletion_policy,
+            None => record.and_then(|record| record.deletion_policy),
+        };
         Self {
             is_operator,
             adopt: listed.is_some_and(|listed| listed.spec.adopt || is_operator),
             wait: is_operator || listed.is_none_or(|listed| listed.spec.waits()),
-            deletion: if always_orphans { DeletionPolicy::Orphan } else { installation.policy },
+            deletion: if orphans {
+                DeletionPolicy::Orphan
+            } else {
+                own_deletion.unwrap_or(installation.policy)
+            },
+            own_deletion,
             timeout,
             rollback_timeout: if is_operator { default_timeout() } else { timeout },
             suspend: installation.spec.suspend || spec.is_some_and(|spec| spec.suspend),

@@ -13,7 +13,7 @@ mod version;
 pub use hooks::separate_hooks;
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use stanchion_api::{Fault, Reason};
+use stanchion_api::{CrdPolicy, Fault, Reason};
 use stanchion_model::{package::Files, yaml};
 
 use crate::{
@@ -58,12 +58,15 @@ pub fn template(
     let scratch = ScratchDir::new()?;
     let mut helm = Invocation {
         program: "helm",
-        arguments: ["template", "--include-crds", "--values=-"].map(String::from).into(),
+        arguments: ["template", "--values=-"].map(String::from).into(),
         stdin: values.as_bytes(),
         ..Invocation::default()
     };
     scratch.create_output_folder(RENDERED)?;
     helm.arguments.push(format!("--output-dir={RENDERED}"));
+    if request.inputs.crds != CrdPolicy::Skip {
+        helm.arguments.push("--include-crds".into());
+    }
     if request.is_upgrade {
         helm.arguments.push("--is-upgrade".into());
     }

@@ -123,7 +123,8 @@ pub(super) fn preparation_result(
                 FindingKind::Rejected(Fault { message: text, .. })
                 | FindingKind::Immutable(text)
                 | FindingKind::Unchecked(text)
-                | FindingKind::UnsafeCrdChange(text) => Some(text),
+                | FindingKind::UnsafeCrdChange(text)
+                | FindingKind::NewerCrd(text) => Some(text),
                 FindingKind::Exists { .. }
                 | FindingKind::DropsVersions(_)
                 | FindingKind::ChangesStorage(_) => None,

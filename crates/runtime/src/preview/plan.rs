@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use stanchion_api::{API_VERSION, Fault, Reason, state::Record};
+use stanchion_api::{API_VERSION, DeletionPolicy, Fault, Reason, state::Record};
 use stanchion_model::{Object, ObjectId};
 use stanchion_plan::{
     Freshness, InstallationKey, InstallationState, World,
@@ -43,8 +43,10 @@ impl Preview {
             all.insert(InstallationKey::of(from_file), merged);
         }
         let keys: BTreeSet<InstallationKey> = wanted.iter().map(InstallationKey::of).collect();
-        let is_purging = |it: &Object| it["spec"]["deletionPolicy"] == "Purge";
-        let purges = all.iter().any(|(key, it)| key.namespace == namespace && is_purging(it));
+        let mut purges = false;
+        for (key, installation) in all.iter().filter(|(key, _)| key.namespace == namespace) {
+            purges |= may_purge(hub, key, installation).await;
+        }
 
         let (mut world, mut resolved) = (World::new(), BTreeMap::new());
         for (key, installation) in all {
@@ -117,6 +119,16 @@ async fn list_installations(
         Err(error) if error.is_absence() => Ok(BTreeMap::new()),
         Err(error) => Err(error.fault(Reason::TargetUnreachable, "listing the Installations")),
     }
+}
+
+/// Records that cannot be read are reported when their Installation is resolved.
+async fn may_purge(hub: &PreviewHub, key: &InstallationKey, installation: &Object) -> bool {
+    let mut specs = installation.list("/spec/components").iter().chain([&installation["spec"]]);
+    if specs.any(|spec| spec["deletionPolicy"] == "Purge") {
+        return true;
+    }
+    let recorded = records(hub, key).await.unwrap_or_default();
+    recorded.iter().any(|(_, record)| record.deletion_policy == Some(DeletionPolicy::Purge))
 }
 
 async fn records(hub: &PreviewHub, key: &InstallationKey) -> Result<Vec<(String, Record)>, Fault> {

@@ -3,6 +3,7 @@
 
 mod adoption;
 mod charts;
+mod crd_policy;
 mod differential;
 mod hooks;
 mod limits;

@@ -63,6 +63,10 @@ fn converge(
             Some(Observation::Present(live))
                 if at.is_rollback() && matches!(live.ownership, Ownership::Other(_)) => {}
             Some(Observation::Present(live)) if is_unchanged && live.drift.is_none() => {}
+            Some(Observation::Present(live))
+                if (is_unchanged || at.is_rollback())
+                    && live.newer_crd.is_some()
+                    && !planner.component.may_downgrade_crds() => {}
             None if is_unchanged || at.is_rollback() => unread.push(id.clone()),
             _ if may_be_skipped(planner, at, manifest) => skipped.push(manifest),
             _ => pending.push(manifest),

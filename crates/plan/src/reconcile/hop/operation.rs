@@ -52,7 +52,7 @@ pub(super) fn act(
 pub(super) fn run_hook(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus {
     // The policy may have become `Orphan` since the uninstall's tasks were recorded.
     if at.hop.purpose == Purpose::Uninstall
-        && planner.component.installation.policy == DeletionPolicy::Orphan
+        && planner.component.policy.deletion == DeletionPolicy::Orphan
     {
         return TaskStatus::DONE;
     }

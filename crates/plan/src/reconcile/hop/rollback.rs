@@ -76,17 +76,10 @@ fn snapshot_to_restore(
             || (has_prerequisites && new.render.chart_crds.contains(&manifest.id().name))
     });
     let crds = baseline.objects().iter().chain(applied).filter(|it| it.id().kind.is_crd());
-    let mut restored = with_objects(old, crds);
+    let crds = crds.filter(|it| !new.is_create_only(it.id()));
+    let mut restored = old.with_objects(crds);
     restored.render.keep_hooks_of(&new.render);
     Some(restored.into())
-}
-
-fn with_objects<'a>(snapshot: &'a Snapshot, newer: impl Iterator<Item = &'a Manifest>) -> Snapshot {
-    let all = snapshot.objects().iter().chain(newer);
-    let objects: BTreeMap<_, _> = all.map(|manifest| (manifest.id(), manifest)).collect();
-    let mut merged = snapshot.clone();
-    merged.render.objects = objects.into_values().cloned().collect();
-    merged
 }
 
 /// The Bundle's own health rules are left out: they may describe the version that failed.
@@ -158,7 +151,7 @@ pub(super) fn complete_without(
     let Some(newer) = planner.load_snapshot(failed.snapshot) else { return };
 
     let left = objects.iter().filter_map(|(id, _)| newer.content.get(id));
-    let mut snapshot = with_objects(&to.content, left);
+    let mut snapshot = to.content.with_objects(left);
     let ids = enumerate(objects.iter().map(|(id, _)| id));
     snapshot.render.warnings.push(format!("a rollback could not put back {ids}"));
     let snapshot = StoredSnapshot::from(snapshot);

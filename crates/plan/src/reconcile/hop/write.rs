@@ -54,7 +54,10 @@ pub(super) fn of(
     manifest: &Manifest,
 ) -> Write {
     let id = manifest.id();
-    let overwrite = if at.hop.taken_over.contains(id) && !at.is_rollback() {
+    let to = planner.observed.snapshots.get(&at.hop.to.snapshot);
+    let overwrite = if to.is_some_and(|to| to.content.is_create_only(id)) {
+        Overwrite::None
+    } else if at.hop.taken_over.contains(id) && !at.is_rollback() {
         Overwrite::Any
     } else if at.is_rollback() || baseline.is_some_and(|old| old.content.get(id).is_some()) {
         Overwrite::Unmarked

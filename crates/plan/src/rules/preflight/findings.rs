@@ -28,6 +28,11 @@ pub(crate) fn refusal(component: &ComponentView, Finding { id, kind }: &Finding)
         }
         FindingKind::Immutable(cause) => unless_allowed(Risk::Recreate, cause),
         FindingKind::UnsafeCrdChange(cause) => unless_allowed(Risk::UnsafeCrdChange, cause),
+        FindingKind::NewerCrd(_) if component.may_downgrade_crds() => None,
+        FindingKind::NewerCrd(how) => unless_allowed(
+            Risk::UnsafeCrdChange,
+            &format!("it would be downgraded: {how}; crds: Skip or Create leaves a chart's crds/ alone"),
+        ),
         FindingKind::DropsVersions(drop) if drop.stored => {
             if component.requested()?.bundle.upgrade.storage_migration != StorageMigration::Manual {
                 return None;
@@ -81,6 +86,7 @@ impl<'a> Deferral<'a> {
                 self.runs_a_job
                     || changed.any(|it| GroupKind::new(&it.api_version, &it.kind).group == group)
             }
+            FindingKind::NewerCrd(_) => false,
             // Charts use a hook to delete an object whose immutable field changes.
             FindingKind::Immutable(_) if self.runs_a_hook => true,
             _ => changed.any(|target| target.may_match(&finding.id, self.namespace)),

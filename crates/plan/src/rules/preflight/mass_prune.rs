@@ -1,6 +1,6 @@
 //! Refuses a render that drops all or most of a component's objects, which is likely a mistake.
 
-use stanchion_api::{Fault, Reason, Risk};
+use stanchion_api::{CrdPolicy, Fault, Reason, Risk};
 use stanchion_model::{Manifest, enumerate};
 
 use super::check::PreflightCheck;
@@ -10,12 +10,15 @@ use crate::view::Claims;
 pub(super) fn check(check: &mut PreflightCheck) -> Result<bool, Fault> {
     let PreflightCheck { namespace, component, next, snapshot, .. } = *check;
     let Some(healthy) = next.healthy else { return Ok(true) };
-    let before = healthy.content.objects();
+    let mut before = Vec::from_iter(healthy.content.objects().iter().map(Manifest::id));
+    if snapshot.inputs.crds != CrdPolicy::Upgrade {
+        before.retain(|id| !healthy.content.is_chart_crd(id));
+    }
     let is_mass_prune = |dropped: usize| {
         dropped == before.len() || (before.len() >= 10 && dropped * 2 > before.len())
     };
 
-    let mut dropped = Vec::from_iter(before.iter().map(Manifest::id));
+    let mut dropped = before.clone();
     dropped.retain(|id| snapshot.get(id).is_none());
     if dropped.is_empty() || !is_mass_prune(dropped.len()) || component.allows(Risk::MassPrune) {
         return Ok(true);

@@ -10,7 +10,7 @@ mod served;
 use std::collections::BTreeSet;
 
 use stanchion_api::{
-    Fault,
+    CrdPolicy, Fault,
     observation::{Finding, FindingKind, VersionDrop},
     snapshot::Snapshot,
 };
@@ -30,7 +30,7 @@ pub(crate) struct PreflightResult {
     pub version_drops: Vec<VersionDrop>,
     /// CRDs, each with its new storage version.
     pub storage_changes: Vec<(String, String)>,
-    /// A chart's `crds/` has a CRD that the cluster lacks, so the render did not see its API.
+    /// A chart's `crds/` has a CRD that the cluster lacked, so the render did not see its API.
     pub brings_chart_crds: bool,
     /// The objects whose refusal is put off, because a migration or a hook may fix its cause.
     pub deferred: Vec<ObjectId>,
@@ -81,5 +81,7 @@ fn lacks_a_chart_crd(snapshot: &Snapshot, findings: &[Finding]) -> bool {
             matches!(kind, FindingKind::Exists { .. }) && id.kind.is_crd() && id.name == *name
         })
     };
-    !snapshot.render.chart_crds.iter().all(exists)
+    // Under `Create`, the render has only those that were missing when it was made.
+    let was_missing = |name: &String| snapshot.inputs.crds == CrdPolicy::Create || !exists(name);
+    snapshot.render.chart_crds.iter().any(was_missing)
 }

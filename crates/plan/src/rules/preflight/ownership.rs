@@ -54,6 +54,12 @@ pub(super) fn check(
             enumerate(unrecorded)
         )));
     }
+    if !foreign.is_empty() && foreign.iter().all(|id| check.snapshot.is_chart_crd(id)) {
+        return Err(Reason::OwnershipConflict.persistent(format!(
+            "already there, and not made by this component: {}; set crds: Skip or crds: Create to leave them as they are, or adopt: true to take over",
+            enumerate(foreign)
+        )));
+    }
     if !foreign.is_empty() {
         return Err(Reason::OwnershipConflict.persistent(format!(
             "already there, and not made by this component: {}; set adopt: true to take over, or delete what is in the way",
@@ -72,11 +78,12 @@ pub(super) fn check(
 }
 
 /// Namespaces are shared: the first component manages one, and the others use it. A hook that does
-/// not run in this hop overwrites nothing.
+/// not run in this hop overwrites nothing, and nor does a CRD that is only created.
 fn is_exclusive(check: &PreflightCheck, id: &ObjectId) -> bool {
     let (pre_hooks, post_hooks) = hooks::events(check.component);
     let runs = |event| check.snapshot.hook(id, event).is_some();
     !id.kind.is_namespace()
+        && !check.snapshot.is_create_only(id)
         && (check.snapshot.get(id).is_some() || runs(pre_hooks) || runs(post_hooks))
 }
 
@@ -144,9 +151,12 @@ fn in_peers_inventories(check: &PreflightCheck) -> Vec<(ObjectId, Owner)> {
 fn is_given_up(check: &mut PreflightCheck, id: &ObjectId, owner: &Owner) -> Result<bool, Fault> {
     let PreflightCheck { namespace, component, .. } = *check;
     let conflict = |message: String| Reason::OwnershipConflict.persistent(message);
-    let both_want_it = || {
-        conflict(format!("{id} belongs to the component {owner}; remove it from one of the two"))
+    let advice = if check.snapshot.is_chart_crd(id) {
+        "set crds: Skip or crds: Create to leave it as it is"
+    } else {
+        "remove it from one of the two"
     };
+    let both_want_it = || conflict(format!("{id} belongs to the component {owner}; {advice}"));
 
     let peer = find_peer(check, owner).ok_or_else(both_want_it)?;
     match check.claims_of(peer) {

@@ -57,6 +57,7 @@ fn live_status(owner: &Owner, live: &Live, desired: &Manifest) -> LiveStatus {
         stuck_pods: Vec::new(),
         autoscaled: false,
         stored_versions: Vec::new(),
+        newer_crd: None,
     }
 }
 

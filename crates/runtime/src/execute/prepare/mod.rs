@@ -1,6 +1,7 @@
 //! Prepares a hop without changing anything: fetches, renders, and runs preflight.
 
 mod crd;
+mod crd_policy;
 mod helm_proxy;
 mod preflight;
 mod render;

@@ -6,7 +6,7 @@ use stanchion_api::{
     meta::OwnerLabels,
     observation::{Finding, FindingKind},
 };
-use stanchion_cluster::ResourceManager;
+use stanchion_cluster::{ResourceManager, newer_crd};
 use stanchion_model::{Manifest, Object};
 use stanchion_plan::PreflightRequest;
 
@@ -74,6 +74,9 @@ async fn check_object(
         applied_before: ResourceManager::has_applied(live),
     };
     let mut kinds: Vec<FindingKind> = live.iter().map(exists).collect();
+    if live.is_some() && request.diff_target.snapshot.content.is_create_only(id) {
+        return Ok(kinds);
+    }
     // A Job that exists is replaced, not changed.
     if !is_changed || (id.kind.is_job() && live.is_some()) {
         return Ok(kinds);
@@ -81,7 +84,9 @@ async fn check_object(
     if let Some(live) = &live
         && id.kind.is_crd()
     {
-        match crd::compare(context.cluster(), live, &manifest.unpack()).await {
+        let new = manifest.unpack();
+        kinds.extend(newer_crd(&context.owner, &new, live).map(FindingKind::NewerCrd));
+        match crd::compare(context.cluster(), live, &new).await {
             Ok(found) => kinds.extend(found),
             Err(error) => kinds.push(classify_refusal(request, manifest, None, &error)?),
         }

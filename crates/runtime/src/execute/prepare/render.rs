@@ -13,7 +13,7 @@ use stanchion_plan::{RenderRequest, RenderResult, ResolvedInstallation};
 use stanchion_render::RenderInput;
 use tracing::debug;
 
-use super::{helm_proxy::HelmProxy, seal};
+use super::{crd_policy, helm_proxy::HelmProxy, seal};
 use crate::{
     concurrency::blocking,
     execute::{context::PackageTools, scrub},
@@ -80,13 +80,14 @@ async fn fetch_and_render(
         provider,
         kubeconfig: proxy.as_ref().map(|proxy| proxy.kubeconfig().into()),
     });
-    let render = match context.connected {
+    let mut render = match context.connected {
         Some(connected) => connected.accessor.while_reachable(rendering).await?,
         None => rendering.await?,
     };
     drop(proxy);
     debug!(objects = render.objects.len(), hooks = render.hooks.len(), "rendered");
 
+    crd_policy::apply(inputs.crds, &mut render, cluster, context.pending_crds).await?;
     let scopes = seal::scopes(cluster, &render, context.pending_crds).await?;
     let owner = context.owner.clone();
     let snapshot =
