@@ -31,6 +31,7 @@ pub enum Edit {
     HoldOnFailure(usize),
     /// On the software before it.
     Depend(usize, bool),
+    OwnPolicy(usize, Option<DeletionPolicy>),
     Remove(usize),
     Policy {
         installation: usize,
@@ -63,6 +64,7 @@ pub struct LedgerEntry {
     pub consents: bool,
     holds: bool,
     depends: bool,
+    policy: Option<DeletionPolicy>,
 }
 
 pub struct Platform {
@@ -99,6 +101,7 @@ impl Platform {
             Edit::Consent(index, on) => change(index, &|entry| entry.consents = on),
             Edit::HoldOnFailure(index) => change(index, &|entry| entry.holds = true),
             Edit::Depend(index, on) => change(index, &|entry| entry.depends = on),
+            Edit::OwnPolicy(index, policy) => change(index, &|entry| entry.policy = policy),
             Edit::Version(index, minor) => {
                 self.entries[index % count].get_or_insert_default().minor = minor;
             }
@@ -152,6 +155,7 @@ impl Platform {
             "allow": if entry.consents { &consents[..] } else { &[] },
             "onFailure": if entry.holds { "Hold" } else { "Rollback" },
             "dependsOn": Value::from_iter(needed),
+            "deletionPolicy": entry.policy,
         })
     }
 

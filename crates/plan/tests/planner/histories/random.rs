@@ -52,6 +52,8 @@ fn edit() -> impl Strategy<Value = Edit> {
         4 => (which(), prop::bool::weighted(0.8)).prop_map(|(index, on)| Edit::Consent(index, on)),
         1 => which().prop_map(Edit::HoldOnFailure),
         2 => (which(), any::<bool>()).prop_map(|(index, on)| Edit::Depend(index, on)),
+        3 => (which(), option::of(0..3_usize))
+            .prop_map(move |(index, it)| Edit::OwnPolicy(index, it.map(|it| policies[it]))),
         3 => which().prop_map(Edit::Remove),
         3 => (installation(), 0..3_usize)
             .prop_map(move |(installation, it)| Edit::Policy { installation, policy: policies[it] }),
