@@ -2,8 +2,6 @@
 //!
 //! Whether to roll back is decided in `rules::rollback`.
 
-use std::collections::BTreeMap;
-
 use stanchion_api::{
     Reason,
     observation::{Finding, FindingKind},
