@@ -30,7 +30,12 @@ pub struct StoredChart {
 #[derive(Deserialize)]
 pub struct ChartMetadata {
     pub name: String,
+    #[serde(deserialize_with = "chart_version")]
     pub version: Version,
+}
+
+fn chart_version<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Version, D::Error> {
+    Version::of_chart(&String::deserialize(input)?).map_err(serde::de::Error::custom)
 }
 
 /// Of one release's Secrets, the one that says what runs. After a failed upgrade, that is the last

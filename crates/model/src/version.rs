@@ -22,6 +22,25 @@ impl Version {
         git_version.split(['-', '+']).next().unwrap_or_default().parse()
     }
 
+    /// Reads a chart's version as Helm does: `52.4` is 52.4.0, and `2024.01.15` is 2024.1.15.
+    pub fn of_chart(text: &str) -> Result<Self, InvalidVersion> {
+        let invalid = || InvalidVersion(text.to_owned());
+        let bare = text.strip_prefix('v').unwrap_or(text);
+        let (numbers, suffix) = bare.split_at(bare.find(['-', '+']).unwrap_or(bare.len()));
+        let mut parts = [0_u64; 3];
+        for (position, number) in numbers.split('.').enumerate() {
+            *parts.get_mut(position).ok_or_else(invalid)? =
+                number.parse().map_err(|_| invalid())?;
+        }
+        let [major, minor, patch] = parts;
+        format!("{major}.{minor}.{patch}{suffix}").parse().map_err(|_| invalid())
+    }
+
+    /// Whether this is `wanted`, or else a build of it, as 1.2.3+a is of 1.2.3.
+    pub fn satisfies(&self, wanted: &Self) -> bool {
+        self == wanted || (wanted.0.build.is_empty() && self.0.cmp_precedence(&wanted.0).is_eq())
+    }
+
     pub fn major(&self) -> u64 {
         self.0.major
     }
@@ -76,6 +95,36 @@ mod tests {
     fn ranges_and_short_forms_are_refused() {
         for text in ["1.2", "latest", "^1.2.3", "1.2.x", ""] {
             assert!(text.parse::<Version>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_charts_version_may_be_short_or_padded_with_zeros() {
+        for (text, version) in [
+            ("52.4", "52.4.0"),
+            ("v7", "7.0.0"),
+            ("1.10", "1.10.0"),
+            ("2024.01.15", "2024.1.15"),
+            ("v1.02-rc.1+a-b", "1.2.0-rc.1+a-b"),
+        ] {
+            assert_eq!(Version::of_chart(text).unwrap().to_string(), version);
+        }
+        for text in ["", "v", "1.", "1..2", "1.2.3.4", "1.2.x", "-1", "1.+2", "1.2-", "latest"] {
+            assert!(Version::of_chart(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_build_satisfies_only_itself_and_the_version_without_one() {
+        for (listed, wanted, satisfies) in [
+            ("1.2.3+a", "1.2.3", true),
+            ("1.2.3+a", "1.2.3+a", true),
+            ("1.2.3+a", "1.2.3+b", false),
+            ("1.2.3", "1.2.3+a", false),
+            ("1.2.3-rc.1", "1.2.3", false),
+        ] {
+            let [listed, wanted] = [listed, wanted].map(|text| text.parse::<Version>().unwrap());
+            assert_eq!(listed.satisfies(&wanted), satisfies, "{listed} for {wanted}");
         }
     }
 
