@@ -23,6 +23,7 @@ struct State {
     files: HashMap<String, Bytes>,
     requests: Vec<String>,
     refusal: Option<u16>,
+    retry_after: Option<u64>,
 }
 
 impl Files {
@@ -76,7 +77,14 @@ impl Files {
         self.server.set_up(true);
     }
 
+    /// As [`Files::refuse_with`] 429, with a `Retry-After` of this many seconds.
+    pub fn throttle(&self, seconds: u64) {
+        self.state().retry_after = Some(seconds);
+        self.refuse_with(429);
+    }
+
     pub fn come_back(&self) {
+        self.state().retry_after = None;
         self.state().refusal = None;
         self.server.set_up(true);
     }
@@ -90,7 +98,11 @@ impl State {
             (None, Some(content)) => (200, content.clone().into()),
             (None, None) => (404, Body::empty()),
         };
-        Ok(Response::builder().status(status).body(body)?)
+        let mut response = Response::builder().status(status);
+        if let Some(seconds) = self.retry_after {
+            response = response.header("retry-after", seconds);
+        }
+        Ok(response.body(body)?)
     }
 }
 

@@ -66,6 +66,13 @@ impl<'t> Registry<'t> {
         printed.lines().find_map(|line| line.strip_prefix("Digest: ")).expect("a digest").into()
     }
 
+    /// How often the operator has been sent a manifest, by the registry's access log.
+    pub fn pulls(&self) -> usize {
+        let log = fs::read_to_string(self.test.path("registry/log")).expect("a log");
+        let parts = ["\"GET /v2/", "/manifests/", "\" 200 ", "\"stanchion/"];
+        log.lines().filter(|line| parts.iter().all(|part| line.contains(part))).count()
+    }
+
     /// Makes a cosign key, and returns its public half.
     pub fn new_key(&self, key: &str) -> String {
         self.run("cosign", &format!("generate-key-pair --output-key-prefix {key}"));

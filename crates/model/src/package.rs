@@ -13,6 +13,8 @@ pub struct Package {
     pub content: Content,
     /// The `metadata.yaml` beside a Cluster API provider's components.
     pub metadata: Option<Vec<u8>>,
+    /// What is wrong with the source, although its bytes passed every check.
+    pub warning: Option<String>,
     /// The package's share of the memory budget. Other fetches may wait until it is dropped.
     pub permit: Option<Box<dyn Send + Sync>>,
 }

@@ -10,6 +10,7 @@ use crate::{
     http::HttpClient,
     mirror::MirrorCopy,
     request::FetchRequest,
+    sharing::recent_tags::RecentTag,
     util::budget::MemoryBudget,
     verify::cosign::PublicKeys,
 };
@@ -21,6 +22,7 @@ pub struct FetchContext<'a> {
     pub name: String,
     pub http: HttpClient,
     pub cache: CacheScope,
+    pub recent_tag: RecentTag,
     pub memory_budget: Arc<MemoryBudget>,
     /// Present if a signature is required.
     pub keys: Option<PublicKeys>,
@@ -29,9 +31,11 @@ pub struct FetchContext<'a> {
 }
 
 /// A source's bytes: verified, not yet unpacked.
+#[derive(Clone)]
 pub struct Download {
     pub digest: Digest,
     pub parts: Vec<SourceFile>,
+    pub warning: Option<String>,
 }
 
 impl FetchContext<'_> {

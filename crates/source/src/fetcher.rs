@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use rustls::RootCertStore;
-use stanchion_api::{Fault, Reason, SourceKind};
+use stanchion_api::{Fault, Reason, SourceKind, meta::Owner};
 use stanchion_model::{
     Digest,
     package::{Content, Package},
@@ -18,9 +18,10 @@ use crate::{
         tree::{FileTree, SelectedContent, TreeError},
     },
     fetch_context::{Download, FetchContext},
-    http::{HttpClient, endpoint, tls},
+    http::{Cooldowns, HttpClient, endpoint, tls},
     mirror::MirrorCopy,
     request::FetchRequest,
+    sharing::{recent_tags::RecentTags, single_flight::SingleFlight},
     util::{
         blocking,
         budget::{MemoryBudget, Permit},
@@ -33,6 +34,9 @@ use crate::{
 /// Fetches sources. One serves a whole process; fetches share no connection and no token.
 pub struct Fetcher {
     cache: Cache,
+    downloads: SingleFlight<Result<Download, Fault>>,
+    recent_tags: RecentTags,
+    cooldowns: Cooldowns,
     system_roots: OnceCell<RootCertStore>,
     memory_budget: Arc<MemoryBudget>,
     disk: DiskBudget,
@@ -46,6 +50,9 @@ impl Fetcher {
         Self {
             cache: Cache::new(cache_dir, limits::CACHE, disk.clone()),
             disk,
+            downloads: SingleFlight::new(),
+            recent_tags: RecentTags::default(),
+            cooldowns: Cooldowns::default(),
             system_roots: OnceCell::new(),
             memory_budget: Arc::default(),
             deadline: limits::FETCH,
@@ -54,7 +61,13 @@ impl Fetcher {
 
     /// Drop or render each package before waiting for the next, which may need its memory.
     pub async fn fetch(&self, request: &FetchRequest) -> Result<Package, Fault> {
-        self.package(&self.new_context(request, self.disk.clone()).await?).await
+        self.package(&self.new_context(request, None, self.disk.clone()).await?).await
+    }
+
+    /// As [`Self::fetch`], but an unpinned tag that was just resolved for another component is not
+    /// asked for again.
+    pub async fn fetch_for(&self, owner: &Owner, request: &FetchRequest) -> Result<Package, Fault> {
+        self.package(&self.new_context(request, Some(owner), self.disk.clone()).await?).await
     }
 
     /// Fetches and verifies a source, and gives its digest and all that was downloaded for it.
@@ -68,8 +81,9 @@ impl Fetcher {
         let cache = Cache::new(empty.path().to_owned(), 0, disk.clone()).scope(request);
         let context = FetchContext {
             cache,
+            recent_tag: RecentTags::default().of(Digest::of(""), None),
             copy: Some(Default::default()),
-            ..self.new_context(request, disk).await?
+            ..self.new_context(request, None, disk).await?
         };
         let digest = self.package(&context).await?.digest;
         Ok((digest, context.copy.and_then(|copy| copy.into_inner().ok()).unwrap_or_default()))
@@ -89,10 +103,21 @@ impl Fetcher {
         })
     }
 
+    async fn download(&self, context: &FetchContext<'_>) -> Result<Download, Fault> {
+        // A mirror must see each request, and a ConfigMap's name does not tell its content.
+        if context.copy.is_some() || context.request.source.config_map_ref.is_some() {
+            return backend::download(context).await;
+        }
+        let key = Digest::of_json(&(context.cache.key(), context.request.digest));
+        let download = self.downloads.run(key, Box::pin(backend::download(context))).await;
+        context.recent_tag.mark_given();
+        download
+    }
+
     async fn package(&self, context: &FetchContext<'_>) -> Result<Package, Fault> {
         let request = context.request;
         let kind = request.source.kind()?;
-        let download = self.with_deadline(context, backend::download(context)).await?;
+        let download = self.with_deadline(context, self.download(context)).await?;
         let (SelectedContent { mut content, metadata }, mut permit) =
             unpack(context, &download).await?;
         if matches!(kind, SourceKind::Helm(_)) && !matches!(content, Content::Chart(_)) {
@@ -122,20 +147,29 @@ impl Fetcher {
                 )));
             }
         };
-        Ok(Package { digest: download.digest, content, metadata, permit: Some(Box::new(permit)) })
+        let Download { digest, warning, .. } = download;
+        Ok(Package { digest, content, metadata, warning, permit: Some(Box::new(permit)) })
     }
 
     async fn new_context<'a>(
         &self,
         request: &'a FetchRequest,
+        owner: Option<&Owner>,
         disk: DiskBudget,
     ) -> Result<FetchContext<'a>, Fault> {
         let roots = self.system_roots.get_or_try_init(|| blocking(|| Ok(tls::system_roots())));
+        let cache = self.cache.scope(request);
         Ok(FetchContext {
             request,
             name: endpoint::describe(&request.source),
-            http: HttpClient::new(roots.await?, &request.access, disk)?,
-            cache: self.cache.scope(request),
+            http: HttpClient::new(
+                roots.await?,
+                &request.access,
+                disk,
+                self.cooldowns.of(cache.key()),
+            )?,
+            recent_tag: self.recent_tags.of(cache.key(), owner),
+            cache,
             memory_budget: self.memory_budget.clone(),
             keys: PublicKeys::required_by(request)?,
             copy: None,

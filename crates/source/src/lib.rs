@@ -11,6 +11,7 @@ mod fetcher;
 mod http;
 mod mirror;
 mod request;
+mod sharing;
 mod util;
 mod verify;
 

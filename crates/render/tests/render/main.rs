@@ -25,7 +25,13 @@ fn files(files: &[(&str, &str)]) -> Files {
 
 fn request(content: Content) -> RenderInput {
     RenderInput {
-        package: Package { digest: Digest::of(""), content, metadata: None, permit: None },
+        package: Package {
+            digest: Digest::of(""),
+            content,
+            metadata: None,
+            warning: None,
+            permit: None,
+        },
         version: Version::new(1, 2, 3),
         namespace: "shop".into(),
         release_name: "front".into(),

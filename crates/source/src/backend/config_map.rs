@@ -29,5 +29,5 @@ pub fn read(context: &FetchContext<'_>) -> Result<Download, Fault> {
     context.check_pin(digest)?;
     let parts =
         data.iter().map(|(key, value)| SourceFile::manifest(key, SourceBlob::of(value.clone())));
-    Ok(Download { digest, parts: parts.collect() })
+    Ok(Download { digest, parts: parts.collect(), warning: None })
 }

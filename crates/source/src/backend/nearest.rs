@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use stanchion_api::{Fault, Reason};
 use stanchion_model::{Version, enumerate};
 
+use crate::fetch_context::FetchContext;
+
 const EACH_SIDE: usize = 2;
 
 /// The versions on either side of a wanted one, in constant memory.
@@ -43,4 +45,21 @@ impl NearestVersions {
         Reason::VersionNotFound
             .persistent(format!("{name} has no version {}; {advice}", self.wanted))
     }
+}
+
+/// Fails if `found` has several builds of the version, such as 1.2.3+a and 1.2.3+b, and not the
+/// version itself. Helm would take any of them.
+pub fn refuse_several_builds<'a>(
+    context: &FetchContext<'_>,
+    found: impl Iterator<Item = &'a Version>,
+) -> Result<(), Fault> {
+    let (wanted, builds) = (&context.request.version, BTreeSet::from_iter(found));
+    if builds.len() < 2 || builds.contains(wanted) {
+        return Ok(());
+    }
+    Err(Reason::VersionNotFound.persistent(format!(
+        "{} has several builds of version {wanted}; set `version` to one of {}",
+        context.name,
+        enumerate(builds)
+    )))
 }

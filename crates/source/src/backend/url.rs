@@ -9,7 +9,7 @@ use crate::{
         tree::{METADATA, SourceFile},
     },
     fetch_context::{Download, FetchContext},
-    http::{GetRequest, endpoint::SourceEndpoint},
+    http::{HttpRequest, endpoint::SourceEndpoint},
     util::limits,
     verify::cosign::{PublicKeys, Signature},
 };
@@ -22,7 +22,9 @@ pub async fn download(context: &FetchContext<'_>, url: &str) -> Result<Download,
     let blob = match context.cache.get(context.request.digest).await {
         Some(blob) => blob,
         None => {
-            let blob = get(context, &endpoint, context.is_pinned(), limits::DOWNLOAD).await?;
+            let blob =
+                get(context, HttpRequest::get(&endpoint, context.is_pinned()), limits::DOWNLOAD)
+                    .await?;
             context.check_pin(blob.digest())?;
             check_signature(context, &endpoint, &blob).await?;
             context.cache.put(&blob).await;
@@ -33,7 +35,11 @@ pub async fn download(context: &FetchContext<'_>, url: &str) -> Result<Download,
         "" => "manifests.yaml",
         name => name,
     };
-    Ok(Download { digest: blob.digest(), parts: vec![SourceFile::manifest(name, blob)] })
+    Ok(Download {
+        digest: blob.digest(),
+        parts: vec![SourceFile::manifest(name, blob)],
+        warning: None,
+    })
 }
 
 /// The `metadata.yaml` beside a provider's components.
@@ -42,7 +48,8 @@ pub async fn metadata(context: &FetchContext<'_>, url: &str) -> Result<Vec<u8>, 
         return Ok(blob.load().await?.into());
     }
     let endpoint = SourceEndpoint::of_source(url, context.request)?.beside(METADATA);
-    let blob = get(context, &endpoint, context.is_pinned(), limits::DOCUMENT).await?;
+    let blob =
+        get(context, HttpRequest::get(&endpoint, context.is_pinned()), limits::DOCUMENT).await?;
     context.check_metadata(blob.digest())?;
     context.cache.attachments().put(&blob).await;
     Ok(blob.load().await?.into())
@@ -50,13 +57,12 @@ pub async fn metadata(context: &FetchContext<'_>, url: &str) -> Result<Vec<u8>, 
 
 pub async fn get(
     context: &FetchContext<'_>,
-    endpoint: &SourceEndpoint,
-    pinned: bool,
+    request: HttpRequest<'_>,
     limit: u64,
 ) -> Result<SourceBlob, Fault> {
-    let response = context.http.get(GetRequest::of(endpoint, pinned)).await?;
+    let response = context.http.send(request).await?;
     let blob = response.success()?.blob(limit).await?;
-    context.add_to_mirror(|copy| copy.file(&endpoint.url, &blob));
+    context.add_to_mirror(|copy| copy.file(request.url, &blob));
     Ok(blob)
 }
 
@@ -70,7 +76,7 @@ pub async fn check_signature(
     let mut found = false;
     for suffix in SIGNATURE_SUFFIXES {
         let beside = endpoint.beside(&format!("{}{suffix}", endpoint.file_name()));
-        let response = context.http.get(GetRequest::of(&beside, true)).await?;
+        let response = context.http.send(HttpRequest::get(&beside, true)).await?;
         // Object stores answer 403 for a missing file, to those who may not list the bucket.
         if matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::FORBIDDEN) {
             continue;

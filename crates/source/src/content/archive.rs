@@ -6,13 +6,15 @@ use std::{
     io::{self, Read},
 };
 
-use flate2::read::MultiGzDecoder;
 use stanchion_model::{abridge, package::Files};
 use tar::EntryType;
 
+use super::{
+    gzip,
+    links::{Link, LinkError, Links},
+    meter::{MeteredReader, UnmeteredReader},
+};
 use crate::util::limits;
-
-const GZIP: &[u8] = b"\x1f\x8b";
 
 /// Why an archive is refused; each continues a sentence that starts with the source's name.
 #[derive(Debug, thiserror::Error)]
@@ -27,8 +29,10 @@ pub enum ArchiveError {
     Escapes(String),
     #[error("holds the path {0:?}, which is too long or not plain UTF-8 text; rename it")]
     BadName(String),
-    #[error("holds {0:?}, which is a link or a special file; repack it with plain files only")]
+    #[error("holds {0:?}, which is a device or another special file; repack it without that")]
     NotAFile(String),
+    #[error(transparent)]
+    Link(#[from] LinkError),
     #[error("is a damaged or truncated archive; publish it again")]
     Damaged,
     /// Not a refusal: the archive is unpacked again with a permit of that size.
@@ -45,7 +49,13 @@ impl From<io::Error> for ArchiveError {
 
 pub enum Unpacked {
     File(Vec<u8>),
-    Archive(Files),
+    Archive(Files, Links),
+}
+
+enum TarEntry<'a> {
+    File(&'a mut dyn Read),
+    Link(Link),
+    Folder,
 }
 
 /// What one source has unpacked so far, over all of its archives.
@@ -66,22 +76,45 @@ impl Unpacker {
     pub fn unpack<R: Read>(&self, input: impl Fn() -> R) -> Result<Unpacked, ArchiveError> {
         let before = self.bytes.get();
         self.inspect(input(), None)?;
-        self.held.set(self.held.get() + self.bytes.get() - before);
-        if self.held.get() > self.allowance {
-            return Err(ArchiveError::NeedsMemory(self.held.get()));
-        }
+        self.hold(self.bytes.get() - before)?;
         let (is_tar, mut stream) = open(input())?;
         if !is_tar {
             return Ok(Unpacked::File(read(&mut stream)?));
         }
-        let mut files = Files::new();
-        walk(stream, |path, file| {
-            if let Some(file) = file {
-                files.insert(path, read(file)?);
+        let (mut files, mut links) = (Files::new(), Links::default());
+        walk(stream, |path, entry| {
+            // As with tar itself, a later entry replaces an earlier one.
+            files.remove(&path);
+            links.remove(&path);
+            match entry {
+                TarEntry::File(file) => drop(files.insert(path, read(file)?)),
+                TarEntry::Link(link) => links.add(path, link),
+                TarEntry::Folder => links.add_folder(path),
             }
             Ok(())
         })?;
-        Ok(Unpacked::Archive(files))
+        Ok(Unpacked::Archive(files, links))
+    }
+
+    /// Counts the files that following links is about to copy, unless they are too much.
+    pub fn admit_copies(&self, count: usize, bytes: u64) -> Result<(), ArchiveError> {
+        if self.files.get() + count > limits::FILES {
+            return Err(ArchiveError::TooManyFiles);
+        }
+        if self.bytes.get() + bytes > limits::UNPACKED {
+            return Err(ArchiveError::TooLarge);
+        }
+        self.files.set(self.files.get() + count);
+        self.bytes.set(self.bytes.get() + bytes);
+        self.hold(bytes)
+    }
+
+    fn hold(&self, bytes: u64) -> Result<(), ArchiveError> {
+        self.held.set(self.held.get() + bytes);
+        if self.held.get() > self.allowance {
+            return Err(ArchiveError::NeedsMemory(self.held.get()));
+        }
+        Ok(())
     }
 
     /// Holds the archives that Helm will unpack from a chart to the same rules and the same total.
@@ -107,11 +140,11 @@ impl Unpacker {
         let (is_tar, stream) = open(input)?;
         let mut stream = MeteredReader { stream, total: &self.bytes, limit: limits::UNPACKED };
         if is_tar {
-            walk(&mut stream, |path, file| {
+            walk(&mut stream, |path, entry| {
                 self.files.set(self.files.get() + 1);
-                match (file, depth) {
+                match (entry, depth) {
                     _ if self.files.get() > limits::FILES => Err(ArchiveError::TooManyFiles),
-                    (Some(file), Some(depth)) if is_subchart(&path) => {
+                    (TarEntry::File(file), Some(depth)) if is_subchart(&path) => {
                         self.inspect_stream(file, Some(depth + 1))
                     }
                     _ => Ok(()),
@@ -136,37 +169,22 @@ pub fn relative(path: &str) -> Result<String, ArchiveError> {
     Ok(path.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/"))
 }
 
-pub fn is_gzip(bytes: &[u8]) -> bool {
-    bytes.starts_with(GZIP)
-}
-
 fn is_subchart(path: &str) -> bool {
     path.ends_with(".tgz") && path.rsplit('/').nth(1) == Some("charts")
 }
 
 /// The stream without its gzip, and whether it is then a tar.
 fn open<'a>(input: impl Read + 'a) -> io::Result<(bool, impl Read + 'a)> {
-    let (is_gzip, input) = has_magic(input, 0, GZIP)?;
-    let plain: Box<dyn Read> =
-        if is_gzip { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
-    has_magic(plain, 257, b"ustar")
-}
-
-fn has_magic<R: Read>(
-    mut input: R,
-    offset: usize,
-    magic: &[u8],
-) -> io::Result<(bool, impl Read + use<R>)> {
-    let head = read(&mut input.by_ref().take((offset + magic.len()) as u64))?;
+    let mut plain = gzip::decode(input);
+    let head = read(&mut plain.by_ref().take(512))?;
     // Text can hold the letters of tar's magic by chance, but not the NULs of a tar header.
-    let found = head.get(offset..) == Some(magic) && (offset == 0 || head.contains(&0));
-    Ok((found, io::Cursor::new(head).chain(input)))
+    let is_tar = head.get(257..262) == Some(b"ustar") && head.contains(&0);
+    Ok((is_tar, io::Cursor::new(head).chain(plain)))
 }
 
-/// Visits each entry, with its contents if it is a file.
 fn walk(
     stream: impl Read,
-    mut visit: impl FnMut(String, Option<&mut dyn Read>) -> Result<(), ArchiveError>,
+    mut visit: impl FnMut(String, TarEntry<'_>) -> Result<(), ArchiveError>,
 ) -> Result<(), ArchiveError> {
     // The library reads long names and extended headers into memory, whatever their size.
     let header_bytes = Cell::new(0);
@@ -177,6 +195,8 @@ fn walk(
         let path = match str::from_utf8(&entry.path_bytes()) {
             // A global header is no file, and GNU tar gives it an absolute name.
             _ if kind == EntryType::XGlobalHeader => String::new(),
+            // Helm reads such names, which some packers on Windows write, as paths.
+            Ok(path) if !path.contains('/') => relative(&path.replace('\\', "/"))?,
             Ok(path) => relative(path)?,
             Err(_) => {
                 return Err(ArchiveError::BadName(abridge(
@@ -185,10 +205,15 @@ fn walk(
                 )));
             }
         };
+        let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into();
         let mut contents = UnmeteredReader { stream: &mut entry, meter: &header_bytes };
         match kind {
-            EntryType::Regular if !path.is_empty() => visit(path, Some(&mut contents))?,
-            EntryType::Directory | EntryType::XGlobalHeader => visit(path, None)?,
+            EntryType::Regular if !path.is_empty() => visit(path, TarEntry::File(&mut contents))?,
+            EntryType::Symlink if !path.is_empty() => {
+                visit(path, TarEntry::Link(Link::Symbolic(target)))?
+            }
+            EntryType::Link if !path.is_empty() => visit(path, TarEntry::Link(Link::Hard(target)))?,
+            EntryType::Directory | EntryType::XGlobalHeader => visit(path, TarEntry::Folder)?,
             _ => return Err(ArchiveError::NotAFile(abridge(&path, 100))),
         }
         io::copy(&mut contents, &mut io::sink())?;
@@ -201,34 +226,4 @@ fn read(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
     stream.read_to_end(&mut bytes)?;
     bytes.shrink_to_fit();
     Ok(bytes)
-}
-
-/// Fails once `total` is over `limit`.
-struct MeteredReader<'a, R> {
-    stream: R,
-    total: &'a Cell<u64>,
-    limit: u64,
-}
-
-impl<R: Read> Read for MeteredReader<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.total.get() > self.limit {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        let count = self.stream.read(buffer)?;
-        self.total.set(self.total.get() + count as u64);
-        Ok(count)
-    }
-}
-
-/// Reads through a [`MeteredReader`] stream without being counted.
-struct UnmeteredReader<'a, R> {
-    stream: R,
-    meter: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for UnmeteredReader<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.read(buffer).inspect(|_| self.meter.set(0))
-    }
 }

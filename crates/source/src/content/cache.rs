@@ -50,7 +50,8 @@ impl Cache {
             &request.access;
         let route = (&request.mirrors, request.credentials_reach_mirrors, mirror_ca);
         let what = (request.source.location(), &request.version);
-        let key = Digest::of_json(&(what, route, credentials, ca, public_keys));
+        let kind = (request.source.helm.is_some(), request.source.url.is_some());
+        let key = Digest::of_json(&(what, kind, route, credentials, ca, public_keys));
         CacheScope { cache: self.clone(), key }
     }
 
@@ -90,6 +91,11 @@ impl Cache {
 }
 
 impl CacheScope {
+    /// The same for two requests only if each may have what the other fetched.
+    pub fn key(&self) -> Digest {
+        self.key
+    }
+
     /// For layers and `metadata.yaml`. They have no signature of their own, so a pin must never
     /// find one in place of the file or manifest that was signed.
     pub fn attachments(&self) -> Self {
@@ -109,7 +115,30 @@ impl CacheScope {
 
     /// Call only once the blob has passed every check, its signature too.
     pub async fn put(&self, blob: &SourceBlob) {
-        let (cache, path, blob) = (self.cache.clone(), self.path(blob.digest()), blob.clone());
+        self.write(self.path(blob.digest()), blob.clone()).await;
+    }
+
+    /// The warning that came with a download. A hit asks no server, and must not lose it.
+    pub async fn warning(&self, digest: Digest) -> Option<String> {
+        let path = self.path(digest).with_extension("warning");
+        let read = move || {
+            let file = File::open(path)?;
+            file.set_modified(SystemTime::now()).ok();
+            io::read_to_string(file)
+        };
+        spawn_blocking(read).await.ok()?.ok()
+    }
+
+    pub async fn set_warning(&self, digest: Digest, warning: Option<String>) {
+        let path = self.path(digest).with_extension("warning");
+        match warning {
+            Some(warning) => self.write(path, SourceBlob::of(warning)).await,
+            None => drop(tokio::fs::remove_file(path).await),
+        }
+    }
+
+    async fn write(&self, path: PathBuf, blob: SourceBlob) {
+        let cache = self.cache.clone();
         if let Ok(Err(error)) = spawn_blocking(move || cache.write(&path, &blob)).await {
             tracing::warn!(%error, folder = %self.cache.folder.display(), "a download was not cached");
         }

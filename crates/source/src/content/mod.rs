@@ -3,4 +3,9 @@
 pub mod archive;
 pub mod blob;
 pub mod cache;
+mod follow;
+pub mod gzip;
+mod links;
+mod meter;
+mod path;
 pub mod tree;

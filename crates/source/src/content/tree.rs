@@ -8,8 +8,12 @@ use stanchion_model::{
 };
 
 use crate::content::{
-    archive::{ArchiveError, Unpacked, Unpacker, is_gzip, relative},
+    archive::{ArchiveError, Unpacked, Unpacker, relative},
     blob::SourceBlob,
+    follow,
+    gzip::is_gzip,
+    links::{LinkError, Links},
+    path::{inside, is_hidden, join, parent},
 };
 
 pub const METADATA: &str = "metadata.yaml";
@@ -44,6 +48,8 @@ impl SourceFile {
 pub enum TreeError {
     #[error(transparent)]
     ArchiveError(#[from] ArchiveError),
+    #[error(transparent)]
+    Link(#[from] LinkError),
     #[error("holds {0:?} twice; keep one")]
     Twice(String),
     #[error("has a `path` that cannot lie inside it; write a plain path without `..`")]
@@ -58,6 +64,8 @@ pub enum TreeError {
 
 pub struct FileTree {
     files: Files,
+    /// Not followed until `path` has picked what matters.
+    links: Links,
     /// Files that are manifests whatever their names.
     manifests: BTreeSet<String>,
     unpacker: Unpacker,
@@ -83,12 +91,16 @@ impl FileTree {
     pub fn unpack(parts: Vec<SourceFile>, allowance: u64) -> Result<Self, TreeError> {
         let mut tree = Self {
             files: Files::new(),
+            links: Links::default(),
             manifests: BTreeSet::new(),
             unpacker: Unpacker::new(allowance),
         };
         for part in parts {
             let files = match tree.unpacker.unpack(|| part.blob.reader())? {
-                Unpacked::Archive(files) => files,
+                Unpacked::Archive(files, links) => {
+                    tree.links.extend(links);
+                    files
+                }
                 Unpacked::File(bytes) => {
                     let name = relative(&part.name)?;
                     if part.is_manifest {
@@ -113,12 +125,13 @@ impl FileTree {
         with_metadata: bool,
     ) -> Result<SelectedContent, TreeError> {
         // `metadata.yaml` is removed first, or it would hide that the rest is one folder.
-        let at_top = if with_metadata { self.take_metadata("") } else { None };
+        let at_top = if with_metadata { self.take_metadata("")? } else { None };
         let path = relative(path.unwrap_or_default().trim_start_matches('/'));
         let path = self.locate(&path.map_err(|_| TreeError::BadPath)?)?;
+        let path = self.follow_path(path)?;
         let is_file = self.files.contains_key(&path);
         let folder = if is_file { parent(&path) } else { &path };
-        let beside = if with_metadata { self.take_metadata(folder) } else { None };
+        let beside = if with_metadata { self.take_metadata(folder)? } else { None };
         let file = if is_chart_or_kustomization(&path) { None } else { self.files.remove(&path) };
         let content = match file {
             Some(bytes) => self.classify_file(path, bytes)?,
@@ -137,17 +150,41 @@ impl FileTree {
             _ => "",
         };
         if path.is_empty() {
-            return Ok(wrapper.to_owned());
+            let is_beside = |link: &str| inside(wrapper, link).is_none() && !is_hidden(link);
+            let wraps_links = !self.links.paths().any(is_beside);
+            return Ok(if wraps_links { wrapper.to_owned() } else { String::new() });
         }
         let exists = |path: &String| {
-            self.files.keys().any(|file| file == path || inside(path, file).is_some())
+            let touches = |entry: &str| entry == path || inside(path, entry).is_some();
+            self.files.keys().any(|file| touches(file))
+                || self.links.paths().any(|link| touches(link) || inside(link, path).is_some())
         };
         let found = [path.to_owned(), join(wrapper, path)].into_iter().find(exists);
         found.ok_or_else(|| TreeError::NoSuchPath { path: path.to_owned(), top: enumerate(top) })
     }
 
-    fn take_metadata(&mut self, folder: &str) -> Option<Vec<u8>> {
-        METADATA_NAMES.iter().find_map(|name| self.files.remove(&join(folder, name)))
+    /// A folder is read where it really is, since a kustomization's `../base` starts from there. A
+    /// file stays under the name that `path` gives it.
+    fn follow_path(&mut self, path: String) -> Result<String, TreeError> {
+        let real = self.links.resolve(&self.files, &path)?;
+        if !self.files.contains_key(&real) {
+            return Ok(real);
+        }
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let path = join(&self.links.resolve(&self.files, parent(&path))?, name);
+        follow::one(&mut self.files, &mut self.links, &self.unpacker, &path)?;
+        Ok(path)
+    }
+
+    fn take_metadata(&mut self, folder: &str) -> Result<Option<Vec<u8>>, TreeError> {
+        for path in METADATA_NAMES.map(|name| join(folder, name)) {
+            follow::one(&mut self.files, &mut self.links, &self.unpacker, &path)?;
+            if self.files.contains_key(&path) {
+                self.links.remove_namesakes(&self.files, &path);
+                return Ok(self.files.remove(&path));
+            }
+        }
+        Ok(None)
     }
 
     fn classify_file(self, path: String, bytes: Vec<u8>) -> Result<Content, TreeError> {
@@ -158,14 +195,22 @@ impl FileTree {
         };
         match unpacked {
             Unpacked::File(bytes) => Ok(Content::Manifests(Files::from([(path, bytes)]))),
-            Unpacked::Archive(files) => {
-                let inner = Self { files, manifests: BTreeSet::new(), unpacker: self.unpacker };
+            Unpacked::Archive(files, links) => {
+                let inner =
+                    Self { files, links, manifests: BTreeSet::new(), unpacker: self.unpacker };
                 Ok(inner.select(None, false)?.content)
             }
         }
     }
 
-    fn classify(self, folder: &str) -> Result<Content, TreeError> {
+    fn classify(mut self, folder: &str) -> Result<Content, TreeError> {
+        let is_built = |name: &str| {
+            let path = join(folder, name);
+            self.files.contains_key(&path) || self.links.contains(&path)
+        };
+        // A kustomization may use bases anywhere, and so their links too.
+        let reads_all = !is_built(CHART) && KUSTOMIZATIONS.into_iter().any(is_built);
+        follow::within(&mut self.files, &self.links, &self.unpacker, folder, reads_all)?;
         let has = |name: &str| self.files.contains_key(&join(folder, name));
         if has(CHART) {
             let files = self.files.into_iter();
@@ -207,21 +252,4 @@ impl FileTree {
 /// Whether this file makes its folder a chart or a kustomization.
 fn is_chart_or_kustomization(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name == CHART || KUSTOMIZATIONS.contains(&name))
-}
-
-fn is_hidden(path: &str) -> bool {
-    path.split('/').any(|part| part.starts_with('.'))
-}
-
-fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
-}
-
-/// The rest of `path`, if it is inside `folder`.
-fn inside<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
 }

@@ -1,16 +1,20 @@
-//! HTTP GET, with the rules that hold at every step of a redirect.
+//! HTTP requests, with the rules that hold at every step of a redirect.
 
 use reqwest::{Client, Response, header, redirect};
 use rustls::RootCertStore;
 use stanchion_api::{Fault, Reason};
 use url::Url;
 
-use super::{HttpResponse, RequestError, guard::AddressGuard, tls};
+use super::{
+    HttpResponse, RequestError,
+    authorization::{Authorization, Login},
+    cooldown::Cooldown,
+    credentials,
+    endpoint::{SourceEndpoint, display_url, is_same_host},
+    guard::AddressGuard,
+    tls,
+};
 use crate::{
-    http::{
-        credentials::Authorization,
-        endpoint::{SourceEndpoint, display_url, is_same_host},
-    },
     request::SourceAccess,
     util::{disk::DiskBudget, limits},
 };
@@ -25,9 +29,13 @@ pub struct HttpClient {
     for_mirrors: Client,
     guard: AddressGuard,
     disk: DiskBudget,
+    cooldown: Cooldown,
+    login_advice: &'static str,
 }
 
-pub struct GetRequest<'a> {
+#[derive(Clone, Copy)]
+pub struct HttpRequest<'a> {
+    pub verb: Verb<'a>,
     pub url: &'a Url,
     pub login: Option<&'a Authorization>,
     pub accept: &'a str,
@@ -36,10 +44,19 @@ pub struct GetRequest<'a> {
     pub mirrored: bool,
 }
 
-impl<'a> GetRequest<'a> {
-    pub fn of(endpoint: &'a SourceEndpoint, allows_plain: bool) -> Self {
+#[derive(Clone, Copy)]
+pub enum Verb<'a> {
+    Get,
+    Head,
+    /// A form, which is as secret as a login.
+    Post(&'a str),
+}
+
+impl<'a> HttpRequest<'a> {
+    pub fn get(endpoint: &'a SourceEndpoint, allows_plain: bool) -> Self {
         let SourceEndpoint { url, login, mirrored } = endpoint;
-        Self { url, login: login.as_ref(), accept: "*/*", allows_plain, mirrored: *mirrored }
+        let login = login.as_ref().and_then(Login::authorization);
+        Self { verb: Verb::Get, url, login, accept: "*/*", allows_plain, mirrored: *mirrored }
     }
 }
 
@@ -48,14 +65,16 @@ impl HttpClient {
         roots: &RootCertStore,
         access: &SourceAccess,
         disk: DiskBudget,
+        cooldown: Cooldown,
     ) -> Result<Self, Fault> {
-        Self::with_guard(roots, access, disk, AddressGuard::default())
+        Self::with_guard(roots, access, disk, cooldown, AddressGuard::default())
     }
 
     fn with_guard(
         roots: &RootCertStore,
         access: &SourceAccess,
         disk: DiskBudget,
+        cooldown: Cooldown,
         guard: AddressGuard,
     ) -> Result<Self, Fault> {
         let trusting = |private| client(tls::config(roots.clone(), private)?, guard);
@@ -65,40 +84,75 @@ impl HttpClient {
             Some(ca) => trusting([own, tls::authority(ca, MIRROR_CA)?].concat())?,
             None => for_source.clone(),
         };
-        Ok(Self { for_source, for_mirrors, guard, disk })
+        let login_advice = credentials::advice(access.credentials.as_ref());
+        Ok(Self { for_source, for_mirrors, guard, disk, cooldown, login_advice })
     }
 
-    /// The last response of a chain of redirects, whatever its status.
-    pub async fn get(&self, get: GetRequest<'_>) -> Result<HttpResponse, RequestError> {
-        let (client, ca_field) = if get.mirrored {
+    /// The last response of a chain of redirects, whatever its status. One that asks to come back
+    /// later is an error, so that no caller takes it for a missing file or signature.
+    pub async fn send(&self, request: HttpRequest<'_>) -> Result<HttpResponse, RequestError> {
+        let mut waits = 0;
+        loop {
+            self.cooldown.pass().await?;
+            let response = self.follow_redirects(request).await?;
+            let Some((wait, fault)) = response.postponement() else { return Ok(response) };
+            self.cooldown.start(wait, fault.clone());
+            waits += 1;
+            if waits > limits::SHORT_WAITS {
+                return Err(fault.into());
+            }
+        }
+    }
+
+    async fn follow_redirects(
+        &self,
+        request: HttpRequest<'_>,
+    ) -> Result<HttpResponse, RequestError> {
+        let (client, ca_field) = if request.mirrored {
             (&self.for_mirrors, MIRROR_CA)
         } else {
             (&self.for_source, SOURCE_CA)
         };
-        let mut url = get.url.clone();
+        let mut url = request.url.clone();
         let mut name = display_url(&url);
         // Stays false once a redirect has left the host: another host must not choose which URL
         // gets the credentials.
         let mut same_host = true;
         for _ in 0..=limits::REDIRECTS {
-            self.admit(&url, &name, get.allows_plain).await?;
-            let mut request = client.get(url.clone()).header(header::ACCEPT, get.accept);
-            if same_host && let Some(login) = get.login {
-                request = request.header(header::AUTHORIZATION, login.header());
+            self.admit(&url, &name, request.allows_plain).await?;
+            let mut builder = match request.verb {
+                Verb::Post(form) if same_host => client
+                    .post(url.clone())
+                    .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+                    .body(form.to_owned()),
+                Verb::Get | Verb::Post(_) => client.get(url.clone()),
+                Verb::Head => client.head(url.clone()),
+            };
+            if same_host && let Some(login) = request.login {
+                builder = builder.header(header::AUTHORIZATION, login.header());
             }
-            let response = request
+            let response = builder
+                .header(header::ACCEPT, request.accept)
                 .send()
                 .await
                 .map_err(|error| RequestError::of_connection(&name, error, ca_field))?;
             let Some(next) = redirection(&response) else {
-                let server = get.url.origin().ascii_serialization();
-                return Ok(HttpResponse::new(response, name, same_host, self.disk.clone(), server));
+                let (disk, server) =
+                    (self.disk.clone(), request.url.origin().ascii_serialization());
+                return Ok(HttpResponse::new(
+                    response,
+                    name,
+                    same_host,
+                    self.login_advice,
+                    disk,
+                    server,
+                ));
             };
             same_host &= is_same_host(&url, &next);
             url = next;
             // The path of a redirect can be a signed one, so only its host is named.
             let host = url.origin().ascii_serialization();
-            name = format!("{} (redirected to {host})", display_url(get.url));
+            name = format!("{} (redirected to {host})", display_url(request.url));
         }
         Err(Reason::SourceUnavailable
             .persistent(format!("{name} redirects over {} times; check the URL", limits::REDIRECTS))
@@ -137,7 +191,7 @@ fn redirection(response: &Response) -> Option<Url> {
     let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
     let mut next = response.url().join(location).ok()?;
     // The client would turn userinfo into a header of its own.
-    Authorization::take_from(&mut next);
+    Login::take_from(&mut next);
     matches!(response.status().as_u16(), 301..=303 | 307 | 308).then_some(next)
 }
 
@@ -156,10 +210,11 @@ mod tests {
             &roots,
             &access,
             DiskBudget::default(),
+            crate::http::Cooldowns::default().of(stanchion_model::Digest::of("")),
             AddressGuard { refuses },
         );
         let endpoint = SourceEndpoint { url: url.parse().unwrap(), login: None, mirrored: false };
-        http.unwrap().get(GetRequest::of(&endpoint, true)).await.err().unwrap().into()
+        http.unwrap().send(HttpRequest::get(&endpoint, true)).await.err().unwrap().into()
     }
 
     async fn serve(address: &str, router: Router) -> u16 {

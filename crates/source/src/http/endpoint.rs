@@ -3,13 +3,14 @@
 use stanchion_api::{Fault, Mirror, Reason, Source, SourceKind};
 use url::{Position, Url};
 
-use crate::{http::credentials::Authorization, request::FetchRequest};
+use super::{authorization::Login, credentials};
+use crate::request::FetchRequest;
 
 /// A URL without userinfo, and the login that may be sent to it.
 #[derive(Clone)]
 pub struct SourceEndpoint {
     pub url: Url,
-    pub login: Option<Authorization>,
+    pub login: Option<Login>,
     pub mirrored: bool,
 }
 
@@ -19,7 +20,7 @@ impl SourceEndpoint {
         let mut endpoint = Self::rewritten(text, request)?;
         if endpoint.may_log_in(request)
             && let Some(secret) = &request.access.credentials
-            && let Some(login) = Authorization::from_secret(secret, &endpoint.url)?
+            && let Some(login) = credentials::login(secret, &endpoint.url)?
         {
             // The Secret's login wins over one in the URL.
             endpoint.login = Some(login);
@@ -34,8 +35,8 @@ impl SourceEndpoint {
             Err(_) => {
                 let mut url = self.url.join(link).map_err(invalid)?;
                 // As in Helm: a repository's query is often the signature that opens its files.
-                if url.query().is_none() && is_same_host(&self.url, &url) {
-                    url.set_query(self.url.query());
+                if is_same_host(&self.url, &url) {
+                    inherit_query(&mut url, &self.url);
                 }
                 if self.mirrored {
                     Self::new(url, true)
@@ -67,7 +68,7 @@ impl SourceEndpoint {
     }
 
     fn new(mut url: Url, mirrored: bool) -> Self {
-        Self { login: Authorization::take_from(&mut url), url, mirrored }
+        Self { login: Login::take_from(&mut url), url, mirrored }
     }
 
     fn rewritten(text: &str, request: &FetchRequest) -> Result<Self, Fault> {
@@ -94,6 +95,16 @@ impl SourceEndpoint {
     fn may_log_in(&self, request: &FetchRequest) -> bool {
         !self.mirrored || request.credentials_reach_mirrors
     }
+}
+
+/// Adds the parameters of `from` that `url` does not set, as they are written: they may be signed.
+fn inherit_query(url: &mut Url, from: &Url) {
+    let Some(inherited) = from.query() else { return };
+    let name = |pair: &str| pair.split('=').next().map(str::to_owned);
+    let own = Vec::from_iter(url.query().into_iter().flat_map(|query| query.split('&')));
+    let added = inherited.split('&').filter(|pair| own.iter().all(|own| name(own) != name(pair)));
+    let query = Vec::from_iter(own.iter().copied().chain(added)).join("&");
+    url.set_query(Some(&query));
 }
 
 fn invalid(error: url::ParseError) -> Fault {

@@ -1,10 +1,16 @@
 //! A response: what its status means, and its body within a limit.
 
-use bytes::Bytes;
-use reqwest::{Response, StatusCode, header::HeaderName};
-use stanchion_api::{Fault, Reason};
+use std::time::Duration;
 
-use super::RequestError;
+use bytes::Bytes;
+use reqwest::{
+    Response, StatusCode,
+    header::{self, HeaderName},
+};
+use stanchion_api::{Fault, Reason};
+use url::Url;
+
+use super::{RequestError, authorization::Login, cooldown};
 use crate::{
     content::blob::{BlobWriter, SourceBlob},
     util::{
@@ -17,6 +23,7 @@ pub struct HttpResponse {
     response: Response,
     name: String,
     same_host: bool,
+    login_advice: &'static str,
     received: u64,
     disk: DiskBudget,
     /// The origin that was asked first, which the body counts against.
@@ -28,37 +35,83 @@ impl HttpResponse {
         response: Response,
         name: String,
         same_host: bool,
+        login_advice: &'static str,
         disk: DiskBudget,
         server: String,
     ) -> Self {
-        Self { response, name, same_host, received: 0, disk, server }
+        Self { response, name, same_host, login_advice, received: 0, disk, server }
     }
 
     pub fn status(&self) -> StatusCode {
         self.response.status()
     }
 
-    /// The values of a header, unless a redirect led to another host.
-    pub fn own_headers(&self, name: HeaderName) -> impl Iterator<Item = &str> {
-        let values = self.same_host.then(|| self.response.headers().get_all(name));
-        values.into_iter().flatten().filter_map(|value| value.to_str().ok())
+    /// False once a redirect has led to another host.
+    pub fn is_from_same_host(&self) -> bool {
+        self.same_host
+    }
+
+    /// All values of a header, as one list.
+    pub fn header(&self, name: HeaderName) -> String {
+        let values = self.response.headers().get_all(name).into_iter();
+        Vec::from_iter(values.map(|value| String::from_utf8_lossy(value.as_bytes()))).join(", ")
+    }
+
+    /// Where a list goes on, by the `Link` header.
+    pub fn next_page(&self) -> Option<Url> {
+        let mut next = self.response.url().join(next_link(&self.header(header::LINK))?).ok()?;
+        // The client would turn userinfo into a header of its own.
+        Login::take_from(&mut next);
+        Some(next)
+    }
+
+    /// How long the server asks to be left alone. GitHub does that with a 403 too.
+    pub(super) fn postponement(&self) -> Option<(Duration, Fault)> {
+        let status = self.status();
+        if !self.is_transient() && status != StatusCode::FORBIDDEN {
+            return None;
+        }
+        let wait = cooldown::retry_after(self.response.headers())?;
+        let fault = Reason::SourceUnavailable.transient(format!(
+            "{} answered {status} with Retry-After; it will be tried again after {} s",
+            self.name,
+            wait.as_secs()
+        ));
+        Some((wait, fault))
+    }
+
+    /// Whether the status says nothing about what was asked for.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.status().as_u16(), 408 | 429 | 500..)
+    }
+
+    pub fn success(self) -> Result<Self, Fault> {
+        if matches!(self.status().as_u16(), 200 | 203) { Ok(self) } else { Err(self.fault()) }
     }
 
     /// An error's body is never quoted: the URL may be any service inside the cluster.
-    pub fn success(self) -> Result<Self, Fault> {
-        let status = self.status();
-        let say = |advice| format!("{} answered {status}; {advice}", self.name);
+    pub fn fault(&self) -> Fault {
         let reason = Reason::SourceUnavailable;
-        Err(match status.as_u16() {
-            200 | 203 => return Ok(self),
-            401 | 403 if self.same_host => reason.persistent(say("check `credentialsSecretRef`")),
-            401 | 403 => {
-                reason.persistent(say("credentials do not follow a redirect, so name that host"))
-            }
-            407 => reason.persistent(say("check the credentials in the operator's proxy settings")),
-            408 | 429 | 500.. => reason.transient(say("it will be tried again")),
-            _ => reason.persistent(say("check the URL and the version")),
-        })
+        match self.status().as_u16() {
+            _ if self.is_transient() => reason.transient(self.message("it will be tried again")),
+            401 | 403 => self.login_fault(),
+            407 => reason
+                .persistent(self.message("check the credentials in the operator's proxy settings")),
+            _ => reason.persistent(self.message("check the URL and the version")),
+        }
+    }
+
+    pub fn login_fault(&self) -> Fault {
+        let advice = if self.same_host {
+            self.login_advice
+        } else {
+            "credentials do not follow a redirect, so name that host"
+        };
+        Reason::SourceUnavailable.persistent(self.message(advice))
+    }
+
+    fn message(&self, advice: &str) -> String {
+        format!("{} answered {}; {advice}", self.name, self.status())
     }
 
     /// The next piece of the body, which in all may not be over `limit`.
@@ -105,5 +158,34 @@ impl HttpResponse {
             self.name,
             limit.div_ceil(MIB)
         )))
+    }
+}
+
+/// The target of the link whose `rel` is `next`. Some registries send one link, with no `rel`.
+fn next_link(header: &str) -> Option<&str> {
+    let mut links = header.split('<').filter_map(|link| link.split_once('>'));
+    let (target, _) = links.find(|(_, parameters)| {
+        let parameters = parameters.to_ascii_lowercase();
+        let has = |word| parameters.split(|c: char| !c.is_alphabetic()).any(|each| each == word);
+        has("next") || !has("rel")
+    })?;
+    Some(target)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_link_to_the_next_page_is_followed() {
+        for (header, next) in [
+            (r#"</v2/a?last=b,c>; rel="next""#, Some("/v2/a?last=b,c")),
+            (r#"<?p=1>; rel="prev", <?p=3>;REL=Next"#, Some("?p=3")),
+            ("<?p=2>", Some("?p=2")),
+            (r#"<?next=1>; rel="first""#, None),
+            ("", None),
+        ] {
+            assert_eq!(next_link(header), next, "{header}");
+        }
     }
 }

@@ -89,10 +89,19 @@ async fn a_path_that_leaves_the_folder_is_refused_in_a_subchart_too() {
 }
 
 #[tokio::test]
-async fn links_and_devices_are_refused() {
-    for kind in [EntryType::Symlink, EntryType::Link, EntryType::Char, EntryType::Fifo] {
+async fn what_helm_reads_from_other_packers_is_read() {
+    let padded = [chart("1.0.0"), vec![0; 10240]].concat();
+    let from_windows = tgz(&[(r"shop\Chart.yaml", ""), (r"shop\templates\a.yaml", YAML)]);
+    for archive in [padded, from_windows] {
+        assert_eq!(listing(&unpack(&archive, None).await.unwrap()), CHART);
+    }
+}
+
+#[tokio::test]
+async fn devices_are_refused() {
+    for kind in [EntryType::Char, EntryType::Fifo] {
         let message = refusal(&gzip(header(kind, "a.yaml", 0))).await;
-        assert!(message.contains("link or a special file"), "{message}");
+        assert!(message.contains("special file"), "{message}");
     }
 }
 

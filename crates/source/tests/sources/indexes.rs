@@ -3,7 +3,7 @@ use std::{fs, path::Path};
 use serde_json::json;
 use stanchion_api::{Reason, Retry};
 use stanchion_model::Digest;
-use stanchion_source::FetchRequest;
+use stanchion_source::{FetchRequest, Fetcher};
 
 use crate::support::*;
 
@@ -44,17 +44,57 @@ async fn a_relative_url_is_resolved_against_the_repository_and_keeps_its_query()
         assert_eq!(listing(&fetch(&request).await.unwrap()), CHART);
         assert_eq!(server.targets().pop().unwrap(), format!("{path}?key=k"));
     }
+    server.put("/charts/index.yaml", index("1.0.0", "/b.tgz?raw=1", &archive));
+    fetch(&request).await.unwrap();
+    assert_eq!(server.targets().pop().unwrap(), "/b.tgz?raw=1&key=k");
 }
 
 #[tokio::test]
-async fn a_chart_must_match_its_index_even_if_it_matches_the_pin() {
+async fn a_stale_digest_in_the_index_yields_only_to_a_pin_and_the_cache_keeps_the_warning() {
     let ((server, mut request), archive) = (repository().await, chart("1.0.0"));
     server.put("/charts/index.yaml", index("1.0.0", "shop.tgz", b"other"));
     server.put("/charts/shop.tgz", &archive);
-    for digest in [None, Some(Digest::of(&archive))] {
-        request.digest = digest;
-        let message = fails(&request, Reason::DigestMismatch, Retry::Never).await;
-        assert!(message.contains(&format!("index lists {}", Digest::of("other"))), "{message}");
+    let message = fails(&request, Reason::DigestMismatch, Retry::Never).await;
+    assert!(message.contains(&format!("index lists {}", Digest::of("other"))), "{message}");
+    request.digest = Some(Digest::of("other"));
+    fails(&request, Reason::DigestMismatch, Retry::Never).await;
+
+    request.digest = Some(Digest::of(&archive));
+    let cache = tempfile::tempdir().unwrap();
+    let fetcher = Fetcher::new(cache.path().into());
+    for _ in 0..2 {
+        let warning = fetcher.fetch(&request).await.unwrap().warning.unwrap();
+        assert!(warning.contains(&format!("it lists {}", Digest::of("other"))), "{warning}");
+        assert_eq!(server.targets().len(), 6);
+    }
+    server.put("/charts/index.yaml", index("1.0.0", "shop.tgz", &archive));
+    let unpinned = FetchRequest { digest: None, ..request.clone() };
+    for request in [unpinned, request] {
+        assert_eq!(fetcher.fetch(&request).await.unwrap().warning, None);
+    }
+}
+
+#[tokio::test]
+async fn an_index_is_read_however_it_was_written() {
+    let ((server, request), archive) = (repository().await, chart("1.0.0"));
+    let asset = archive.clone();
+    server.on("/charts/s.tgz", move |request| {
+        let wants_file = request.headers()["accept"].to_str().unwrap().contains("octet-stream");
+        if wants_file { asset.clone() } else { b"{}".into() }
+    });
+    let (plain, hex) = (index("1.0.0", "s.tgz", &archive), Digest::of(&archive).hex());
+    let twice =
+        "{entries: {shop: [{}, {version: 1.0.0, urls: []}, {version: 1.0.0, urls: [s.tgz]}]}}";
+    for (body, warns) in [
+        (gzip(&plain), false),
+        (format!("\u{feff}---\n{plain}").replace('\n', "\r\n").into(), false),
+        (plain.replace(&hex, &hex.to_uppercase()).into(), false),
+        (plain.replace(&hex, &hex[..32]).into(), true),
+        (twice.into(), false),
+    ] {
+        server.put("/charts/index.yaml", body);
+        let package = fetch(&request).await.unwrap();
+        assert_eq!((listing(&package), package.warning.is_some()), (CHART.into(), warns));
     }
 }
 
@@ -72,11 +112,11 @@ async fn a_chart_on_plain_http_needs_the_indexs_digest() {
 #[tokio::test]
 async fn a_missing_version_names_the_nearest() {
     let (server, request) = repository().await;
-    let versions = ["3.0.0", "1.2.0", "v1.0.1", "0.9.0", "latest", "1.0", "0.8.0", "0.1.0"];
+    let versions = ["3.0.0", "1.2.0", "v1.0.1", "0.9.0", "latest", "1.0-rc", "0.8.0", "0.1.0"];
     let entries = versions.map(|version| format!("  - version: {version}\n")).concat();
     server.put("/charts/index.yaml", format!("entries:\n  other: ~\n  shop:\n  - null\n{entries}"));
     let message = fails(&request, Reason::VersionNotFound, Retry::Later).await;
-    assert!(message.ends_with("the nearest are 0.8.0, 0.9.0, 1.0.1, 1.2.0"), "{message}");
+    assert!(message.ends_with("the nearest are 0.9.0, 1.0.0-rc, 1.0.1, 1.2.0"), "{message}");
 
     server.put("/charts/index.yaml", "entries: {}");
     assert!(

@@ -108,8 +108,8 @@ async fn slow_downloads_stay_within_the_volume_and_leave_room_for_other_sources(
     let head = |size: usize| format!("HTTP/1.1 200 OK\r\ncontent-length: {size}\r\n\r\n");
 
     let (mut fetches, mut streams) = (tokio::task::JoinSet::new(), Vec::new());
-    for _ in 0..40 {
-        let (fetcher, request) = (scene.fetcher.clone(), pinned(slow.clone(), ""));
+    for number in 0..40 {
+        let (fetcher, request) = (scene.fetcher.clone(), pinned(format!("{slow}?{number}"), ""));
         fetches.spawn(async move { fetcher.fetch(&request).await });
         let mut stream = asked(&listener).await;
         stream.write_all((head(60 << 20) + "#").as_bytes()).await.unwrap();

@@ -1,4 +1,3 @@
-use axum::{http::StatusCode, response::Redirect};
 use stanchion_api::{Reason, Retry};
 use stanchion_model::Digest;
 use stanchion_source::{FetchRequest, Fetcher};
@@ -43,23 +42,6 @@ async fn in_both_layouts_a_signature_holds_only_for_its_key_and_its_manifest() {
             FetchRequest { digest: Some(second), version: "2.0.0".parse().unwrap(), ..request };
         assert!(rejection(&other).await.contains("not signed by"));
     }
-}
-
-/// `docker-registry` has no referrers API, so a front serves cosign's list there and only there.
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs docker-registry, helm, cosign"]
-async fn a_signature_is_found_through_the_referrers_api() {
-    let (registry, front) = (Registry::start(Auth::Plain).await, Server::plain().await);
-    let (key, digest) = (registry.bench.key_pair("ours"), registry.push_chart("1.0.0"));
-    registry.bench.cosign("sign", "ours", &format!("{}/charts/shop@{digest}", registry.host));
-    let behind = format!("http://{}", registry.host);
-    let tag = format!("/v2/charts/shop/manifests/sha256-{}", digest.hex());
-    front.redirect(&format!("/v2/charts/shop/referrers/{digest}"), &format!("{behind}{tag}"));
-    front.on(&tag, |_| StatusCode::NOT_FOUND);
-    front.on("*", move |request| Redirect::temporary(&format!("{behind}{}", request.uri())));
-    let chart = helm(format!("oci://{}/charts", front.address), "shop");
-    let request = signed_by(&[("a.pub", &key)], &FetchRequest { digest: Some(digest), ..chart });
-    assert_eq!(listing(&fetch(&request).await.unwrap()), CHART);
 }
 
 #[tokio::test(flavor = "multi_thread")]

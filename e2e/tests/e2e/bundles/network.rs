@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use stanchion_e2e::*;
 
@@ -46,6 +47,72 @@ fn a_chart_in_a_registry_is_installed_only_with_the_right_login_and_signature() 
     assert_eq!(platform.component("app")["digest"], digest);
     reports += &platform.all_reports();
     assert!(!reports.contains(Registry::PASSWORD) && !reports.contains("out-of-date"), "{reports}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn twelve_installations_of_an_unpinned_chart_pull_its_manifest_once() {
+    let t = Test::new();
+    let registry = Registry::start(&t);
+    let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}}";
+    t.chart("app", "1.0.0", &[("templates/a.yaml", template)]);
+    let digest = registry.push_chart("app", "1.0.0");
+    secret(&t, "login", ".dockerconfigjson", &registry.docker_config(Registry::PASSWORD));
+    trust(&t, &lab::authority());
+    let source = json!({"source": {
+        "helm": {"repository": format!("oci://{}/charts", registry.host), "chart": "app"},
+        "credentialsSecretRef": {"name": "login"},
+        "caSecretRef": {"name": "authority"},
+    }});
+    let install = |name: String| {
+        let components = [inline(&name, "1.0.0").with(source.clone())];
+        (t.install_in("$SYSTEM", &name, json!({"components": components})), name)
+    };
+    for (installation, name) in
+        Vec::from_iter((0..12).map(|number| install(format!("app-{number}"))))
+    {
+        installation.await_ready();
+        assert_eq!(installation.component(&name)["digest"], digest);
+    }
+    assert_eq!(registry.pulls(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_source_is_not_asked_again_before_its_retry_after_even_for_an_edit() {
+    let t = Test::new();
+    let digest = t.files.put("app-1.0.0.yaml", config_map("settings", "blue"));
+    t.files.throttle(10);
+    let started = Instant::now();
+    let platform = t.install([downloaded("app", "1.0.0", &digest)]);
+    assert_contains(&platform.await_reason("app", "SourceUnavailable"), &["429", "after 10 s"]);
+    t.files.come_back();
+    platform.set([downloaded("app", "1.0.0", &digest).with(no_wait())]);
+    platform.await_ready();
+    assert!(started.elapsed() >= Duration::from_secs(10), "{:?}", started.elapsed());
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_chart_with_loose_versions_is_adopted_and_upgraded_past_a_stale_index_by_its_pin() {
+    let t = Test::new();
+    let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, \
+                    data: {value: '{{ .Chart.Version }}'}}";
+    let publish = |version: &str| t.chart("app", version, &[("templates/a.yaml", template)]);
+    let (first, second) = (publish("52.4"), publish("2024.01.15"));
+    t.helm(&format!("install app {}", t.path("charts/app-52.4.tgz").display()));
+    let platform = t.install([charted("app", "52.4.0", &first).with(json!({"adopt": true}))]);
+    platform.await_version("app", "52.4.0");
+    assert_eq!(platform.component("app")["warnings"], Value::Null);
+
+    let stale = digest("an earlier archive");
+    let index = fs::read_to_string(t.path("charts/index.yaml")).unwrap();
+    t.files.put("charts/index.yaml", index.replace(&second[7..], &stale[7..]));
+    platform.set([charted("app", "2024.1.15", &second)]);
+    platform.await_version("app", "2024.1.15");
+    assert_eq!(t.value("settings"), "2024.01.15");
+    let warnings = platform.component("app")["warnings"].to_string();
+    assert_contains(&warnings, &["stale digest", &stale, &second]);
 }
 
 #[test]

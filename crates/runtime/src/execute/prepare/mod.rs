@@ -62,7 +62,8 @@ async fn fetch(
     let mut digests = BTreeMap::new();
     for request in requests {
         let fetch = context.installation.references().fetch_request(&request, mirrors).await?;
-        digests.insert(request.version, context.tools.fetcher.fetch(&fetch).await?.digest);
+        let package = context.tools.fetcher.fetch_for(&context.owner, &fetch).await?;
+        digests.insert(request.version, package.digest);
     }
     Ok(PreparationResult::Fetched(digests))
 }

@@ -51,7 +51,8 @@ async fn fetch_and_render(
     request: RenderRequest,
 ) -> Result<RenderResult, Fault> {
     let fetch = references.fetch_request(&request, &context.resolved.spec.mirrors).await?;
-    let package = context.tools.fetcher.fetch(&fetch).await?;
+    let package = context.tools.fetcher.fetch_for(context.owner, &fetch).await?;
+    let source_warning = package.warning.clone();
     let (digest, metadata_digest) = (package.digest, package.metadata.as_ref().map(Digest::of));
     debug!(version = %request.version, %digest, "fetched the package");
 
@@ -85,6 +86,7 @@ async fn fetch_and_render(
         None => rendering.await?,
     };
     drop(proxy);
+    render.warnings.splice(..0, source_warning);
     debug!(objects = render.objects.len(), hooks = render.hooks.len(), "rendered");
 
     crd_policy::apply(inputs.crds, &mut render, cluster, context.pending_crds).await?;

@@ -6,33 +6,57 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
-use stanchion_model::{Digest, InvalidDigest, Version};
+use stanchion_model::{Digest, Version};
 
 use crate::{backend::nearest::NearestVersions, util::limits};
 
+/// An entry as it is written. A version without quotes keeps its text, so `1.10` is not `1.1`.
 #[derive(Deserialize)]
-pub struct IndexEntry {
+struct WrittenEntry {
     version: Option<String>,
     digest: Option<String>,
-    urls: Option<Vec<String>>,
+    urls: Option<Vec<Option<String>>>,
 }
 
-impl IndexEntry {
-    pub fn url(&self) -> Option<&str> {
-        self.urls.as_ref()?.first().map(String::as_str)
-    }
+pub struct IndexEntry {
+    pub version: Version,
+    /// False for a version that is written short or with leading zeros.
+    pub is_semver: bool,
+    pub digest: ListedDigest,
+    pub url: Option<String>,
+}
 
-    pub fn digest(&self) -> Result<Option<Digest>, InvalidDigest> {
-        let text = self.digest.as_deref().filter(|text| !text.is_empty());
-        text.map(|text| format!("sha256:{}", text.trim_start_matches("sha256:")).parse())
-            .transpose()
+#[derive(Clone, Copy, PartialEq)]
+pub enum ListedDigest {
+    Missing,
+    Sha256(Digest),
+    Other,
+}
+
+impl WrittenEntry {
+    /// Like Helm, passes over an entry that has no version.
+    fn parse(self) -> Option<IndexEntry> {
+        let version = self.version?;
+        let digest = match self.digest.unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+            "" => ListedDigest::Missing,
+            text => format!("sha256:{}", text.trim_start_matches("sha256:"))
+                .parse()
+                .map_or(ListedDigest::Other, ListedDigest::Sha256),
+        };
+        Some(IndexEntry {
+            is_semver: version.parse::<Version>().is_ok(),
+            version: Version::of_chart(&version).ok()?,
+            digest,
+            url: self.urls.into_iter().flatten().flatten().find(|url| !url.is_empty()),
+        })
     }
 }
 
 pub struct IndexSearch {
     chart: String,
     version: Version,
-    pub found: Option<IndexEntry>,
+    /// The entries of the version and of its builds.
+    pub found: Vec<IndexEntry>,
     pub nearest: NearestVersions,
 }
 
@@ -48,10 +72,10 @@ pub fn search(
 ) -> Result<IndexSearch, UnreadableIndex> {
     let nearest = NearestVersions::to(version);
     let mut search =
-        IndexSearch { chart: chart.into(), version: version.clone(), found: None, nearest };
+        IndexSearch { chart: chart.into(), version: version.clone(), found: Vec::new(), nearest };
     let seed = IndexVisitor { level: IndexLevel::Index, search: &mut search };
     // `helm repo index --json` writes one long line, which a YAML parser would hold whole.
-    if body.fill_buf().is_ok_and(|start| start.trim_ascii_start().starts_with(b"{")) {
+    if body.fill_buf().is_ok_and(is_json) {
         seed.deserialize(&mut serde_json::Deserializer::from_reader(body))
             .map_err(|error| UnreadableIndex(error.line() as u64))?;
     } else {
@@ -71,6 +95,12 @@ pub fn search(
         .map_err(|error| UnreadableIndex(error.location().map_or(1, |location| location.line())))?;
     }
     Ok(search)
+}
+
+/// YAML may start with a brace too, but then not with a key in quotes.
+fn is_json(start: &[u8]) -> bool {
+    let rest = start.trim_ascii_start().strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
+    matches!(rest, Some([] | [b'"', ..]))
 }
 
 /// One level of the way down to `entries.CHART[]`.
@@ -126,14 +156,18 @@ impl<'de> Visitor<'de> for IndexVisitor<'_> {
         if self.level != IndexLevel::Versions {
             return Err(A::Error::custom("a list in place of a map"));
         }
-        while let Some(entry) = entries.next_element::<Option<IndexEntry>>()? {
-            let version = entry.as_ref().and_then(|entry| entry.version.as_ref()?.parse().ok());
-            match version {
-                Some(version) if version != self.search.version => {
-                    self.search.nearest.offer(version)
-                }
-                Some(_) if self.search.found.is_none() => self.search.found = entry,
-                _ => {}
+        while let Some(entry) = entries.next_element::<Option<WrittenEntry>>()? {
+            let Some(entry) = entry.and_then(WrittenEntry::parse) else { continue };
+            let IndexSearch { version, found, nearest, .. } = &mut *self.search;
+            if !entry.version.satisfies(version) {
+                nearest.offer(entry.version);
+                continue;
+            }
+            // Counted apart, so that many builds do not crowd out the version itself.
+            let is_exact = entry.version == *version;
+            let alike = found.iter().filter(|other| (other.version == *version) == is_exact);
+            if alike.count() < limits::CANDIDATES {
+                found.push(entry);
             }
         }
         Ok(())

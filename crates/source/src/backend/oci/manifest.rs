@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use stanchion_model::Digest;
+use stanchion_model::{Digest, Version};
 
 /// The second is what Helm wrote before 3.7.
 const CHART_LAYERS: [&str; 2] =
@@ -15,6 +15,7 @@ const CHART_LAYERS: [&str; 2] =
 pub struct OciManifest {
     layers: Option<Vec<Descriptor>>,
     manifests: Option<Vec<Descriptor>>,
+    annotations: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -44,8 +45,16 @@ impl OciManifest {
 
     /// The layers to unpack: of a chart, only its archive and not its provenance.
     pub fn content(&self) -> &[Descriptor] {
-        let chart = self.layers().iter().find(|layer| CHART_LAYERS.contains(&&*layer.media_type));
-        chart.map_or(self.layers(), std::slice::from_ref)
+        self.chart().map_or(self.layers(), std::slice::from_ref)
+    }
+
+    pub fn chart(&self) -> Option<&Descriptor> {
+        self.layers().iter().find(|layer| CHART_LAYERS.contains(&&*layer.media_type))
+    }
+
+    /// The version that its publisher noted, as `helm push` does.
+    pub fn version(&self) -> Option<Version> {
+        Version::of_chart(self.annotations.as_ref()?.get("org.opencontainers.image.version")?).ok()
     }
 }
 

@@ -1,16 +1,20 @@
 //! The `oci` source, and charts in a registry.
 
 mod challenge;
+mod client;
 mod manifest;
+mod referrers;
 mod repository;
 mod signature;
+mod tag;
+mod token;
 
 use manifest::{Descriptor, OciManifest};
 use repository::OciRepository;
 use stanchion_api::{Fault, Reason};
+use stanchion_model::Digest;
 
 use crate::{
-    backend::nearest::NearestVersions,
     content::{blob::SourceBlob, tree::SourceFile},
     fetch_context::{Download, FetchContext},
     http::endpoint::SourceEndpoint,
@@ -26,18 +30,23 @@ pub async fn download(context: &FetchContext<'_>, reference: &str) -> Result<Dow
     }
     let mut repository =
         OciRepository::open(context, &SourceEndpoint::of_source(reference, context.request)?)?;
-    let manifest = match context.cache.get(context.request.digest).await {
+    let manifest = match cached_manifest(context, &mut repository).await? {
         Some(manifest) => manifest,
         None => {
             // By tag even when pinned, so that a tag that has moved is reported.
-            let manifest = tagged(context, &mut repository).await?;
+            let tag::TaggedManifest { tag, manifest } =
+                tag::resolve(context, &mut repository).await?;
             context.check_pin(manifest.digest())?;
             signature::check(context, &mut repository, manifest.digest()).await?;
             context.cache.put(&manifest).await;
+            // With a pin, the answer may have come over plain HTTP.
+            if !context.is_pinned() {
+                context.recent_tag.set(tag, manifest.digest());
+            }
             manifest
         }
     };
-    let artifact = artifact(context, &manifest).await?;
+    let artifact = artifact(context, &mut repository, &manifest).await?;
     let mut parts = Vec::new();
     for (position, layer) in artifact.content().iter().enumerate() {
         let blob = cached_layer(context, &mut repository, layer).await?;
@@ -47,64 +56,89 @@ pub async fn download(context: &FetchContext<'_>, reference: &str) -> Result<Dow
             None => SourceFile::manifest(&format!("layer-{position:03}"), blob),
         });
     }
-    Ok(Download { digest: manifest.digest(), parts })
+    Ok(Download { digest: manifest.digest(), parts, warning: None })
 }
 
-/// The archive of a chart that a Helm index lists with an `oci://` URL.
+/// The archive of a chart that a Helm index lists with an `oci://` URL, and its manifest's digest.
 pub async fn chart_of_index(
     context: &FetchContext<'_>,
     endpoint: &SourceEndpoint,
-) -> Result<SourceBlob, Fault> {
+) -> Result<(SourceBlob, Digest), Fault> {
     let mut repository = OciRepository::open(context, endpoint)?;
-    let manifest = tagged(context, &mut repository).await?;
+    let manifest = tag::resolve(context, &mut repository).await?.manifest;
     signature::check(context, &mut repository, manifest.digest()).await?;
-    match artifact(context, &manifest).await?.content() {
-        [chart] => repository.layer(chart, limits::DOWNLOAD).await,
+    match artifact(context, &mut repository, &manifest).await?.content() {
+        [chart] => Ok((repository.layer(chart, limits::DOWNLOAD).await?, manifest.digest())),
         _ => Err(refused(context, "is an artifact but not a chart; use an `oci` source for it")),
     }
 }
 
-/// The manifest of the version. A tag cannot hold a `+`, for which Helm writes `_`.
-async fn tagged(
+/// The verified manifest of the pin. With no pin, the one pulled last, if the tag has not moved.
+async fn cached_manifest(
     context: &FetchContext<'_>,
     repository: &mut OciRepository<'_>,
-) -> Result<SourceBlob, Fault> {
-    let version = &context.request.version;
-    let tags = match &repository.tag {
-        Some(tag) => vec![tag.clone()],
-        None => vec![version.to_string(), format!("v{version}")],
-    };
-    let mut first = None;
-    for tag in tags {
-        match repository.manifest(&tag.replace('+', "_")).await? {
-            // Some publishers push both spellings, as different manifests: the pin tells which.
-            Some(other) if context.check_pin(other.digest()).is_err() => {
-                first.get_or_insert(other);
-            }
-            Some(manifest) => return Ok(manifest),
-            None => {}
+) -> Result<Option<SourceBlob>, Fault> {
+    if context.is_pinned() {
+        return Ok(context.cache.get(context.request.digest).await);
+    }
+    let Some(last) = context.recent_tag.get() else { return Ok(None) };
+    if !last.is_fresh {
+        if repository.digest_of(&last.tag).await? != Some(last.digest) {
+            return Ok(None);
         }
+        context.recent_tag.set(last.tag, last.digest);
     }
-    if let Some(manifest) = first {
-        return Ok(manifest);
-    }
-    let mut nearest = NearestVersions::to(version);
-    for tag in repository.tags().await {
-        if let Ok(version) = tag.replace('_', "+").parse() {
-            nearest.offer(version);
-        }
-    }
-    Err(nearest.fault(&context.name))
+    Ok(context.cache.get(Some(last.digest)).await)
 }
 
-async fn artifact(context: &FetchContext<'_>, manifest: &SourceBlob) -> Result<OciManifest, Fault> {
-    let artifact = OciManifest::parse(&manifest.load().await?).unwrap_or_default();
+/// The chart among the manifests that an index lists, as Helm finds it beside a project's images.
+async fn chart_within(
+    context: &FetchContext<'_>,
+    repository: &mut OciRepository<'_>,
+    index: &OciManifest,
+) -> Result<OciManifest, Fault> {
+    let mut charts = Vec::new();
+    let listed = index.manifests();
+    for listed in if listed.len() > limits::CANDIDATES { &[] } else { listed } {
+        let blob = match context.cache.attachments().get(Some(listed.digest)).await {
+            Some(blob) => blob,
+            None => {
+                let blob = repository.listed_manifest(listed).await?;
+                context.cache.attachments().put(&blob).await;
+                blob
+            }
+        };
+        let manifest = OciManifest::parse(&blob.load().await?);
+        charts.extend(manifest.filter(|manifest| manifest.chart().is_some()));
+    }
+    charts.dedup_by_key(|manifest| manifest.chart().map(|layer| layer.digest));
+    match <[_; 1]>::try_from(charts) {
+        Ok([chart]) => Ok(chart),
+        Err(_) => Err(refused(
+            context,
+            &format!(
+                "is an image index, which must list one chart among at most {} manifests",
+                limits::CANDIDATES
+            ),
+        )),
+    }
+}
+
+async fn artifact(
+    context: &FetchContext<'_>,
+    repository: &mut OciRepository<'_>,
+    manifest: &SourceBlob,
+) -> Result<OciManifest, Fault> {
+    let mut artifact = OciManifest::parse(&manifest.load().await?).unwrap_or_default();
+    if artifact.layers().is_empty() && !artifact.manifests().is_empty() {
+        artifact = chart_within(context, repository, &artifact).await?;
+    }
     let layers = artifact.content();
     let size = layers.iter().fold(0, |total: u64, layer| total.saturating_add(layer.size));
     if layers.is_empty() {
         return Err(refused(
             context,
-            "is not an artifact with SHA-256 layers; is it an image index?",
+            "is not an artifact with SHA-256 layers; check the reference",
         ));
     }
     if layers.len() > limits::LAYERS || size > limits::DOWNLOAD {

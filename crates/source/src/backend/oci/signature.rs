@@ -5,6 +5,7 @@ use stanchion_model::Digest;
 
 use super::{
     manifest::{Descriptor, OciManifest},
+    referrers,
     repository::OciRepository,
 };
 use crate::{
@@ -40,8 +41,8 @@ pub async fn check(
         }
     }
 
-    let referrers = parse(repository.referrers(subject).await?).await?;
-    for referrer in newest_small(referrers.manifests().iter().filter(|each| may_be_bundle(each))) {
+    let referrers = referrers::list(context, repository, subject).await?;
+    for referrer in newest_small(referrers.iter().filter(|each| may_be_bundle(each))) {
         let manifest = parse(repository.manifest(&referrer.digest.to_string()).await?).await?;
         let bundles = manifest.layers().iter().filter(|layer| layer.media_type.starts_with(BUNDLE));
         let Some(layer) = newest_small(bundles).next() else { continue };

@@ -1,3 +1,4 @@
+mod mock_registry;
 mod registry;
 mod server;
 mod tools;
@@ -5,6 +6,7 @@ mod tools;
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
+pub use mock_registry::{MockRegistry, authorization, challenge};
 pub use registry::{Auth, BASIC, PASSWORD, Registry};
 pub use server::Server;
 use stanchion_api::{Fault, HelmSource, Mirror, Reason, Retry, Source};
@@ -103,6 +105,13 @@ pub fn header(kind: tar::EntryType, path: &str, size: usize) -> Vec<u8> {
     header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
     header.set_entry_type(kind);
     header.set_size(size as u64);
+    header.set_cksum();
+    header.as_bytes().to_vec()
+}
+
+pub fn link(kind: tar::EntryType, path: &str, target: &str) -> Vec<u8> {
+    let mut header = tar::Header::from_byte_slice(&header(kind, path, 0)).clone();
+    header.as_old_mut().linkname[..target.len()].copy_from_slice(target.as_bytes());
     header.set_cksum();
     header.as_bytes().to_vec()
 }

@@ -2,8 +2,9 @@
 
 use std::{
     collections::HashMap,
-    io,
+    fs, io,
     net::SocketAddr,
+    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
@@ -62,6 +63,9 @@ impl Server {
             Self { address: listener.local_addr().unwrap(), scheme, state: Arc::default() };
         let state = server.state.clone();
         let router = Router::new().fallback(async move |request: Request| {
+            let (head, body) = request.into_parts();
+            let mut request = Request::from_parts(head, Default::default());
+            request.extensions_mut().insert(axum::body::to_bytes(body, usize::MAX).await.unwrap());
             let login = request.headers().get("authorization").map(|v| v.to_str().unwrap().into());
             let mut state = state.lock().unwrap();
             state.seen.push((request.uri().to_string(), login));
@@ -76,7 +80,8 @@ impl Server {
         format!("{}://{}{path}", self.scheme, self.address)
     }
 
-    /// The path `*` stands for all others. Returns the URL, as do `put` and `redirect`.
+    /// The request's body is its extension of the type `Bytes`. The path `*` stands for all others.
+    /// Returns the URL, as do `put` and `redirect`.
     pub fn on<R: IntoResponse>(
         &self,
         path: &str,
@@ -90,6 +95,13 @@ impl Server {
     pub fn put(&self, path: &str, body: impl AsRef<[u8]>) -> String {
         let body = Bytes::copy_from_slice(body.as_ref());
         self.on(path, move |_| body.clone())
+    }
+
+    /// As a plain web server would.
+    pub fn serve_folder(&self, folder: PathBuf) {
+        self.on("*", move |request| {
+            fs::read(folder.join(&request.uri().path()[1..])).map_err(|_| StatusCode::NOT_FOUND)
+        });
     }
 
     pub fn redirect(&self, path: &str, to: &str) -> String {
