@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask --help` lists them, and docs/development.md explains them.
 
 mod bench;
+mod corpus;
 mod demo;
 mod generate;
 mod image;
@@ -13,6 +14,7 @@ mod test;
 mod tools;
 mod workspace;
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -50,6 +52,17 @@ enum XtaskCommand {
         #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
         runs: u8,
     },
+    /// Take each chart of a folder through its life beside Helm, and print one table
+    Corpus {
+        /// A folder of NAME-VERSION.tgz, each with an optional NAME.values.yaml
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Run only the packages whose names contain this
+        filter: Option<String>,
+        /// How many packages to run at once, each on two control planes
+        #[arg(long, default_value = "2")]
+        jobs: NonZero<usize>,
+    },
     /// Build the operator's image as target/stanchion-image.tar
     Image,
     /// Write crds/, install.yaml and docs/reference/
@@ -86,14 +99,17 @@ enum XtaskCommand {
 
 fn main() -> Result<ExitCode> {
     let task = XtaskCommand::parse();
-    // The paths given to `imports` are relative to where it was started.
-    if !matches!(task, XtaskCommand::Imports { .. }) {
+    // The paths given to `corpus` and `imports` are relative to where they were started.
+    if !matches!(task, XtaskCommand::Corpus { .. } | XtaskCommand::Imports { .. }) {
         std::env::set_current_dir(workspace::root())?;
     }
     match task {
         XtaskCommand::Demo { keep, lab } => demo::run(lab.kubernetes, keep),
         XtaskCommand::Test { filter, lab } => return test::run(lab.kubernetes, filter.as_deref()),
         XtaskCommand::Bench { filter, runs } => bench::run(filter.as_deref(), runs),
+        XtaskCommand::Corpus { folder, filter, jobs } => {
+            return corpus::run(&folder, filter.as_deref(), jobs);
+        }
         XtaskCommand::Image => image::release(),
         XtaskCommand::Generate { check } => generate::run(check),
         XtaskCommand::Package { no_verify: true } => package::quick(),

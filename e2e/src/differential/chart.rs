@@ -42,39 +42,44 @@ pub struct ChartVersion {
 
 impl Chart {
     /// The charts in a folder, by name: `NAME-VERSION.tgz`, with an optional `NAME.values.yaml`.
-    pub fn read_all(folder: &Path) -> Vec<Self> {
+    pub fn read_all(folder: &Path) -> Result<Vec<Self>, String> {
+        let unreadable = |path: &Path, error| format!("cannot read {}: {error}", path.display());
         let mut found: BTreeMap<String, Vec<ChartVersion>> = BTreeMap::new();
-        for entry in fs::read_dir(folder).unwrap_or_else(|error| panic!("{folder:?}: {error}")) {
-            let archive = entry.expect("a readable folder").path();
-            let file = archive.file_name().expect("a name").to_string_lossy().into_owned();
-            let Some(stem) = file.strip_suffix(".tgz") else { continue };
-            let (name, version) =
-                split(stem).unwrap_or_else(|| panic!("{file}: not NAME-VERSION.tgz"));
-            let values = fs::read_to_string(folder.join(format!("{name}.values.yaml")));
-            let values = values.unwrap_or_else(|_| "{}".into());
-            let version = ChartVersion { version: version.into(), archive, values };
-            found.entry(name.into()).or_default().push(version);
+        let mut values = BTreeMap::new();
+        for entry in fs::read_dir(folder).map_err(|error| unreadable(folder, error))? {
+            let path = entry.map_err(|error| unreadable(folder, error))?.path();
+            let file = path.file_name().expect("a name").to_string_lossy().into_owned();
+            if let Some(name) = file.strip_suffix(".values.yaml") {
+                let text = fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
+                values.insert(name.to_owned(), text);
+            } else if let Some(stem) = file.strip_suffix(".tgz") {
+                let misnamed = || format!("{} is not named NAME-VERSION.tgz", path.display());
+                let (name, version) = split(stem).ok_or_else(misnamed)?;
+                let version =
+                    ChartVersion { version: version.into(), archive: path, values: "{}".into() };
+                found.entry(name.into()).or_default().push(version);
+            }
         }
-        assert!(!found.is_empty(), "{folder:?} holds no chart archive");
+        if found.is_empty() {
+            return Err(format!("{} holds no NAME-VERSION.tgz", folder.display()));
+        }
+        for (name, text) in values {
+            let unused = || format!("{name}.values.yaml has no {name}-VERSION.tgz beside it");
+            let versions = found.get_mut(&name).ok_or_else(unused)?;
+            versions.iter_mut().for_each(|version| version.values = text.clone());
+        }
         let chart = |(name, mut versions): (String, Vec<ChartVersion>)| {
             versions.sort_by_key(|it| numbers(&it.version));
+            // A chart's name may have dots and capitals, and a namespace's may not.
+            let name = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
             Self { namespace: name.clone(), name, versions }
         };
-        found.into_iter().map(chart).collect()
+        Ok(found.into_iter().map(chart).collect())
     }
 
     /// The version at `index`, or the last one.
     pub(super) fn version(&self, index: usize) -> &ChartVersion {
         &self.versions[index.min(self.versions.len() - 1)]
-    }
-
-    /// The templates of the hooks that run a pod, which would never finish without a node.
-    pub fn hooks_with_pods(&self) -> Result<Vec<String>, String> {
-        let mut found = BTreeSet::new();
-        for version in &self.versions {
-            found.extend(hooks_with_pods(&self.render(version)?).into_iter().map(str::to_owned));
-        }
-        Ok(Vec::from_iter(found))
     }
 
     /// The keys whose values differ between two renders by Helm itself.
@@ -146,21 +151,6 @@ fn numbers(version: &str) -> Option<[u64; 3]> {
     parts.collect::<Option<Vec<_>>>()?.try_into().ok()
 }
 
-/// The first lines, which name their templates, of the Jobs and Pods that Helm would wait for.
-fn hooks_with_pods(render: &str) -> Vec<&str> {
-    let runs_pods =
-        |text: &&str| text.lines().any(|line| ["kind: Job", "kind: Pod"].contains(&line));
-    let is_due = |text: &&str| {
-        let mut fields = text.lines().filter_map(|line| line.split_once(':'));
-        fields.any(|(key, events)| {
-            key.trim_matches([' ', '"', '\'']) == "helm.sh/hook"
-                && (events.contains("pre-") || events.contains("post-"))
-        })
-    };
-    let hooks = render.split("---\n").filter(runs_pods).filter(is_due);
-    hooks.filter_map(|text| text.lines().next()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -173,17 +163,5 @@ mod tests {
         );
         assert_eq!(split("oauth-2-proxy-v1.2.3-rc.1"), Some(("oauth-2-proxy", "1.2.3-rc.1")));
         assert_eq!(split("dex-latest"), None);
-    }
-
-    #[test]
-    fn only_hooks_that_run_pods_and_are_no_tests_stand_in_the_way() {
-        let hook = |kind: &str, events: &str| {
-            format!(
-                "---\n# {kind} {events}\nkind: {kind}\nmetadata:\n  annotations:\n    \"helm.sh/hook\": {events}\n"
-            )
-        };
-        let render =
-            hook("Job", "pre-upgrade") + &hook("Pod", "test") + &hook("Role", "pre-install");
-        assert_eq!(hooks_with_pods(&render), ["# Job pre-upgrade"]);
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::socket;
 use super::stage::Objects;
 use crate::api::text;
 use crate::{Cluster, Request, eventually, lab};
@@ -44,7 +45,7 @@ impl ControlPlane {
         this
     }
 
-    fn socket(&self) -> PathBuf {
+    pub fn socket(&self) -> PathBuf {
         self.scratch.path().join("api.sock")
     }
 
@@ -58,22 +59,8 @@ impl ControlPlane {
         command
     }
 
-    /// Gives the answer, unless it is an error.
     fn send(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
-        let media = if method == "PATCH" { "merge-patch+json" } else { "json" };
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        let mut stream = UnixStream::connect(self.socket()).expect("kubectl proxy");
-        let request = format!(
-            "{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/{media}\r\n\
-             Content-Length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        stream.write_all(request.as_bytes()).expect("a request");
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).expect("an answer");
-        let (head, body) = answer.split_once("\r\n\r\n").expect("an HTTP answer");
-        let is_ok = head.split(' ').nth(1).is_some_and(|status| status.starts_with('2'));
-        is_ok.then(|| serde_json::from_str(body).expect("JSON"))
+        socket::send(&self.socket(), method, path, body)
     }
 
     pub fn ensure_namespace(&self, name: &str) {

@@ -8,9 +8,11 @@ mod chart;
 mod compare;
 mod control_plane;
 mod helm;
+mod hook_pods;
 mod hooks;
 mod listed;
 mod oracle;
+mod socket;
 mod stage;
 mod stanchion;
 

@@ -8,6 +8,7 @@ use super::chart::{Chart, ChartVersion};
 use super::compare;
 use super::control_plane::{AuditedWrite, ControlPlane, Paths};
 use super::helm::HelmDriver;
+use super::hook_pods;
 use super::hooks::HookTrace;
 use super::listed::ListedDifferences;
 use super::stage::{Stage, StageReport};
@@ -30,6 +31,12 @@ impl Oracle {
             (helms.join().expect("a cluster for Helm"), t)
         });
         Self { t, helms, ours: ControlPlane::connect(None), charts: Cell::new(0) }
+    }
+
+    /// From now on, each hook's pod is reported as succeeded on both sides, without running.
+    pub fn complete_hook_pods(&self) {
+        hook_pods::complete(self.helms.socket());
+        hook_pods::complete(self.ours.socket());
     }
 
     /// Gives a report for each stage, up to the first that fails on either side. Afterwards both

@@ -23,7 +23,7 @@ pub enum Stage {
     Adopt,
     /// Stanchion leaves as `docs/adoption.md` says, and Helm upgrades to the next version.
     HandBack,
-    /// Restarts the operator. Each write and each render is a difference.
+    /// Restarts the operator. Each write, render and download is a difference.
     Rest,
     /// Uninstalls with the tool that has the release.
     Uninstall,

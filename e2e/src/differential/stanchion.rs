@@ -130,9 +130,10 @@ impl<'a> StanchionDriver<'a> {
         }
     }
 
-    /// Restarts the operator, and lists what it writes and renders until it has gone silent.
+    /// Restarts the operator, and lists what it writes, renders and downloads until it has gone silent.
     pub fn restart(&self) -> Vec<String> {
         let (audit, renders) = (self.t.audit_from_rest(), self.t.operator.renders().len());
+        let downloads = self.t.files.requests("");
         self.t.operator.start();
         let requests = || audit.requests().only(|request| !request.is_for_election());
         let reads_state = |request: &Request| request.resource == "secrets";
@@ -146,6 +147,10 @@ impl<'a> StanchionDriver<'a> {
         let mut found = Vec::from_iter(audit.writes().iter().map(write));
         let renders = self.t.operator.renders().split_off(renders);
         found.extend(renders.iter().map(|line| format!("at rest: {line}")));
+        let downloads = self.t.files.requests("") - downloads;
+        if downloads > 0 {
+            found.push(format!("at rest: {downloads} downloads"));
+        }
         found
     }
 }

@@ -7,7 +7,10 @@ use super::assert_alike;
 
 /// The chart `name` of `STANCHION_CHARTS`, at exactly these versions.
 fn find(name: &str, wanted: &[&str]) -> Chart {
-    let chart = Chart::read_all(&lab::charts()).into_iter().find(|chart| chart.name == name);
+    let chart = Chart::read_all(&lab::charts())
+        .expect("the charts")
+        .into_iter()
+        .find(|chart| chart.name == name);
     let mut versions = chart.map(|chart| chart.versions).unwrap_or_default();
     versions.retain(|it| wanted.contains(&it.version.as_str()));
     assert!(
@@ -78,7 +81,9 @@ fn envoy_gateway_keeps_what_helm_keeps_through_an_upgrade_and_two_changes_of_val
     }
     Cluster::enter_one_without_node(|| {
         let stages = [Stage::Install, Stage::Upgrade, Stage::Upgrade, Stage::Upgrade];
-        let reports = assert_alike(&Oracle::start(), &chart, &stages);
+        let oracle = Oracle::start();
+        oracle.complete_hook_pods();
+        let reports = assert_alike(&oracle, &chart, &stages);
         for kind in ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
             let name = "safe-upgrades.gateway.networking.k8s.io";
             let key = format!("{kind}.admissionregistration.k8s.io /{name}");
