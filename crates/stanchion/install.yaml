@@ -52,6 +52,54 @@ spec:
                   longer maintained.
                 nullable: true
                 type: string
+              drift:
+                description: Fields that others may change, in addition to those in
+                  the component's `drift.ignore`.
+                properties:
+                  ignore:
+                    description: Fields that others may change. Neither a repair nor
+                      an upgrade undoes such a change.
+                    items:
+                      description: Fields of some objects that are not drift.
+                      properties:
+                        paths:
+                          description: JSON pointers, such as `/spec/replicas`.
+                          items:
+                            maxLength: 1024
+                            pattern: ^/
+                            type: string
+                          minItems: 1
+                          type: array
+                        target:
+                          description: 'The objects. Default: all of the component''s.'
+                          properties:
+                            apiVersion:
+                              description: Only objects of this version's API group.
+                              nullable: true
+                              type: string
+                            kind:
+                              description: Only objects of this kind.
+                              nullable: true
+                              type: string
+                            labelSelector:
+                              description: Only objects whose rendered labels match
+                                this selector.
+                              nullable: true
+                              type: string
+                            name:
+                              description: Only objects of this name.
+                              nullable: true
+                              type: string
+                            namespace:
+                              description: Only objects in this namespace.
+                              nullable: true
+                              type: string
+                          type: object
+                      required:
+                      - paths
+                      type: object
+                    type: array
+                type: object
               health:
                 description: What must hold, on top of the standard rules, before
                   a hop counts as healthy.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use stanchion_model::{Constraint, Digest, Version};
 
 use crate::{
-    Condition, CrdPolicy, Json, Migration, Mirror, Name, Pointer, Source, health::CustomHealthRule,
-    schema::is_default,
+    Condition, CrdPolicy, Ignore, Json, Migration, Mirror, Name, Pointer, Source,
+    health::CustomHealthRule, schema::is_default,
 };
 
 /// What is known about one piece of software across its versions.
@@ -65,6 +65,9 @@ pub struct BundleSpec {
     #[schemars(length(max = 32))]
     #[serde(default, skip_serializing_if = "is_default")]
     pub health_rules: Vec<CustomHealthRule>,
+    /// Fields that others may change, in addition to those in the component's `drift.ignore`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift: BundleDrift,
     /// Makes this a Cluster API provider, installed as clusterctl would.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Option<Provider>,
@@ -91,6 +94,13 @@ impl BundleSpec {
         due.sort_by_key(|migration| &migration.version);
         due
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BundleDrift {
+    /// Fields that others may change. Neither a repair nor an upgrade undoes such a change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore: Vec<Ignore>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,9 @@ use crate::Ignore;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub manifest: Manifest,
+    /// The object in the render that a hop replaces. A field that a controller has taken over is
+    /// written only if it differs from there.
+    pub previous: Option<Manifest>,
     pub overwrite: Overwrite,
     /// Replace it if an immutable field changes.
     pub recreate: bool,
@@ -38,6 +41,14 @@ pub enum RemovalAction {
     Release,
     /// Leave it, with no owner labels.
     Orphan,
+}
+
+/// Refuses the rules that the CRDs' schemas cannot.
+pub fn check_ignore_rules(rules: &[Ignore]) -> Result<(), String> {
+    for selector in rules.iter().filter_map(|rule| rule.target.label_selector.as_ref()) {
+        selector.parse::<Selector>().map_err(|error| format!("drift.ignore: {error}"))?;
+    }
+    Ok(())
 }
 
 /// The JSON pointers that `rules` exempt from drift in a rendered object.

@@ -88,7 +88,7 @@ impl ResourceManager<'_> {
         if live.is_terminating() {
             return Err(retry_soon("is being deleted, and is made again once it has gone"));
         }
-        match decide::write(self.owner, &live, write.overwrite) {
+        match decide::write(self.name_on(&live), &live, write.overwrite) {
             WriteDecision::Write => {}
             WriteDecision::UseAsItIs => return Ok(live),
             WriteDecision::Refuse(owner) => {
@@ -108,7 +108,8 @@ impl ResourceManager<'_> {
             ));
         }
         if !runs_again || id.kind.holds_data() {
-            let plan = self.plan_apply(desired, &live, write.overwrite == Overwrite::Any).await?;
+            let adopt = write.overwrite == Overwrite::Any;
+            let plan = self.plan_apply(desired, write.previous.as_ref(), &live, adopt).await?;
             match self.run_apply_plan(plan, &live).await {
                 Err(error)
                     if error.is_immutable() && write.recreate && Self::may_replace(&live) => {}
@@ -130,7 +131,12 @@ impl ResourceManager<'_> {
         let mut has_pre_patch = false;
         if let Some(live) = live {
             let plan = self
-                .plan_apply(&desired, live, OwnerLabels::of(live).owner() != Some(self.owner))
+                .plan_apply(
+                    &desired,
+                    write.previous.as_ref(),
+                    live,
+                    OwnerLabels::of(live).owner() != Some(self.owner),
+                )
                 .await?;
             (desired, has_pre_patch) = (plan.body, plan.pre_patch.is_some());
         }

@@ -1,7 +1,7 @@
 //! Works out the requests that bring one existing object to its render.
 
 use serde_json::{Value, json};
-use stanchion_model::Object;
+use stanchion_model::{Manifest, Object};
 
 use crate::{
     Error, Patch, ResourceManager, drift, field_manager::REPLICAS_MANAGER,
@@ -20,18 +20,27 @@ impl ResourceManager<'_> {
     pub(crate) async fn plan_apply(
         &self,
         desired: &Object,
+        previous: Option<&Manifest>,
         live: &Object,
         adopt: bool,
     ) -> Result<ApplyPlan, Error> {
         let mut desired = desired.clone();
         let mut ignore = self.ignored(&desired, live);
+        let adopted = if adopt { drift::take_over(&desired, live, &ignore) } else { None };
+        if let Some(size) = drift::expanded_size(&desired, live) {
+            desired.remove(size);
+        }
         let autoscaled = self.is_autoscaled(live).await?;
         if autoscaled {
             desired.remove(REPLICAS);
             ignore.push(REPLICAS.to_owned());
         }
-        let drift::DriftComparison { body, managed_fields, .. } =
-            drift::compare(&desired, live, &ignore, adopt);
+        let previous = previous.map(Manifest::unpack);
+        let drift::DriftComparison { body, mut managed_fields, .. } =
+            drift::compare(&desired, adopted.as_ref().unwrap_or(live), &ignore, previous.as_ref());
+        if managed_fields.is_none() {
+            managed_fields = adopted.map(|adopted| adopted["metadata"]["managedFields"].clone());
+        }
 
         let mut pre_patch = json!({});
         for field in ["strategy", "updateStrategy"] {

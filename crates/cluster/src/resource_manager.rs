@@ -20,6 +20,8 @@ use crate::{
 pub struct ResourceManager<'a> {
     pub cluster: &'a Cluster,
     pub owner: &'a Owner,
+    /// The names that a renamed component's objects have until its next hop.
+    pub former_names: &'a [Owner],
     pub ignore: &'a [Ignore],
     pub health_rules: Option<&'a CompiledHealthRules>,
 }
@@ -56,7 +58,7 @@ impl ResourceManager<'_> {
         desired: &Object,
         live: &Object,
     ) -> Result<LiveStatus, Error> {
-        let mut drift = drift::compare(desired, live, &self.ignored(desired, live), false).drift;
+        let mut drift = drift::compare(desired, live, &self.ignored(desired, live), None).drift;
         let rescaled = |drift: &Drift| drift.paths.iter().any(|path| path == REPLICAS);
         let autoscaled = drift.as_ref().is_some_and(rescaled) && self.is_autoscaled(live).await?;
         if autoscaled && let Some(drift) = &mut drift {
@@ -66,7 +68,7 @@ impl ResourceManager<'_> {
         Ok(LiveStatus {
             resource_version: live.resource_version().to_owned(),
             ownership: match OwnerLabels::of(live) {
-                OwnerLabels::Managed(owner) if owner == *self.owner => Ownership::This,
+                OwnerLabels::Managed(owner) if owner == *self.name_on(live) => Ownership::This,
                 OwnerLabels::Managed(owner) => Ownership::Other(Box::new(owner)),
                 OwnerLabels::None | OwnerLabels::Released(_) => Ownership::Nobody,
             },
@@ -116,7 +118,14 @@ impl ResourceManager<'_> {
     pub(crate) fn ignored(&self, desired: &Object, live: &Object) -> Vec<String> {
         let mut paths = ignored_paths(self.ignore, desired);
         paths.retain(|path| path != REPLICAS || !is_scaled_by_migration(live));
+        paths.extend(drift::expanded_size(desired, live).map(str::to_owned));
         paths
+    }
+
+    /// The component's name, or the former one that an object still has.
+    pub(crate) fn name_on(&self, live: &Object) -> &Owner {
+        let labels = OwnerLabels::of(live);
+        self.former_names.iter().find(|name| labels.owner() == Some(name)).unwrap_or(self.owner)
     }
 
     /// Whether an autoscaler controls an object's replicas.

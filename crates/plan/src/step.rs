@@ -93,6 +93,8 @@ impl Step {
 pub struct DiffTarget {
     pub snapshot: StoredSnapshot,
     pub ignore: Vec<Ignore>,
+    /// The names under which the component's objects may still be marked.
+    pub former_names: Vec<Owner>,
     pub health_rules: CompiledHealthRules,
 }
 

@@ -10,6 +10,8 @@ mod commands;
 mod drift;
 mod drift_policy;
 mod fleet;
+mod former_installers;
+mod given_away;
 mod harness;
 mod health;
 mod identity;

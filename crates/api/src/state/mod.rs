@@ -15,7 +15,7 @@ pub use revision::Revision;
 use serde::{Deserialize, Serialize};
 use stanchion_model::{Digest, ObjectId, Version};
 
-use crate::{DeletionPolicy, Reason, meta::Owner, schema::is_default};
+use crate::{DeletionPolicy, Ignore, Reason, meta::Owner, schema::is_default};
 
 /// The newest format that this release reads, and the one that it writes.
 ///
@@ -86,6 +86,9 @@ pub struct Record {
     /// The component's earlier names, for as long as its objects' owner labels may still have them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_names: BTreeSet<Owner>,
+    /// The Bundle's `drift.ignore`, for while the Bundle cannot be read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bundle_ignore: Vec<Ignore>,
 }
 
 impl Record {

@@ -1,7 +1,7 @@
 //! Reads `managedFields`, whose field sets are trees keyed by `f:NAME`, `k:KEY` and `v:VALUE`.
 
 use serde_json::{Value, json};
-use stanchion_api::meta::FIELD_MANAGER;
+use stanchion_api::meta::{FIELD_MANAGER, OWNER};
 use stanchion_model::{Object, values};
 
 #[derive(Clone, Copy)]
@@ -12,8 +12,15 @@ pub(crate) fn entries(live: &Object) -> impl Iterator<Item = FieldsEntry<'_>> {
 }
 
 impl<'a> FieldsEntry<'a> {
-    pub fn ours(api_version: &str, fields: Value) -> Value {
-        json!({"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields})
+    /// The entry of Stanchion's applies, with `more` fields. A new one has at least the owner
+    /// annotation, since the API server drops an entry with no field.
+    pub fn ours_with(live: &Object, mut more: Value) -> Value {
+        if let Some(ours) = entries(live).find(|entry| entry.is_ours()) {
+            values::merge(&mut more, ours.fields().clone());
+            return ours.with(more);
+        }
+        more["f:metadata"]["f:annotations"][format!("f:{OWNER}")] = json!({});
+        json!({"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": live.api_version(), "fieldsType": "FieldsV1", "fieldsV1": more})
     }
 
     pub fn manager(self) -> &'a str {
@@ -91,4 +98,25 @@ pub(super) fn item<'a>(list: Option<&'a Value>, key: &str) -> Option<(usize, &'a
 
 pub(super) fn is_ignored(pointer: &str, ignore: &[String]) -> bool {
     ignore.iter().any(|ignored| values::is_within(pointer, ignored))
+}
+
+/// Whether a field manager is a person who uses kubectl.
+pub(super) fn is_manual(manager: &str) -> bool {
+    manager.starts_with("kubectl") && manager != "kubectl-rollout"
+}
+
+/// Whether the live value says all that ours does. The server adds defaults and drops empty lists.
+pub(super) fn covers(live: Option<&Value>, ours: &Value) -> bool {
+    match (live, ours) {
+        (_, Value::Object(map)) => {
+            map.iter().all(|(name, value)| covers(live.and_then(|live| live.get(name)), value))
+        }
+        (Some(Value::Array(live)), Value::Array(items)) => {
+            live.len() == items.len()
+                && live.iter().zip(items).all(|(live, item)| covers(Some(live), item))
+        }
+        (Some(live), ours) => live == ours,
+        (None, Value::Array(items)) => items.is_empty(),
+        (None, ours) => ours.is_null(),
+    }
 }

@@ -5,24 +5,20 @@
 //! their values compared. That needs no memory of earlier applies, so it survives a restart.
 
 mod added;
+mod adoption;
 mod changed;
+mod controllers;
 pub(crate) mod fields;
+mod installer;
+mod volume;
+mod walk;
 
 use serde_json::{Value, json};
 use stanchion_api::{meta::FIELD_MANAGER, observation::Drift};
 use stanchion_model::{Object, values};
 
-use self::fields::FieldsEntry;
-
-/// Managers that install whole objects, and whose fields become ours when we adopt one.
-const INSTALLERS: [&str; 6] = [
-    "helm",
-    "clusterctl",
-    "kubectl",
-    "kubectl-client-side-apply",
-    "kubectl-create",
-    "before-first-apply",
-];
+pub(crate) use self::{adoption::take_over, volume::expanded_size};
+use self::{controllers::ControllerFields, fields::FieldsEntry, walk::OwnedField};
 
 pub(crate) struct DriftComparison {
     /// What to apply: the render, less the changes that are to be ignored.
@@ -32,49 +28,53 @@ pub(crate) struct DriftComparison {
     pub managed_fields: Option<Value>,
 }
 
+/// `previous` is the render that a hop replaces.
 pub(crate) fn compare(
     desired: &Object,
     live: &Object,
     ignore: &[String],
-    adopt: bool,
+    previous: Option<&Object>,
 ) -> DriftComparison {
     let mut body = desired.clone();
     let mut drift = Drift::default();
-    changed::find(body.json_mut(), live, ignore, &mut drift);
+    let controller_fields = ControllerFields::of(desired);
+    changed::ChangedFieldFinder {
+        ignore,
+        controller_fields: &controller_fields,
+        previous,
+        drift: &mut drift,
+    }
+    .find(body.json_mut(), live);
 
+    let root = OwnedField::root(desired, live);
     let mut taken = json!({});
     let mut remaining = Vec::new();
     for entry in fields::entries(live).filter(|entry| !entry.is_ours()) {
         let mut kept = entry.fields().clone();
         // Our own patches only prepare an apply, and must not keep fields alive after it.
-        if entry.is_main()
-            && (entry.manager() == FIELD_MANAGER
-                || (adopt && INSTALLERS.contains(&entry.manager())))
-        {
+        if entry.is_main() && entry.manager() == FIELD_MANAGER {
             values::merge(&mut taken, std::mem::replace(&mut kept, json!({})));
         } else if let Some(finder) = added::AddedFieldFinder::of(entry, desired, ignore) {
             let before = drift.paths.len();
-            values::merge(
-                &mut taken,
-                finder.take(&mut kept, desired.json(), live.json(), &mut drift.paths),
-            );
+            values::merge(&mut taken, finder.take(&mut kept, &root, &mut drift.paths).into());
             if drift.paths.len() > before {
                 drift.managers.push(entry.manager().to_owned());
             }
+        } else if controller_fields.has_manager(entry.manager()) {
+            // An injector that applies its CA would keep alive a webhook that the render has dropped.
+            let dropped = root.extract(&mut kept, &|field, _| {
+                field.is_list_item && field.ours.is_some() && field.desired.is_none()
+            });
+            values::merge(&mut taken, dropped);
         }
         if !fields::is_empty(&kept) {
             remaining.push(entry.with(kept));
         }
     }
+    // Applying to an object with no entry would make all its fields those of `before-first-apply`.
     let mut managed_fields = None;
-    if !fields::is_empty(&taken) {
-        remaining.push(match fields::entries(live).find(|entry| entry.is_ours()) {
-            Some(ours) => {
-                values::merge(&mut taken, ours.fields().clone());
-                ours.with(taken)
-            }
-            None => FieldsEntry::ours(live.api_version(), taken),
-        });
+    if !fields::is_empty(&taken) || fields::entries(live).next().is_none() {
+        remaining.push(FieldsEntry::ours_with(live, taken));
         managed_fields = Some(Value::Array(remaining));
     }
     // A replaced list item is both missing and added.

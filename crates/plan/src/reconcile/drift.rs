@@ -27,6 +27,14 @@ type Drifted<'a> = (&'a ObjectId, String);
 pub(super) fn reconcile(planner: &mut ComponentPlanner) -> Option<ComponentReport> {
     let component = planner.component;
     let (record, mode) = (component.record()?, component.listed?.spec.drift.mode);
+    if let Some(Ok(desired)) = component.listed.map(|listed| &listed.desired)
+        && desired.bundle.drift.ignore != record.bundle_ignore
+    {
+        planner.commit(Record {
+            bundle_ignore: desired.bundle.drift.ignore.clone(),
+            ..record.clone()
+        });
+    }
     let snapshot = planner.load_snapshot(record.running_snapshot()?)?;
     let diff_target = planner.diff_target(snapshot);
     let corrects = mode == DriftMode::Correct && !component.policy.suspend;
@@ -127,8 +135,13 @@ fn correct(
     let due = first_by(due.collect(), |(id, _)| ApplyOrder::of(id));
 
     let manifests = due.iter().filter_map(|(id, _)| cache.diff_target.snapshot.content.get(id));
-    let write =
-        |manifest| Write { manifest, overwrite: Overwrite::Unmarked, recreate: false, run: None };
+    let write = |manifest| Write {
+        manifest,
+        previous: None,
+        overwrite: Overwrite::Unmarked,
+        recreate: false,
+        run: None,
+    };
     let writes = Vec::from_iter(manifests.cloned().map(write));
     if writes.is_empty() {
         return;

@@ -132,10 +132,13 @@ impl<'a> ComponentPlanner<'a> {
     }
 
     pub fn diff_target(&self, snapshot: &StoredSnapshot) -> DiffTarget {
-        let ignore = self.component.listed.map(|listed| listed.spec.drift.ignore.clone());
+        // A former name that another component has now is that one's.
+        let former = self.component.record().into_iter().flat_map(|record| &record.former_names);
+        let former_names = former.filter(|name| self.namespace.find(name).is_none());
         DiffTarget {
             snapshot: snapshot.clone(),
-            ignore: ignore.unwrap_or_default(),
+            ignore: self.component.drift_ignore(),
+            former_names: former_names.cloned().collect(),
             health_rules: self.component.health_rules().cloned().unwrap_or_default(),
         }
     }

@@ -7,11 +7,12 @@ use stanchion_api::{
     BundleSpec, Component, CrdPolicy, DeletionPolicy, Fault, InstallationSpec, Mirror, Reason,
     Risk,
     health::CompiledHealthRules,
+    intent::check_ignore_rules,
     meta,
     snapshot::{Definitions, Endpoint, Inputs},
     state::{BundleLocation, Origin, Placement},
 };
-use stanchion_model::{Digest, Redactor, Selector, Version, values};
+use stanchion_model::{Digest, Redactor, Version, values};
 
 use super::{fingerprint::Fingerprinter, rewrite};
 use crate::step::RenderRequest;
@@ -241,13 +242,7 @@ impl DesiredState {
 
 /// Refuses what the CRD's schema cannot, and gives the version.
 fn validate(installation: &InstallationSpec, spec: &Component) -> Result<Version, Fault> {
-    for rule in &spec.drift.ignore {
-        if let Some(selector) = &rule.target.label_selector
-            && let Err(error) = selector.parse::<Selector>()
-        {
-            return Err(Reason::InvalidSpec.terminal(format!("drift.ignore: {error}")));
-        }
-    }
+    check_ignore_rules(&spec.drift.ignore).map_err(|why| Reason::InvalidSpec.terminal(why))?;
     spec.version.clone().ok_or_else(|| {
         let stack = installation.stack.as_deref().unwrap_or_default();
         Reason::VersionNotFound.terminal(format!(

@@ -59,6 +59,7 @@ impl LiveCache {
     pub fn is_for(&self, diff_target: &DiffTarget) -> bool {
         self.diff_target.snapshot.digest == diff_target.snapshot.digest
             && self.diff_target.ignore == diff_target.ignore
+            && self.diff_target.former_names == diff_target.former_names
             && self.diff_target.health_rules == diff_target.health_rules
     }
 

@@ -1,7 +1,7 @@
 //! One component, with all that can be said of it without looking at the others.
 
 use stanchion_api::{
-    Fault, Provider, Reason, Risk,
+    Fault, Ignore, Provider, Reason, Risk,
     health::CompiledHealthRules,
     meta::Owner,
     observation::{Health, Observation},
@@ -211,6 +211,18 @@ impl<'a> ComponentView<'a> {
         let is_retried =
             annotations.iter().zip(&failure.retry).any(|(now, then)| now.is_some() && now != then);
         (self.retry_digest() == Some(failure.retry_digest) && !is_retried).then_some(failure)
+    }
+
+    /// The component's `drift.ignore`, and its Bundle's. While the Bundle cannot be read, the recorded
+    /// rules count: otherwise a typo would have every field that it gives away set back.
+    pub fn drift_ignore(&self) -> Vec<Ignore> {
+        let Some(listed) = self.listed else { return Vec::new() };
+        let of_bundle = match (&listed.desired, self.record()) {
+            (Ok(desired), _) => desired.bundle.drift.ignore.as_slice(),
+            (Err(_), Some(record)) => &record.bundle_ignore,
+            (Err(_), None) => &[],
+        };
+        [&listed.spec.drift.ignore, of_bundle].concat()
     }
 
     /// While the spec cannot be resolved, the rules last used stay: otherwise a typo in one would

@@ -114,6 +114,20 @@ fn moved_images_cause_a_render_only_in_a_users_bundle() {
 }
 
 #[test]
+fn a_bundles_drift_rules_are_in_no_fingerprint() {
+    let cases: Vec<Value> =
+        serde_json::from_str(include_str!("format-1/fingerprints.json")).unwrap();
+    for mut case in cases.into_iter().filter(|case| case.get("bundle").is_some()) {
+        case["bundle"]["drift"] = json!({"ignore": [{"paths": ["/data"]}]});
+        let desired = resolved(&case).components["shop"].desired.clone().unwrap();
+        assert_eq!(
+            json!([desired.render_digest, desired.target_digest, desired.retry_digest]),
+            json!(["recipe", "goal", "attempt"].map(|name| &case["stored"][name]))
+        );
+    }
+}
+
+#[test]
 fn a_record_of_format_1_is_read_whole_and_written_back_the_same() {
     let record: Record = serde_json::from_str(RECORD).unwrap();
     assert_eq!(json!(record), serde_json::from_str::<Value>(RECORD).unwrap());

@@ -111,6 +111,7 @@ mod tests {
             diff_target: DiffTarget {
                 snapshot,
                 ignore: Vec::new(),
+                former_names: Vec::new(),
                 health_rules: Default::default(),
             },
             namespace: "shop".to_owned(),

@@ -82,7 +82,13 @@ impl ExecutionContext {
     }
 
     pub(super) fn resource_manager<'a>(&'a self, ignore: &'a [Ignore]) -> ResourceManager<'a> {
-        ResourceManager { cluster: self.cluster(), owner: &self.owner, ignore, health_rules: None }
+        ResourceManager {
+            cluster: self.cluster(),
+            owner: &self.owner,
+            former_names: &[],
+            ignore,
+            health_rules: None,
+        }
     }
 
     /// For the steps whose observations the planner keeps.
@@ -91,7 +97,8 @@ impl ExecutionContext {
         diff_target: &'a DiffTarget,
     ) -> ResourceManager<'a> {
         let health_rules = Some(&diff_target.health_rules);
-        ResourceManager { health_rules, ..self.resource_manager(&diff_target.ignore) }
+        let former_names = &diff_target.former_names;
+        ResourceManager { health_rules, former_names, ..self.resource_manager(&diff_target.ignore) }
     }
 
     pub(super) fn redactor(&self) -> Redactor {

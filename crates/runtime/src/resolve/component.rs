@@ -7,6 +7,7 @@ use serde_json::Value;
 use stanchion_api::{
     Action, BundleSpec, Component, ConversionWebhook, Fault, InstallationSpec, Mirrors, Reason,
     Retry, StackSpec, catalog,
+    intent::check_ignore_rules,
     snapshot::Endpoint,
     state::{BundleLocation, Origin},
 };
@@ -78,6 +79,7 @@ async fn bundle(
 
 /// Refuses now what would otherwise fail in the middle of a hop.
 pub fn vet(bundle: &BundleSpec) -> Result<(), String> {
+    check_ignore_rules(&bundle.drift.ignore)?;
     for rule in &bundle.health_rules {
         rule.compile()?;
     }

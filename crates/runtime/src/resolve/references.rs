@@ -151,7 +151,10 @@ impl<'a> ReferenceReader<'a> {
                 self.shared.insert(id.clone(), found.map(Arc::new));
             }
             if let Some(object) = self.shared[&id].clone() {
-                self.add_fingerprint(&id.to_string(), Digest::of_json(&object["spec"]));
+                // A Bundle's `drift` changes no hop, so an edit of it voids no approval.
+                let mut planned = object["spec"].clone();
+                stanchion_model::values::remove(&mut planned, "/drift");
+                self.add_fingerprint(&id.to_string(), Digest::of_json(&planned));
                 let spec = T::deserialize(&object["spec"])
                     .map_err(|error| Reason::InvalidSpec.terminal(format!("{id}: {error}")))?;
                 return Ok(Some((place, spec)));

@@ -259,3 +259,19 @@ spec:
     let wide = format!("{set}  rollout: {{waves: [{{maxConcurrent: 100001}}]}}");
     assert_contains(&refusal(&wide), &["set.yaml:10", "at most 100000"]);
 }
+
+#[test]
+fn validate_checks_a_bundles_drift_rules() {
+    let folder = tempfile::tempdir().unwrap();
+    let validate = |selector: &str, path: &str| {
+        let rule = json!({"target": {"labelSelector": selector}, "paths": [path]});
+        let spec =
+            json!({"source": {"configMapRef": {"name": "app"}}, "drift": {"ignore": [rule]}});
+        let bundle = manifest("stanchion.dev/v1alpha1", "Bundle", "app", json!({"spec": spec}));
+        fs::write(folder.path().join("bundle.yaml"), bundle).unwrap();
+        offline(folder.path(), "validate -f bundle.yaml")
+    };
+    validate("app=shop", "/data").exits(0);
+    assert_contains(&validate("app in (", "/data").refusal(), &["drift.ignore"]);
+    assert_contains(&validate("app=shop", "data").refusal(), &["paths"]);
+}

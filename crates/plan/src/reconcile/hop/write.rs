@@ -66,6 +66,7 @@ pub(super) fn of(
     };
     Write {
         manifest: manifest.clone(),
+        previous: baseline.and_then(|old| old.content.get(id)).cloned(),
         overwrite,
         recreate: planner.evidence().decide(id, RemovalCause::Recreate).is_ok(),
         run: id.kind.is_job().then(|| at.hop.to.number.to_string()),

@@ -287,7 +287,13 @@ impl Cluster {
                 let metadata = json!({"name": id.name, "namespace": id.namespace});
                 let job = Object::new("batch/v1", "Job", metadata).with("spec", spec);
                 let (manifest, run) = (Manifest::from(&job), Some(run));
-                let write = Write { manifest, overwrite: Overwrite::Own, recreate: false, run };
+                let write = Write {
+                    manifest,
+                    previous: None,
+                    overwrite: Overwrite::Own,
+                    recreate: false,
+                    run,
+                };
                 return self.launch(owner, write, step);
             }
             Operation::Act { .. } => {

@@ -67,8 +67,13 @@ pub(super) async fn run_migration(
         std::slice::from_mut(&mut manifest),
         &context.installation.resolved.spec.mirrors.images,
     );
-    let write =
-        Write { manifest, overwrite: Overwrite::Own, recreate: false, run: Some(run.to_owned()) };
+    let write = Write {
+        manifest,
+        previous: None,
+        overwrite: Overwrite::Own,
+        recreate: false,
+        run: Some(run.to_owned()),
+    };
     launch(context, &write, id.namespace.as_deref().unwrap_or_default()).await?;
     Ok(Progress::Launched)
 }

@@ -96,8 +96,13 @@ async fn check_object(
         kinds.push(FindingKind::Unchecked(why.to_owned()));
         return Ok(kinds);
     }
-    let write =
-        Write { manifest: manifest.clone(), overwrite: Overwrite::Own, recreate: false, run: None };
+    let write = Write {
+        manifest: manifest.clone(),
+        previous: None,
+        overwrite: Overwrite::Own,
+        recreate: false,
+        run: None,
+    };
     match context.resource_manager(&request.diff_target.ignore).dry_run(&write, live.as_ref()).await
     {
         Ok(true) => {}

@@ -1,3 +1,6 @@
+mod adoption;
+mod controllers;
+
 use serde_json::{Value, json};
 use stanchion_model::{Object, values};
 
@@ -14,12 +17,11 @@ fn check(
     mut live: Value,
     sets: &[(&str, Value)],
     ignore: &[&str],
-    adopt: bool,
 ) -> DriftComparison {
     let entry = |(manager, set): &(&str, Value)| json!({"manager": manager, "operation": if *manager == "stanchion" { "Apply" } else { "Update" }, "fieldsV1": set});
     live["metadata"]["managedFields"] = sets.iter().map(entry).collect();
     let ignore: Vec<String> = ignore.iter().map(ToString::to_string).collect();
-    compare(&object(kind, desired), &object(kind, live), &ignore, adopt)
+    compare(&object(kind, desired), &object(kind, live), &ignore, None)
 }
 
 fn drift_text(comparison: &DriftComparison) -> String {
@@ -35,8 +37,7 @@ fn a_field_that_is_still_ours_has_not_drifted_whatever_the_server_made_of_it() {
             json!({"spec": {"cpu": 0.5, "none": []}}),
             json!({"spec": {"cpu": "500m"}}),
             &sets,
-            &[],
-            false
+            &[]
         )),
         ""
     );
@@ -52,7 +53,6 @@ fn a_changed_field_names_who_changed_it_and_one_changed_back_is_no_drift() {
             json!({"spec": {"size": size}}),
             &sets,
             &[],
-            false,
         ))
     };
     assert_eq!(with(2), "/spec/size changed by rival");
@@ -65,13 +65,12 @@ fn a_port_changed_by_hand_becomes_ours_so_that_the_apply_removes_it() {
         json!({r#"k:{"port":81,"protocol":"TCP"}"#: {".": {}, "f:port": {}, "f:protocol": {}}});
     let sets = [("kubectl-edit", json!({"f:spec": {"f:ports": item}}))];
     let live = json!({"spec": {"ports": [{"port": 81, "protocol": "TCP"}]}});
-    let comparison =
-        check("Service", json!({"spec": {"ports": [{"port": 80}]}}), live, &sets, &[], false);
+    let comparison = check("Service", json!({"spec": {"ports": [{"port": 80}]}}), live, &sets, &[]);
     assert!(drift_text(&comparison).ends_with("/spec/ports/0 changed by kubectl-edit"));
     let managed = comparison.managed_fields.unwrap();
     assert_eq!(
-        (managed[0]["manager"].as_str(), &managed[0]["fieldsV1"], &managed[1]),
-        (Some("stanchion"), &sets[0].1, &Value::Null)
+        (managed[0]["manager"].as_str(), &managed[0]["fieldsV1"]["f:spec"], &managed[1]),
+        (Some("stanchion"), &sets[0].1["f:spec"], &Value::Null)
     );
 }
 
@@ -80,7 +79,7 @@ fn added_metadata_and_keys_are_kept() {
     let sets =
         [("kubectl-edit", json!({"f:data": {"f:b": {}}, "f:metadata": {"f:labels": {"f:x": {}}}}))];
     let live = json!({"data": {"b": "2"}, "metadata": {"labels": {"x": "y"}}});
-    let comparison = check("ConfigMap", json!({}), live, &sets, &[], false);
+    let comparison = check("ConfigMap", json!({}), live, &sets, &[]);
     assert!(comparison.drift.is_none() && comparison.managed_fields.is_none());
 }
 
@@ -94,7 +93,6 @@ fn an_ignored_change_is_left_out_of_the_apply_and_its_neighbours_stay_in() {
         json!({"data": {"a": "9", "b": "old"}}),
         &sets,
         &["/data"],
-        false,
     );
     assert_eq!(
         (drift_text(&comparison).as_str(), &comparison.body["data"]),
@@ -111,26 +109,9 @@ fn an_ignored_item_of_an_atomic_list_keeps_its_live_value() {
         json!({"args": ["a", "tuned"]}),
         &sets,
         &["/args/1"],
-        false,
     );
     assert_eq!(
         (drift_text(&comparison).as_str(), &comparison.body["args"]),
         ("", &json!(["a", "tuned"]))
     );
-}
-
-#[test]
-fn adoption_retires_the_installer_and_no_controller() {
-    let sets =
-        [("helm", json!({"f:spec": {"f:old": {}}})), ("injector", json!({"f:spec": {"f:ca": {}}}))];
-    let managed = check("A", json!({}), json!({"spec": {"old": 1, "ca": 2}}), &sets, &[], true)
-        .managed_fields
-        .unwrap();
-    let managers: Vec<_> = managed
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|entry| (entry["manager"].as_str().unwrap(), &entry["fieldsV1"]))
-        .collect();
-    assert_eq!(managers, [("injector", &sets[1].1), ("stanchion", &sets[0].1)]);
 }
