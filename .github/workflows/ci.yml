@@ -35,3 +35,16 @@ jobs:
           sudo env "PATH=$PATH" "RUSTUP_TOOLCHAIN=$RUSTUP_TOOLCHAIN"
           "RUSTUP_HOME=$(rustup show home)" "CARGO_HOME=${CARGO_HOME:-$HOME/.cargo}"
           .ci/run
+
+  # A release also builds the command line for macOS, which .ci/run does not compile.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo check --locked --package stanchion

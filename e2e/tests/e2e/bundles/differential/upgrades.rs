@@ -72,7 +72,7 @@ fn strimzi_is_refused_while_an_object_has_a_field_that_v1_lacks() {
 }
 
 #[test]
-#[ignore = "needs a cluster, gateway-helm 1.8.3 1.9.0 in STANCHION_CHARTS"]
+#[ignore = "needs a cluster, Kubernetes 1.31, gateway-helm 1.8.3 1.9.0 in STANCHION_CHARTS"]
 fn envoy_gateway_keeps_what_helm_keeps_through_an_upgrade_and_two_changes_of_values() {
     let mut chart = find("gateway-helm", &["1.8.3", "1.9.0"]);
     for replicas in [2, 3] {
