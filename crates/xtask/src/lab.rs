@@ -58,7 +58,8 @@ impl Lab {
     pub fn prepare(mut tools: Tools, kubernetes: KubernetesVersion, node: bool) -> Result<Self> {
         tools.require_system(tools::CONTROL_PLANE_PACKAGES)?;
         check_namespaces()?;
-        tools.require(&[pins::ETCD, kubernetes.control_plane(), pins::KUBECTL])?;
+        tools.require_etcd()?;
+        tools.require(&[kubernetes.control_plane(), pins::KUBECTL])?;
         tools.require(&[pins::HELM, pins::KUSTOMIZE])?;
         let scratch = tempfile::tempdir()?;
         let mut images = Vec::new();

@@ -2,7 +2,6 @@
 
 mod apt;
 mod download;
-mod go;
 pub mod pins;
 mod search_path;
 
@@ -56,6 +55,14 @@ impl Tools {
         })
     }
 
+    /// A machine that has conda may reach nothing else, so it gets conda-forge's etcd where that starts.
+    pub fn require_etcd(&mut self) -> Result<()> {
+        let takes_older = cfg!(target_arch = "x86_64")
+            && self.find_conda().is_some()
+            && self.check(&pins::ETCD).is_err();
+        self.require(&[if takes_older { pins::ETCD_OF_CONDA } else { pins::ETCD }])
+    }
+
     /// Puts each of `pins` on the path at exactly its version.
     pub fn require(&mut self, pins: &[PinnedTool]) -> Result<()> {
         for pin in pins {
@@ -98,18 +105,18 @@ impl Tools {
     }
 
     fn install(&self, pin: &PinnedTool, folder: &Path) -> Result<()> {
-        let conda = ["micromamba", "mamba", "conda"].iter().find_map(|name| self.find(name).ok());
-        let installed = match pin.go_module {
-            Some(module) => self.find("go").ok().map(|go| go::build(&go, module, pin, folder)),
-            None => conda.map(|conda| self.install_with_conda(&conda, pin, folder)),
-        };
-        match installed {
-            Some(Ok(())) => return Ok(()),
-            Some(Err(error)) => eprintln!("{error:#}\nTrying the makers' download instead."),
-            None => {}
+        if let Some(conda) = self.find_conda() {
+            match self.install_with_conda(&conda, pin, folder) {
+                Ok(()) => return Ok(()),
+                Err(error) => eprintln!("{error:#}\nTrying the makers' download instead."),
+            }
         }
         self.require_system(&[apt::CURL, apt::CA_ROOTS])?;
         download::install(pin, folder)
+    }
+
+    fn find_conda(&self) -> Option<PathBuf> {
+        ["micromamba", "mamba", "conda"].iter().find_map(|name| self.find(name).ok())
     }
 
     fn install_with_conda(&self, conda: &Path, pin: &PinnedTool, folder: &Path) -> Result<()> {

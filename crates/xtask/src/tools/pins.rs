@@ -13,8 +13,6 @@ pub fn architecture() -> &'static str {
 pub struct PinnedTool {
     /// The project's package on conda-forge.
     pub package: &'static str,
-    /// The Go module to build its one program from, if conda-forge lacks this version.
-    pub go_module: Option<&'static str>,
     pub version: &'static str,
     pub programs: &'static [&'static str],
     /// Makes each of the programs print its version.
@@ -27,7 +25,6 @@ pub struct PinnedTool {
 
 pub const KUBECTL: PinnedTool = PinnedTool {
     package: "kubernetes-client",
-    go_module: None,
     version: "1.34.3",
     programs: &["kubectl"],
     version_arguments: &["version", "--client"],
@@ -75,7 +72,6 @@ impl KubernetesVersion {
 /// Before 3.5, etcd refuses to start on Arm.
 pub const ETCD: PinnedTool = PinnedTool {
     package: "etcd",
-    go_module: Some("go.etcd.io/etcd/server/v3"),
     version: "3.5.21",
     programs: &["etcd"],
     version_arguments: &["--version"],
@@ -83,9 +79,11 @@ pub const ETCD: PinnedTool = PinnedTool {
     checksum_url: "https://github.com/etcd-io/etcd/releases/download/v{version}/SHA256SUMS",
 };
 
+/// The newest that conda-forge has.
+pub const ETCD_OF_CONDA: PinnedTool = PinnedTool { version: "3.4.16", ..ETCD };
+
 pub const HELM: PinnedTool = PinnedTool {
     package: "kubernetes-helm",
-    go_module: None,
     version: "4.2.0",
     programs: &["helm"],
     version_arguments: &["version", "--short"],
@@ -95,7 +93,6 @@ pub const HELM: PinnedTool = PinnedTool {
 
 pub const HELMFILE: PinnedTool = PinnedTool {
     package: "helmfile",
-    go_module: None,
     version: "1.5.2",
     programs: &["helmfile"],
     version_arguments: &["--version"],
@@ -105,7 +102,6 @@ pub const HELMFILE: PinnedTool = PinnedTool {
 
 pub const KUSTOMIZE: PinnedTool = PinnedTool {
     package: "kustomize",
-    go_module: None,
     version: "5.8.1",
     programs: &["kustomize"],
     version_arguments: &["version"],
@@ -115,7 +111,6 @@ pub const KUSTOMIZE: PinnedTool = PinnedTool {
 
 pub const COSIGN: PinnedTool = PinnedTool {
     package: "cosign",
-    go_module: None,
     version: "3.0.4",
     programs: &["cosign"],
     version_arguments: &["version"],
@@ -125,7 +120,6 @@ pub const COSIGN: PinnedTool = PinnedTool {
 
 pub const ACTIONLINT: PinnedTool = PinnedTool {
     package: "actionlint",
-    go_module: None,
     version: "1.7.12",
     programs: &["actionlint"],
     version_arguments: &["-version"],

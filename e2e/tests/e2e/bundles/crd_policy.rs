@@ -9,7 +9,7 @@ const BUNDLE_VERSION: &str = "/metadata/annotations/example.com~1bundle-version"
 /// A CRD that says which release of its API it is from.
 fn definition(kind: &str, release: &str) -> String {
     let mut definition: Value =
-        serde_json::from_str(crd(kind, json!({})).trim_start_matches("---")).unwrap();
+        serde_json::from_str(crd(kind, json!({})).trim_start_matches("---")).expect("JSON");
     definition["metadata"]["annotations"] = json!({"example.com/bundle-version": release});
     format!("---\n{definition}\n")
 }
