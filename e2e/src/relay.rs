@@ -43,6 +43,9 @@ struct State {
     stalls: usize,
     /// Requests whose path has this suffix get no response.
     broken_suffix: Option<String>,
+    /// Writes whose path has this suffix get a 429.
+    throttled_suffix: Option<String>,
+    refusals: usize,
 }
 
 /// The state of [`Relay::go_away_after_a_new_write`].
@@ -81,12 +84,24 @@ impl Relay {
     pub fn come_back(&self) {
         let mut state = self.shared.state();
         (state.write_limit, state.trigger, state.broken_suffix) = (None, WriteTrigger::Off, None);
+        state.throttled_suffix = None;
         self.server.set_up(true);
     }
 
     /// Drops each request whose path ends like this, until [`Relay::come_back`].
     pub fn break_path(&self, end: &str) {
         self.shared.state().broken_suffix = Some(end.into());
+    }
+
+    /// Answers each write whose path ends like this as a full priority level does, until
+    /// [`Relay::come_back`].
+    pub fn throttle_writes(&self, end: &str) {
+        self.shared.state().throttled_suffix = Some(end.into());
+    }
+
+    /// How many writes have got a 429.
+    pub fn refusals(&self) -> usize {
+        self.shared.state().refusals
     }
 
     pub fn is_away(&self) -> bool {
@@ -136,6 +151,12 @@ impl Shared {
         let is_watch = query.split('&').any(|pair| pair == "watch=true" || pair == "watch=1");
         let is_lease = is_for_election(&head, &body);
         let is_write = head.method != Method::GET && !query.contains("dryRun=") && !is_lease;
+        let throttled = self.state().throttled_suffix.clone();
+        if is_write && throttled.is_some_and(|end| head.uri.path().ends_with(&end)) {
+            self.state().refusals += 1;
+            let refusal = Response::builder().status(429).header("Retry-After", "1");
+            return Ok(refusal.body("Too many requests".into())?);
+        }
         let is_last = is_write && self.admit_write(&head, &body)? == WriteTrigger::Triggered;
         let stalls = self.state().stalls;
         // In a task of its own, a write that was counted arrives even if the relay then goes away.
@@ -214,7 +235,10 @@ fn fingerprint(head: &Parts, body: &[u8]) -> String {
     digest(format!("{} {} {body}", head.method, head.uri))
 }
 
-async fn forward(tls: TlsConnector, request: Request<Body>) -> Result<Response<Incoming>> {
+pub(crate) async fn forward(
+    tls: TlsConnector,
+    request: Request<Body>,
+) -> Result<Response<Incoming>> {
     let stream = TcpStream::connect(lab::api_server()).await?;
     stream.set_nodelay(true)?;
     let stream = tls.connect(ServerName::try_from(lab::ip())?, stream).await?;
@@ -224,7 +248,7 @@ async fn forward(tls: TlsConnector, request: Request<Body>) -> Result<Response<I
     Ok(sender.send_request(request).await?)
 }
 
-fn connector() -> Result<TlsConnector> {
+pub(crate) fn connector() -> Result<TlsConnector> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(lab::authority())?)?;
     let config = rustls::ClientConfig::builder_with_provider(crate::api::crypto().into())

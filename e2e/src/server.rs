@@ -1,6 +1,7 @@
 //! The HTTP server under the file server, the webhook and the relay.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -36,8 +37,20 @@ impl Server {
         A: Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = Result<Response<Body>>> + Send + 'static,
     {
-        let acceptor = tls.then(|| acceptor().expect("the lab's certificate"));
-        let socket = RUNTIME.block_on(TcpListener::bind((lab::ip(), 0))).expect("a free port");
+        Self::start_at(&lab::ip(), tls.then(lab_acceptor), switch, answer)
+    }
+
+    pub fn start_at<A, F>(
+        ip: &str,
+        acceptor: Option<TlsAcceptor>,
+        switch: Switch,
+        answer: A,
+    ) -> Self
+    where
+        A: Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<Response<Body>>> + Send + 'static,
+    {
+        let socket = RUNTIME.block_on(TcpListener::bind((ip, 0))).expect("a free port");
         let address = socket.local_addr().expect("a bound socket");
         let up = switch.subscribe();
         let listener = RUNTIME.spawn(async move {
@@ -87,9 +100,14 @@ where
     Ok(())
 }
 
-fn acceptor() -> Result<TlsAcceptor> {
-    let certificate = CertificateDer::from_pem_file(lab::folder().join("api.crt"))?;
-    let key = PrivateKeyDer::from_pem_file(lab::folder().join("api.key"))?;
+pub fn lab_acceptor() -> TlsAcceptor {
+    let folder = lab::folder();
+    acceptor(&folder.join("api.crt"), &folder.join("api.key")).expect("the lab's certificate")
+}
+
+pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+    let certificate = CertificateDer::from_pem_file(certificate)?;
+    let key = PrivateKeyDer::from_pem_file(key)?;
     let config = rustls::ServerConfig::builder_with_provider(crate::api::crypto().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

@@ -1,12 +1,17 @@
 //! A connection to an API server, and the identity under which it is used.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Instant,
+};
 
-use http::{HeaderValue, header::USER_AGENT};
-use kube::{Client, Config};
 use tokio::sync::Semaphore;
 
-use crate::{Error, Fence, Traffic, resource::DiscoveryCache, traffic::TrafficMeter};
+use crate::{
+    Config, Fence, ProxyVariables, Traffic, resource::DiscoveryCache, throttle::Throttle,
+    traffic::TrafficMeter, transport::Transport,
+};
 
 /// Requests in flight to one API server, watches aside: enough that two steps which wait for a slow
 /// webhook leave room for the others.
@@ -19,55 +24,56 @@ pub struct Cluster {
     pub(crate) account: Option<Arc<ImpersonatedAccount>>,
     pub(crate) fence: Option<Arc<Fence>>,
     pub(crate) meter: TrafficMeter,
+    pub(crate) has_priority: bool,
 }
 
 pub(crate) struct SharedConnection {
-    pub client: Client,
-    pub config: Config,
+    pub transport: Transport,
+    /// Spokes are reached by the same rules as their hub.
+    pub proxies: ProxyVariables,
     pub discovery: DiscoveryCache,
     pub permits: Semaphore,
+    throttle: Throttle,
+    accounts: Mutex<HashMap<String, Weak<ImpersonatedAccount>>>,
 }
 
 pub(crate) struct ImpersonatedAccount {
-    pub namespace: String,
-    pub name: String,
+    pub user: String,
+    throttle: Throttle,
 }
 
 impl Cluster {
-    /// The cluster of `KUBECONFIG`, or else the one that this pod runs in.
-    pub async fn infer() -> Result<Self, Error> {
-        Self::connect(Config::infer().await.map_err(|error| Error::unreachable(&error))?)
-    }
-
-    pub fn connect(mut config: Config) -> Result<Self, Error> {
-        // The environment's proxy is for sources, and the planner decides what is retried.
-        config.proxy_url = None;
-        config.default_retry = false;
-        // Longer than a ping's deadline, so that a silent server is always reported in the same words.
-        config.connect_timeout = Some(Duration::from_secs(6));
-        let agent = HeaderValue::from_static(concat!("stanchion/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((USER_AGENT, agent));
-        let client =
-            Client::try_from(config.clone()).map_err(|error| Error::unreachable(&error))?;
+    /// Reads the credentials, or runs their program, but sends nothing yet. The error quotes
+    /// nothing secret.
+    pub async fn connect(config: Config, proxies: ProxyVariables) -> Result<Self, String> {
         let connection = SharedConnection {
-            client,
-            config,
+            transport: Transport::new(config, &proxies).await?,
+            proxies,
             discovery: DiscoveryCache::default(),
             permits: Semaphore::new(REQUESTS),
+            throttle: Throttle::default(),
+            accounts: Mutex::default(),
         };
         Ok(Self {
             connection: Arc::new(connection),
             account: None,
             fence: None,
             meter: TrafficMeter::of_hub(),
+            has_priority: false,
         })
     }
 
     /// The same connection, with every request made as a ServiceAccount.
     pub fn impersonate(&self, namespace: &str, name: &str) -> Self {
-        let account =
-            ImpersonatedAccount { namespace: namespace.to_owned(), name: name.to_owned() };
-        Self { account: Some(Arc::new(account)), ..self.clone() }
+        let user = format!("system:serviceaccount:{namespace}:{name}");
+        let mut accounts = self.connection.accounts.lock().unwrap_or_else(PoisonError::into_inner);
+        let account = accounts.get(&user).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let account = Arc::new(ImpersonatedAccount { user, throttle: Throttle::default() });
+            accounts.retain(|_, account| account.strong_count() > 0);
+            accounts.insert(account.user.clone(), Arc::downgrade(&account));
+            account
+        });
+        Self { account: Some(account), ..self.clone() }
     }
 
     /// The same connection, with every write checked against a fence.
@@ -85,19 +91,24 @@ impl Cluster {
         self.meter.traffic.clone()
     }
 
-    /// The same connection, for requests that must not wait behind the others.
-    pub fn with_own_queue(&self) -> Self {
-        let connection = SharedConnection {
-            client: self.connection.client.clone(),
-            config: self.connection.config.clone(),
-            discovery: DiscoveryCache::default(),
-            permits: Semaphore::new(REQUESTS),
-        };
-        Self { connection: Arc::new(connection), ..self.clone() }
+    /// The same connection, for the few requests that must not wait behind the others.
+    pub fn with_priority(&self) -> Self {
+        Self { has_priority: true, ..self.clone() }
+    }
+
+    pub(crate) fn throttle(&self) -> &Throttle {
+        self.account.as_ref().map_or(&self.connection.throttle, |account| &account.throttle)
+    }
+
+    /// Whether, at any time since `moment`, an overloaded API server has held up a request of this
+    /// identity, or of the connection's own, which does the watching.
+    pub fn was_throttled_since(&self, moment: Instant) -> bool {
+        let throttles = [self.throttle(), &self.connection.throttle];
+        throttles.iter().any(|throttle| throttle.has_backed_off_since(moment.into()))
     }
 
     /// The namespace of the kubeconfig's context, or of this pod.
     pub fn default_namespace(&self) -> &str {
-        &self.connection.config.default_namespace
+        &self.connection.transport.config.namespace
     }
 }

@@ -4,6 +4,7 @@
 
 mod apply;
 mod apply_plan;
+mod config;
 mod connection;
 mod decide;
 mod discovery;
@@ -27,16 +28,18 @@ mod resource;
 mod resource_manager;
 mod spoke;
 pub mod store;
+mod throttle;
 mod traffic;
+mod transport;
 pub mod watch;
 
 pub use apply::HELD_TTL;
+pub use config::Config;
 pub use connection::Cluster;
 pub use decide::is_aggregation_leftover;
 pub use error::{ApiStatus, Error};
 pub use fence::Fence;
 pub use field_manager::MIGRATION_MANAGER;
-pub use kube::Config;
 pub use listing::Listing;
 pub use newer_crd::newer_crd;
 pub use normalize::normalize;
@@ -45,3 +48,4 @@ pub use patch::Patch;
 pub use resource::Resource;
 pub use resource_manager::ResourceManager;
 pub use traffic::Traffic;
+pub use transport::ProxyVariables;

@@ -1,18 +1,14 @@
 //! Connects with a kubeconfig that a user supplied, and which therefore is not trusted.
 
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
 use serde_json::Value;
 use stanchion_model::{ReservedHost, reserved_host, yaml};
 use url::Url;
 
-use crate::Cluster;
+use crate::{Cluster, Config};
 
 /// All that a kubeconfig may say of a user and of a cluster. The rest runs commands, names files
 /// of the operator's, or sends traffic elsewhere.
-const USER_FIELDS: [&str; 9] = [
+const USER_FIELDS: [&str; 10] = [
     "token",
     "client-certificate-data",
     "client-key-data",
@@ -21,6 +17,7 @@ const USER_FIELDS: [&str; 9] = [
     "as",
     "as-uid",
     "as-groups",
+    "as-user-extra",
     "extensions",
 ];
 const CLUSTER_FIELDS: [&str; 6] = [
@@ -34,22 +31,15 @@ const CLUSTER_FIELDS: [&str; 6] = [
 
 impl Cluster {
     /// The error says what is wrong with the kubeconfig, and quotes none of it.
-    pub async fn from_kubeconfig(bytes: &[u8]) -> Result<Self, String> {
+    pub async fn from_kubeconfig(bytes: &[u8], hub: &Self) -> Result<Self, String> {
         let mut tree = yaml::decode(bytes)
             .and_then(|text| yaml::from_str(&text))
             .map_err(|error| error.to_string())?;
         validate(&mut tree)?;
-        let mut kubeconfig: Kubeconfig =
-            serde_json::from_value(tree).map_err(|_| "it is not a kubeconfig")?;
-        if kubeconfig.current_context.as_ref().is_none_or(String::is_empty) {
-            kubeconfig.current_context =
-                kubeconfig.contexts.first().map(|context| context.name.clone());
-        }
-        let config =
-            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        let config =
-            config.map_err(|_| "its current context does not lead to a cluster with a valid CA")?;
-        Self::connect(config).map_err(|_| "its certificates or key cannot be read".to_owned())
+        let config = Config::of_document(tree)
+            .map_err(|_| "its current context does not lead to a well-formed cluster and user")?;
+        let config = Config { refuses: |host| refusal(host).is_some(), ..config };
+        Self::connect(config, hub.connection.proxies.clone()).await
     }
 }
 
@@ -85,12 +75,19 @@ fn validate_server(server: &str) -> Result<(), String> {
         .ok()
         .filter(|url| url.scheme() == "https")
         .ok_or("its server is not an https:// URL")?;
-    match url.host_str().and_then(reserved_host) {
+    match url.host_str().and_then(refusal) {
+        Some(what) => Err(format!("its server is {what}")),
+        None => Ok(()),
+    }
+}
+
+fn refusal(host: &str) -> Option<&'static str> {
+    match reserved_host(host)? {
         // k3d writes `0.0.0.0` into the kubeconfig of a cluster on this machine.
-        None | Some(ReservedHost::Unspecified) => Ok(()),
-        Some(ReservedHost::LinkLocal) => Err("its server is a link-local address".to_owned()),
-        Some(ReservedHost::Metadata | ReservedHost::NotUnicast) => {
-            Err("its server is a metadata or otherwise reserved address".to_owned())
+        ReservedHost::Unspecified => None,
+        ReservedHost::LinkLocal => Some("a link-local address"),
+        ReservedHost::Metadata | ReservedHost::NotUnicast => {
+            Some("a metadata or otherwise reserved address")
         }
     }
 }

@@ -7,14 +7,13 @@ use std::{
 };
 
 use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use stanchion_model::{Backoff, GroupKind, ObjectId};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{
-    Cluster, Error, Resource, error::MAX_RESPONSE_BYTES, objects::METADATA, request::ApiRequest,
-};
+use crate::{Cluster, Error, error::MAX_RESPONSE_BYTES, objects::METADATA, request::ApiRequest};
 
 /// The server ends each watch after about this long; one that outlasts it by `GRACE` is dead.
 const TIMEOUT_SECONDS: u64 = 30;
@@ -135,7 +134,8 @@ impl Watch {
                     if forbidden || (unserved && !was_unserved) {
                         report(WatchEvent::Listed(Vec::new()));
                     }
-                    if !matches!(error, Error::Unreachable(_)) {
+                    // A new list would add to the load that a 429 is about.
+                    if !matches!(error, Error::Unreachable(_)) && error.code() != Some(429) {
                         bookmark = None;
                     }
                 }
@@ -147,7 +147,7 @@ impl Watch {
             } else {
                 RETRY
             };
-            let seed = (&cluster.connection.config.cluster_url, &self.kind, &self.namespace);
+            let seed = (&cluster.connection.transport.config.server, &self.kind, &self.namespace);
             let pause = backoff.delay(failures, seed);
             sleep(pause.saturating_sub(started.elapsed())).await;
         }
@@ -189,19 +189,6 @@ impl Watch {
         };
         // Spread out, so that the watches of a process do not all renew together.
         let timeout_seconds = TIMEOUT_SECONDS + RandomState::new().hash_one(0) % 8;
-        let stream = self.stream(cluster, &resource, timeout_seconds, bookmark, report);
-        let silent = |_| Error::Unreachable("the watch went silent".to_owned());
-        timeout(Duration::from_secs(timeout_seconds) + GRACE, stream).await.map_err(silent)?
-    }
-
-    async fn stream<T: DeserializeOwned>(
-        &self,
-        cluster: &Cluster,
-        resource: &Resource,
-        timeout_seconds: u64,
-        bookmark: &mut Bookmark,
-        report: &mut impl FnMut(WatchEvent<T>),
-    ) -> Result<(), Error> {
         let request = ApiRequest::get(resource.collection(self.namespace.as_deref()))
             .accept(if self.depth == WatchDepth::Objects { "application/json" } else { METADATA })
             .with("watch", "true")
@@ -209,27 +196,35 @@ impl Watch {
             .with("labelSelector", self.selector.as_deref())
             .with("resourceVersion", bookmark.version.as_str())
             .with("timeoutSeconds", timeout_seconds.to_string().as_str());
-        let mut body = cluster
-            .open(request)
-            .await
-            .map_err(|error| cluster.invalidate_if_not_served(resource, error))?;
-        let mut line = Vec::new();
-        while let Some(frame) = body.frame().await {
-            let Ok(data) = frame.map_err(|error| Error::unreachable(&error))?.into_data() else {
-                continue;
-            };
-            for piece in data.split_inclusive(|&byte| byte == b'\n') {
-                line.extend_from_slice(piece);
-                if line.len() > MAX_RESPONSE_BYTES {
-                    return Err(Error::TooLarge);
-                }
-                if piece.ends_with(b"\n") {
-                    bookmark.version = deliver(&std::mem::take(&mut line), report)?;
-                }
+        let body = cluster.open(request).await;
+        let body = body.map_err(|error| cluster.invalidate_if_not_served(&resource, error))?;
+        let silent = |_| Error::Unreachable("the watch went silent".to_owned());
+        let deadline = Duration::from_secs(timeout_seconds) + GRACE;
+        timeout(deadline, follow(body, bookmark, report)).await.map_err(silent)?
+    }
+}
+
+async fn follow<T: DeserializeOwned>(
+    mut body: Incoming,
+    bookmark: &mut Bookmark,
+    report: &mut impl FnMut(WatchEvent<T>),
+) -> Result<(), Error> {
+    let mut line = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let Ok(data) = frame.map_err(|error| Error::unreachable(&error))?.into_data() else {
+            continue;
+        };
+        for piece in data.split_inclusive(|&byte| byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.len() > MAX_RESPONSE_BYTES {
+                return Err(Error::TooLarge);
+            }
+            if piece.ends_with(b"\n") {
+                bookmark.version = deliver(&std::mem::take(&mut line), report)?;
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// Reports one line of a watch, and gives the `resourceVersion` to go on from.

@@ -16,6 +16,7 @@ pub mod package;
 mod redact;
 mod selector;
 mod text;
+pub mod tls;
 pub mod values;
 mod version;
 pub mod yaml;

@@ -42,7 +42,7 @@ pub async fn run(hub: Cluster, mut options: Options, stop: impl Future) -> io::R
     let election = options.election.take();
     let elector = election.map(|election| LeaderElector::new(&hub, &options.namespace, election));
     let passed = elector.as_ref().map_or_else(|| watch::channel(true).1, LeaderElector::passed);
-    let store = Store::new(hub.with_own_queue(), &options.namespace);
+    let store = Store::new(hub.with_priority(), &options.namespace);
     let metrics = Arc::new(Metrics::new(hub.traffic()));
     let mut server = JoinSet::new();
     server.spawn(server::serve(options.listen, store, passed.clone(), metrics.clone()));

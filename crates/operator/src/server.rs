@@ -1,15 +1,21 @@
 //! The probes and the metrics. A standby answers them as the leader does.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Router,
     http::{StatusCode, header},
     routing::get,
 };
+use socket2::SockRef;
 use stanchion_cluster::store::Store;
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     sync::watch,
     time::{sleep, timeout},
 };
@@ -20,6 +26,7 @@ use crate::metrics::{CONTENT_TYPE, Metrics};
 const WHILE_READY: Duration = Duration::from_secs(5);
 const WHILE_UNREADY: Duration = Duration::from_secs(1);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+const BACKLOG: u32 = 128;
 
 /// The error says why the process is not ready.
 type Readiness = Result<(), String>;
@@ -29,7 +36,7 @@ pub(crate) async fn serve(
     store: Store,
     passed_probation: watch::Receiver<bool>,
     metrics: Arc<Metrics>,
-) -> std::io::Result<()> {
+) -> io::Result<()> {
     let Some(address) = address else { return std::future::pending().await };
     let (sender, latest) = watch::channel(Err("the state has not been read yet".to_owned()));
     let ready = async move || match &*latest.borrow() {
@@ -46,12 +53,27 @@ pub(crate) async fn serve(
         .route("/healthz", get(async || "ok"))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape));
-    let listener = TcpListener::bind(address).await?;
+    let listener = listen(address).await?;
     tracing::info!(address = %listener.local_addr()?, "serving probes and metrics");
     tokio::select! {
         failed = axum::serve(listener, routes) => failed,
         () = check(store, sender) => Ok(()),
     }
+}
+
+/// As in Go, both `0.0.0.0` and `[::]` mean every address of both families.
+async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    if !address.ip().is_unspecified() {
+        return TcpListener::bind(address).await;
+    }
+    let Ok(socket) = TcpSocket::new_v6() else {
+        // The kernel has no IPv6.
+        return TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await;
+    };
+    SockRef::from(&socket).set_only_v6(false)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv6Addr::UNSPECIFIED, address.port()).into())?;
+    socket.listen(BACKLOG)
 }
 
 /// Runs apart from the probe, so that asking often puts no load on the API server.

@@ -78,7 +78,7 @@ impl ClusterCache {
         if let Some(accessor) = spokes().get(&identity).and_then(Weak::upgrade) {
             return Ok(accessor);
         }
-        let client = credentials.connect().await?.spoke_of(self.hub());
+        let client = credentials.connect(self.hub()).await?.spoke_of(self.hub());
         let mut spokes = spokes();
         // Another caller may have connected meanwhile.
         if let Some(accessor) = spokes.get(&identity).and_then(Weak::upgrade) {

@@ -11,7 +11,7 @@ pub trait Credentials: Send + Sync {
     fn identity(&self) -> Digest;
 
     /// The error says why the credentials are refused, and quotes nothing secret.
-    fn connect(&self) -> BoxFuture<'_, Result<Cluster, String>>;
+    fn connect<'a>(&'a self, hub: &'a Cluster) -> BoxFuture<'a, Result<Cluster, String>>;
 }
 
 /// The bytes of a kubeconfig file.
@@ -22,7 +22,7 @@ impl Credentials for Kubeconfig<'_> {
         Digest::of(self.0)
     }
 
-    fn connect(&self) -> BoxFuture<'_, Result<Cluster, String>> {
-        Box::pin(Cluster::from_kubeconfig(self.0))
+    fn connect<'a>(&'a self, hub: &'a Cluster) -> BoxFuture<'a, Result<Cluster, String>> {
+        Box::pin(Cluster::from_kubeconfig(self.0, hub))
     }
 }

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use stanchion_cluster::{Cluster, Config};
+use stanchion_cluster::{Cluster, Config, ProxyVariables};
 
 pub const OPERATOR_NAMESPACE: &str = "stanchion-system";
 
@@ -33,7 +31,7 @@ pub struct ClusterContext {
 
 impl Globals {
     pub async fn connect(&self) -> anyhow::Result<ClusterContext> {
-        let cluster = Cluster::connect(self.config().await?)?;
+        let cluster = self.cluster(ProxyVariables::of_process()).await?;
         Ok(ClusterContext {
             namespace: self.namespace.as_deref().unwrap_or(cluster.default_namespace()).to_owned(),
             cluster,
@@ -57,17 +55,11 @@ impl Globals {
         self.namespace.as_ref().unwrap_or(&self.operator_namespace)
     }
 
-    async fn config(&self) -> anyhow::Result<Config> {
-        let file = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => Kubeconfig::read_from(path)?,
-            (None, Some(_)) => Kubeconfig::read()?,
-            (None, None) => {
-                let advice = "no cluster is configured; set KUBECONFIG or pass --kubeconfig";
-                return Config::infer().await.context(advice);
-            }
-        };
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Ok(Config::from_custom_kubeconfig(file, &options).await?)
+    pub async fn cluster(&self, proxies: ProxyVariables) -> anyhow::Result<Cluster> {
+        let config = Config::load(self.kubeconfig.as_deref(), self.context.as_deref());
+        Cluster::connect(config.map_err(anyhow::Error::msg)?, proxies)
+            .await
+            .map_err(anyhow::Error::msg)
     }
 }
 

@@ -7,6 +7,7 @@ mod apply;
 mod bad_input;
 mod bundles;
 mod commands;
+mod connections;
 mod drift;
 mod drift_policy;
 mod fleet;

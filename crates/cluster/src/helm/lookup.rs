@@ -7,7 +7,6 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use stanchion_api::{
@@ -66,20 +65,14 @@ impl Cluster {
     ) -> Result<LookupResponse, Error> {
         let is_discovery = matches!(target.split('?').next(), Some("/api" | "/apis"));
         let accept = if is_discovery { DISCOVERY_OR_JSON } else { JSON };
-        let read = async {
-            let body = self.open(ApiRequest::get(target).accept(accept)).await?;
-            match Limited::new(body, MAX_LOOKUP_BYTES).collect().await {
-                Ok(whole) => Ok(whole.to_bytes()),
-                Err(error) if error.is::<LengthLimitError>() => Err(Error::refused(
-                    400,
-                    format!("the answer is over {} MiB", MAX_LOOKUP_BYTES >> 20),
-                )),
-                Err(error) => Err(Error::unreachable(&*error)),
-            }
-        };
-        let silent = |_| Error::Unreachable(format!("no answer within {} s", DEADLINE.as_secs()));
-        let body = tokio::time::timeout(DEADLINE, read).await.map_err(silent)??;
-        Ok(ownership.respond(&body))
+        let request = ApiRequest::get(target).accept(accept).limits(DEADLINE, MAX_LOOKUP_BYTES);
+        match self.send_raw(request).await {
+            Err(Error::TooLarge) => Err(Error::refused(
+                400,
+                format!("the answer is over {} MiB", MAX_LOOKUP_BYTES >> 20),
+            )),
+            body => Ok(ownership.respond(&body?)),
+        }
     }
 }
 

@@ -67,7 +67,7 @@ impl LeaderElector {
             duration: election.duration,
             process,
         };
-        let hub = hub.with_own_queue();
+        let hub = hub.with_priority();
         Self {
             store: Store::new(hub.clone(), namespace),
             hub,

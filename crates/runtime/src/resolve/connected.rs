@@ -1,6 +1,6 @@
 //! Resolves an Installation against the hub, and connects to its target cluster.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use stanchion_api::{ClusterTarget, DeletionPolicy, Fault, KubeconfigReference, Reason};
 use stanchion_cluster::Cluster;
@@ -35,6 +35,11 @@ pub struct ConnectedInstallation {
 }
 
 impl ConnectedInstallation {
+    /// Whether an overloaded API server has held up work on the target since `moment`.
+    pub fn was_throttled_since(&self, moment: Instant) -> bool {
+        self.target.was_throttled_since(moment)
+    }
+
     pub(crate) fn references(&self) -> ReferenceReader<'_> {
         ReferenceReader::new(&*self.reader, &self.operator_namespace, &self.key.namespace)
     }

@@ -3,25 +3,14 @@
 use std::{fmt::Display, sync::Arc};
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-    client::{
-        WebPkiServerVerifier,
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_name,
-    },
-    crypto::CryptoProvider,
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-    server::ParsedCertificate,
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
 };
 use stanchion_api::{Fault, Reason};
+use stanchion_model::tls::PrivateCa;
+pub use stanchion_model::tls::crypto;
 
 use crate::request::Data;
-
-/// Named here, so that nothing depends on what the process has installed as its default.
-#[expect(deprecated, reason = "one provider serves the whole program, and that is ring")]
-pub fn crypto() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
 
 /// Possibly none: an air-gapped site may trust only its own CA.
 pub fn system_roots() -> RootCertStore {
@@ -48,77 +37,21 @@ pub fn authority(secret: &Data, field: &str) -> Result<Vec<CertificateDer<'stati
 }
 
 pub fn config(
-    mut roots: RootCertStore,
+    roots: RootCertStore,
     private: Vec<CertificateDer<'static>>,
 ) -> Result<ClientConfig, Fault> {
     fn unable(error: impl Display) -> Fault {
         Reason::SourceUnavailable.persistent(format!("TLS cannot start: {error}"))
     }
-    let provider = Arc::new(crypto());
-    let builder = ClientConfig::builder_with_provider(provider.clone())
+    let builder = ClientConfig::builder_with_provider(crypto().into())
         .with_safe_default_protocol_versions()
         .map_err(unable)?;
     if private.is_empty() {
         return Ok(builder.with_root_certificates(roots).with_no_client_auth());
     }
-    roots.add_parsable_certificates(private.iter().cloned());
-    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider);
-    let verifier = PrivateCa { chains: chains.build().map_err(unable)?, private };
+    let verifier = PrivateCa::new(roots, private).map_err(unable)?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth())
-}
-
-/// The usual checks, but a server may also present the very certificate that the user trusts.
-/// That is what `openssl req -x509` makes, and Helm and curl accept it; `webpki` alone does not.
-#[derive(Debug)]
-struct PrivateCa {
-    chains: Arc<WebPkiServerVerifier>,
-    private: Vec<CertificateDer<'static>>,
-}
-
-impl ServerCertVerifier for PrivateCa {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        match self.chains.verify_server_cert(leaf, intermediates, name, ocsp, now) {
-            // The dates are checked before this error is raised, the name only after.
-            Err(Error::InvalidCertificate(CertificateError::Other(cause)))
-                if matches!(cause.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
-                    && self.private.contains(leaf) =>
-            {
-                verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
-                Ok(ServerCertVerified::assertion())
-            }
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.chains.verify_tls12_signature(message, certificate, signature)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.chains.verify_tls13_signature(message, certificate, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.chains.supported_verify_schemes()
-    }
 }

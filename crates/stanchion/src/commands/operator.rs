@@ -4,6 +4,7 @@ use std::{env, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 use clap::{ArgAction, builder::NonEmptyStringValueParser, value_parser};
+use stanchion_cluster::ProxyVariables;
 use stanchion_operator::{Election, Options};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -54,7 +55,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         "the operator takes its namespace from --namespace"
     );
     logging::start(args.log_format);
-    let hub = globals.connect().await.context("finding the cluster")?.cluster;
+    // The operator's proxy variables are for sources.
+    let hub = globals.cluster(ProxyVariables::default()).await.context("finding the cluster")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = args.namespace, "starting");
     let election = args.leader_elect.then(|| Election {
         identity: args.identity,

@@ -1,32 +1,20 @@
 //! Plans one namespace, and starts what the planner decided.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use stanchion_plan::{
     Event, InstallationKey,
     driver::{self, Round, Work, WorkRequest, WorkResult},
 };
 use stanchion_runtime::{
-    clusters::ClusterAccessor,
     concurrency::panic_fault,
     events::EventType,
     execute::{self, ExecutionContext},
 };
 
-use super::{
-    engine::Engine,
-    inbox::Inbox,
-    message::{Message, TaskResult},
-    tracked::ComponentTasks,
-};
+use super::{engine::Engine, message::TaskResult, tracked::ComponentTasks, uptime};
 use crate::{metrics::StepMetric, task};
-
-const UPTIME_SAMPLE: Duration = Duration::from_secs(1);
 
 pub(super) fn plan(engine: &mut Engine, namespace: &str, now: Timestamp) {
     invalidate_changed_records(engine, namespace);
@@ -48,7 +36,7 @@ fn start_round(engine: &mut Engine, round: Round) {
     if round.timed {
         engine.uptime_samplers.entry(connected.accessor.id).or_insert_with(|| {
             let may_count = *engine.passed_probation.borrow();
-            task::spawn(sample_uptime(connected.accessor.clone(), may_count, engine.inbox.clone()))
+            task::spawn(uptime::sample(connected.accessor.clone(), may_count, engine.inbox.clone()))
         });
     }
     tracked.components.retain(|name, tasks| {
@@ -146,16 +134,4 @@ fn reset_namespace(engine: &mut Engine, namespace: &str) {
         engine.mark_unreadable(&key, &panic_fault());
     }
     engine.wakes.remove(namespace);
-}
-
-/// Measures a second, which counts toward timeouts only if the cluster answers before and after it.
-async fn sample_uptime(accessor: Arc<ClusterAccessor>, may_count: bool, inbox: Inbox) {
-    let was_up = may_count && accessor.client.version().await.is_ok();
-    let began = Instant::now();
-    tokio::time::sleep(UPTIME_SAMPLE).await;
-    let counts = was_up && accessor.client.version().await.is_ok();
-    // A longer sample means that the operator itself was paused.
-    let time = if counts { began.elapsed().min(UPTIME_SAMPLE * 2) } else { Duration::ZERO };
-    let time = SignedDuration::try_from(time).unwrap_or_default();
-    inbox.send(Message::Uptime { cluster: accessor.id, time });
 }

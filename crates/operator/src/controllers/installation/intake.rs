@@ -28,6 +28,7 @@ use super::{
     references,
     status::StatusWriter,
     tracked::{RETRY_LATER, RETRY_SOON, ResolveState, TrackedInstallation},
+    uptime,
 };
 use crate::{finalizer, task};
 
@@ -50,10 +51,7 @@ pub(super) fn handle(engine: &mut Engine, message: Message) {
         Message::ClusterProbed { cluster, identity } => {
             on_cluster_probed(engine, cluster, identity.as_ref())
         }
-        Message::Uptime { cluster, time } => {
-            engine.uptime_samplers.remove(&cluster);
-            update_components(engine, cluster, |it| it.count_time(time));
-        }
+        Message::Uptime { cluster, time } => uptime::count(engine, cluster, time),
         Message::StateDamaged { damage, reply } => drop(reply.send(repair_source(engine, &damage))),
         Message::TaskEnded { key, uid, result } => {
             if engine.tracked.get(&key).is_some_and(|tracked| tracked.object.uid() == uid) {

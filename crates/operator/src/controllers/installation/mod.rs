@@ -13,6 +13,7 @@ mod references;
 mod state_repair;
 mod status;
 mod tracked;
+mod uptime;
 mod watches;
 
 use std::{

@@ -1,9 +1,9 @@
 //! Fetches and renders one version, and makes the result ready to apply.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use stanchion_api::{
-    Fault,
+    Fault, Reason,
     meta::Owner,
     snapshot::{Inputs, Snapshot},
 };
@@ -81,9 +81,19 @@ async fn fetch_and_render(
         provider,
         kubeconfig: proxy.as_ref().map(|proxy| proxy.kubeconfig().into()),
     });
-    let mut render = match context.connected {
-        Some(connected) => connected.accessor.while_reachable(rendering).await?,
-        None => rendering.await?,
+    let began = Instant::now();
+    let rendered = match context.connected {
+        Some(connected) => connected.accessor.while_reachable(rendering).await,
+        None => rendering.await,
+    };
+    let was_throttled = proxy.is_some() && cluster.is_some_and(|it| it.was_throttled_since(began));
+    let mut render = match rendered {
+        // Helm's lookups may have used up the render's time, which is no fault of the chart.
+        Err(Fault { reason: Reason::RenderFailed, message, .. }) if was_throttled => {
+            let message = format!("the API server answered 429 during the render: {message}");
+            return Err(Reason::TargetUnreachable.transient(message));
+        }
+        rendered => rendered?,
     };
     drop(proxy);
     render.warnings.splice(..0, source_warning);
