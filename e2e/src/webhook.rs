@@ -1,4 +1,4 @@
-//! An admission webhook that allows everything, once it answers at all.
+//! An admission webhook, which allows everything once it answers at all, or judges by a function.
 
 use axum::body::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -15,7 +15,14 @@ pub struct Webhook(Server);
 impl Webhook {
     /// A webhook that ends every connection, until [`Webhook::answer`].
     pub fn silent() -> Self {
-        Self(Server::start(true, Switch::new(false), allow))
+        Self(Server::start(true, Switch::new(false), |request| review(request, |_| None)))
+    }
+
+    /// A webhook that denies each AdmissionRequest for which `deny` gives a message.
+    pub fn denying(
+        deny: impl Fn(&Value) -> Option<String> + Clone + Send + Sync + 'static,
+    ) -> Self {
+        Self(Server::start(true, Switch::new(true), move |request| review(request, deny.clone())))
     }
 
     pub fn answer(&self) {
@@ -33,13 +40,20 @@ impl Webhook {
     }
 }
 
-async fn allow(request: Request<Incoming>) -> anyhow::Result<Response<Body>> {
+async fn review(
+    request: Request<Incoming>,
+    deny: impl Fn(&Value) -> Option<String>,
+) -> anyhow::Result<Response<Body>> {
     let review: Value = serde_json::from_slice(&request.into_body().collect().await?.to_bytes())?;
-    let answer = json!({
+    let mut answer = json!({
         "apiVersion": "admission.k8s.io/v1",
         "kind": "AdmissionReview",
         "response": {"uid": review["request"]["uid"], "allowed": true},
     });
+    if let Some(message) = deny(&review["request"]) {
+        answer["response"]["allowed"] = false.into();
+        answer["response"]["status"] = json!({"message": message});
+    }
     Ok(Response::builder()
         .header("content-type", "application/json")
         .body(answer.to_string().into())?)

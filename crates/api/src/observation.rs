@@ -89,8 +89,8 @@ pub enum FindingKind {
         owner_labels: OwnerLabels,
         applied_before: bool,
     },
-    /// The dry run was refused because a field cannot change.
-    Immutable(String),
+    /// The update was refused, and a replacement would be admitted.
+    Immutable(Fault),
     /// The dry run was refused.
     Rejected(Fault),
     /// No dry run can tell yet, and why.

@@ -5,7 +5,7 @@ use std::fmt;
 use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
-use crate::meta::Owner;
+use crate::{meta::Owner, refusal::Refusal};
 
 /// Why a component is as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +123,10 @@ impl Fault {
     pub fn blocked_by(self, blocker: Blocker) -> Self {
         Self { blocker: Some(blocker), ..self }
     }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        if let Some(Blocker::Refused(refusal)) = &self.blocker { Some(refusal) } else { None }
+    }
 }
 
 /// A cause of a [`Fault`] that code acts on.
@@ -132,6 +136,8 @@ pub enum Blocker {
     WebhookDown,
     /// The object's Namespace does not exist.
     MissingNamespace,
+    /// Validation or admission refused the object.
+    Refused(Box<Refusal>),
     /// This component's cluster stores objects in a CRD version that the hop would drop.
     StoredVersion { spoke: Box<Owner> },
 }

@@ -180,6 +180,14 @@ impl Snapshot {
         merged
     }
 
+    /// Whether an object differs from `baseline` in its metadata alone, as when a label names the
+    /// chart's version. That lifts no refusal, unless the object is a Namespace.
+    pub fn only_relabels(&self, id: &ObjectId, baseline: &Self) -> bool {
+        let (Some(new), Some(old)) = (self.get(id), baseline.get(id)) else { return false };
+        let content = |manifest: &Manifest| manifest.unpack().with("metadata", Value::Null);
+        !id.kind.is_namespace() && new != old && content(new).json() == content(old).json()
+    }
+
     /// The same render, marked as another component's.
     pub fn for_owner(&self, owner: &Owner) -> Self {
         let mut copy = self.clone();

@@ -3,15 +3,16 @@
 use stanchion_api::{
     Fault, Reason,
     intent::{Overwrite, Write},
-    meta::{self, OwnerLabels},
+    meta,
     observation::LiveStatus,
 };
 use stanchion_model::{Object, Redactor};
 
 use crate::{
-    Error, Patch, ResourceManager,
+    Error, Patch, Rejection, ResourceManager,
     decide::{self, WriteDecision},
     drift, orphan,
+    replacement::may_be_immutable,
 };
 
 /// Annotation: a Job's `ttlSecondsAfterFinished`, held back so that it cannot vanish unread.
@@ -22,6 +23,7 @@ pub(crate) const TRIES: usize = 4;
 
 enum ApplyError {
     Api(Error),
+    Rejected(Rejection),
     Fault(Fault),
 }
 
@@ -36,7 +38,7 @@ impl ResourceManager<'_> {
     pub async fn apply(&self, write: &Write, namespace: &str) -> Result<LiveStatus, Fault> {
         let desired = body(write);
         let applied = self.write(write, &desired, namespace).await?;
-        self.observation(&desired, &applied).await.map_err(|error| fault(&error, &desired))
+        self.observation(&desired, &applied).await.map_err(|error| fault(error.into(), &desired))
     }
 
     /// Like [`Self::apply`], and gives the live object.
@@ -59,16 +61,18 @@ impl ResourceManager<'_> {
                 {
                     self.ensure_namespace(namespace)
                         .await
-                        .map_err(|error| fault(&error, desired))?;
+                        .map_err(|error| fault(error.into(), desired))?;
                 }
                 _ => break,
             }
             result = self.try_write(write, desired).await;
         }
-        result.map_err(|error| match error {
-            ApplyError::Api(error) => fault(&error, desired),
-            ApplyError::Fault(fault) => fault,
-        })
+        match result {
+            Ok(applied) => Ok(applied),
+            Err(ApplyError::Api(error)) => Err(fault(self.diagnose(error, desired).await, desired)),
+            Err(ApplyError::Rejected(rejection)) => Err(fault(rejection, desired)),
+            Err(ApplyError::Fault(fault)) => Err(fault),
+        }
     }
 
     async fn try_write(&self, write: &Write, desired: &Object) -> Result<Object, ApplyError> {
@@ -107,46 +111,29 @@ impl ResourceManager<'_> {
                 "is still running from before, and runs again once it has ended",
             ));
         }
-        if !runs_again || id.kind.holds_data() {
+        // Nothing is deleted until a dry run has admitted what takes its place.
+        if runs_again && !id.kind.holds_data() {
+            self.try_replacement(desired, &live).await.map_err(ApplyError::Rejected)?;
+        } else {
             let adopt = write.overwrite == Overwrite::Any;
             let plan = self.plan_apply(desired, write.previous.as_ref(), &live, adopt).await?;
-            match self.run_apply_plan(plan, &live).await {
-                Err(error)
-                    if error.is_immutable() && write.recreate && Self::may_replace(&live) => {}
+            let error = match self.run_apply_plan(plan, &live).await {
+                Err(error) if Self::may_replace(&live) && may_be_immutable(&error) => error,
                 result => return Ok(result?),
+            };
+            let mut update = self.diagnose(error, desired).await;
+            if let Err(replacement) = self.try_replacement(desired, &live).await {
+                return Err(ApplyError::Rejected(update.nor(replacement)));
+            }
+            if !write.recreate {
+                update.mark_immutable();
+                return Err(ApplyError::Rejected(update));
             }
         }
         self.discard(&live).await?;
         match self.cluster.get(desired.api_version(), id).await? {
             Some(_) => Err(retry_soon("is being replaced")),
             None => Ok(create().await?),
-        }
-    }
-
-    /// Asks the API server whether it would accept the write. `live` is the current object.
-    ///
-    /// `Ok(false)`: the apply alone is refused, but the patch that precedes it may fix that.
-    pub async fn dry_run(&self, write: &Write, live: Option<&Object>) -> Result<bool, Error> {
-        let mut desired = body(write);
-        let mut has_pre_patch = false;
-        if let Some(live) = live {
-            let plan = self
-                .plan_apply(
-                    &desired,
-                    write.previous.as_ref(),
-                    live,
-                    OwnerLabels::of(live).owner() != Some(self.owner),
-                )
-                .await?;
-            (desired, has_pre_patch) = (plan.body, plan.pre_patch.is_some());
-        }
-        let patch = Patch::apply(desired.into_json(), true);
-        match self.cluster.try_patch(write.manifest.api_version(), write.manifest.id(), patch).await
-        {
-            Err(error) if has_pre_patch && error.code() == Some(422) && !error.is_immutable() => {
-                Ok(false)
-            }
-            result => result.map(|()| true),
         }
     }
 
@@ -161,7 +148,7 @@ impl ResourceManager<'_> {
     }
 }
 
-fn body(write: &Write) -> Object {
+pub(crate) fn body(write: &Write) -> Object {
     let mut object = write.manifest.unpack();
     if let Some(run) = &write.run {
         object.set_annotation(meta::RUN, run);
@@ -174,8 +161,8 @@ fn body(write: &Write) -> Object {
     object
 }
 
-fn fault(error: &Error, desired: &Object) -> Fault {
-    let mut fault = error.fault(Reason::ApplyFailed, format_args!("applying {}", desired.id()));
+fn fault(rejection: Rejection, desired: &Object) -> Fault {
+    let mut fault = rejection.fault(Reason::ApplyFailed, format_args!("applying {}", desired.id()));
     let mut redactor = Redactor::default();
     redactor.add_object(desired);
     fault.message = redactor.redact(&fault.message);

@@ -95,7 +95,7 @@ impl Cluster {
     }
 
     pub(crate) fn invalidate_if_not_served(&self, resource: &Resource, error: Error) -> Error {
-        if error.code() != Some(404) || error.missing_resource().is_some() {
+        if error.code() != Some(404) || error.is_denied() || error.missing_resource().is_some() {
             return error;
         }
         let is_stale = |known: &Resource| {

@@ -90,6 +90,22 @@ impl Cluster {
         self.submit(Method::POST, object, true).await
     }
 
+    /// Whether an object would be admitted if its name were free. Validation and admission come
+    /// before the storage finds the name taken. An unknown field is refused, as in an apply.
+    pub(crate) async fn try_create_anew(&self, object: &Object) -> Result<(), Error> {
+        let resource = self.resource(object.api_version(), object.kind()).await?;
+        let request = ApiRequest::new(Method::POST, resource.collection(object.namespace()))
+            .with("fieldManager", stanchion_api::meta::FIELD_MANAGER)
+            .with("dryRun", "All")
+            .with("fieldValidation", "Strict")
+            .accept(METADATA)
+            .body("application/json", object.json());
+        match self.send_for::<IgnoredAny>(&resource, request).await {
+            Err(error) if !error.is_already_exists() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Fails with a conflict unless the object's `resourceVersion` is still the stored one.
     pub async fn replace(&self, object: &Object) -> Result<Object, Error> {
         self.submit(Method::PUT, object, false).await

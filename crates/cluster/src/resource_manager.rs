@@ -7,6 +7,7 @@ use stanchion_api::{
     intent::ignored_paths,
     meta::{self, Owner, OwnerLabels},
     observation::{Drift, Health, LiveStatus, Observation, Ownership},
+    snapshot::Snapshot,
 };
 use stanchion_model::{Manifest, Object, ObjectId};
 
@@ -24,6 +25,8 @@ pub struct ResourceManager<'a> {
     pub former_names: &'a [Owner],
     pub ignore: &'a [Ignore],
     pub health_rules: Option<&'a CompiledHealthRules>,
+    /// The render that is being applied, which may lift the refusal of one of its own objects.
+    pub render: Option<&'a Snapshot>,
 }
 
 impl ResourceManager<'_> {
@@ -53,11 +56,7 @@ impl ResourceManager<'_> {
         inspected.await.unwrap_or_else(unreadable)
     }
 
-    pub(crate) async fn observation(
-        &self,
-        desired: &Object,
-        live: &Object,
-    ) -> Result<LiveStatus, Error> {
+    pub async fn observation(&self, desired: &Object, live: &Object) -> Result<LiveStatus, Error> {
         let mut drift = drift::compare(desired, live, &self.ignored(desired, live), None).drift;
         let rescaled = |drift: &Drift| drift.paths.iter().any(|path| path == REPLICAS);
         let autoscaled = drift.as_ref().is_some_and(rescaled) && self.is_autoscaled(live).await?;

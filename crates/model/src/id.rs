@@ -60,6 +60,11 @@ impl GroupKind {
         self.pair() == ("batch", "Job")
     }
 
+    /// Whether a hook of this kind runs to an end.
+    pub fn is_job_or_pod(&self) -> bool {
+        self.is_job() || self.pair() == ("", "Pod")
+    }
+
     pub fn is_secret(&self) -> bool {
         self.pair() == ("", "Secret")
     }

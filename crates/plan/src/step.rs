@@ -13,7 +13,7 @@ use stanchion_api::{
     observation::{
         ExistingInstall, Finding, LiveStatus, Observation, Progress, Removal, StuckPod, VersionDrop,
     },
-    snapshot::{Inputs, Snapshot},
+    snapshot::{HookEvent, Inputs, Snapshot},
     state::{BundleLocation, Placement, Record},
 };
 use stanchion_model::{Digest, ObjectId, Version};
@@ -202,11 +202,16 @@ pub struct RenderRequest {
 #[derive(Clone, Debug)]
 pub struct PreflightRequest {
     pub diff_target: DiffTarget,
+    pub baseline: Option<StoredSnapshot>,
     pub namespace: String,
-    /// The objects to dry-run. Of the others, only the owner is looked at.
+    /// The objects that differ from the baseline. Of the others, those that have drifted are dry-run too.
     pub changed: BTreeSet<ObjectId>,
     /// Those of `changed` that were applied before rendering again, and need no dry run.
     pub applied: BTreeSet<ObjectId>,
+    /// What the hop will delete, if need be ahead of the object that it is in the way of.
+    pub dropped: BTreeSet<ObjectId>,
+    /// The events whose hooks will run before and after the apply. `None` within a hop.
+    pub hook_events: Option<(HookEvent, HookEvent)>,
     /// The component has a webhook configuration, or is to have one.
     pub has_webhooks: bool,
     /// What the hop will back up, by migration. It must not be too much.

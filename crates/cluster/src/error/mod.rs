@@ -1,5 +1,6 @@
 //! The errors of an API request, and the [`Fault`] that each is for the user.
 
+mod stage;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -9,7 +10,6 @@ use std::fmt::Display;
 use kube::core::response::{StatusCause, StatusDetails};
 use serde::Deserialize;
 use stanchion_api::{Blocker, Fault, Reason};
-use stanchion_model::ObjectId;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -93,12 +93,12 @@ impl Error {
     /// The resource, such as `secrets`, of the object that a 404 names.
     pub(crate) fn missing_resource(&self) -> Option<&str> {
         let details = self.details()?;
-        (self.code() == Some(404) && !details.name.is_empty()).then_some(&details.kind)
+        (self.is_built_in(404) && !details.name.is_empty()).then_some(&details.kind)
     }
 
     /// Whether the object, or its whole kind, does not exist.
     pub fn is_absence(&self) -> bool {
-        matches!(self, Self::NotServed(_)) || self.code() == Some(404)
+        matches!(self, Self::NotServed(_)) || self.is_built_in(404)
     }
 
     pub fn is_conflict(&self) -> bool {
@@ -111,39 +111,6 @@ impl Error {
 
     pub fn is_namespace_terminating(&self) -> bool {
         self.causes().iter().any(|cause| cause.reason == "NamespaceTerminating")
-    }
-
-    pub fn is_immutable(&self) -> bool {
-        self.code() == Some(422) && wording::is_immutable(self.message())
-    }
-
-    pub fn is_unauthorized_by_rbac(&self) -> bool {
-        self.code() == Some(403) && wording::is_from_rbac(self.message())
-    }
-
-    /// Whether authorization or admission forbade the request. The failed `test` of a JSON patch is
-    /// a 422 as a policy's denial is, but does not count.
-    pub fn is_denied(&self) -> bool {
-        self.code() == Some(403) || wording::is_denial(self.message())
-    }
-
-    /// Whether the cause may be that a binding's Role or a Pod's ServiceAccount does not exist yet.
-    /// The API server answers 404 or 403 for that, but not that the user lacks the verb.
-    pub fn may_lack_referent(&self) -> bool {
-        matches!(self.code(), Some(403 | 404)) && !wording::is_verb_forbidden(self.message())
-    }
-
-    /// Whether the API server's own validation refused the object `id`. Admission answers 422 too: a
-    /// policy's details name the resource and not the kind, but a webhook's may be the same.
-    pub fn fails_validation(&self, id: &ObjectId) -> bool {
-        let Some(ApiStatus { code: 422, reason, message, details: Some(details) }) = self.status()
-        else {
-            return false;
-        };
-        reason == "Invalid"
-            && (details.group.as_str(), details.kind.as_str()) == id.kind.pair()
-            && details.name == id.name
-            && !wording::is_webhook_denial(message)
     }
 
     /// Whether the refusal names `field`, such as `spec.ports[0].name`.
@@ -169,16 +136,17 @@ impl Error {
 
     /// Whether a webhook did not answer, or cannot take part in a dry run.
     pub fn is_from_webhook(&self) -> bool {
-        wording::is_failed_webhook_call(self.message()) || self.refuses_dry_run()
+        let has_failed = matches!(self.code(), Some(429 | 500..)) && !self.is_policy_denial();
+        (has_failed && wording::is_failed_webhook_call(self.message())) || self.refuses_dry_run()
     }
 
     pub fn refuses_dry_run(&self) -> bool {
-        wording::is_dry_run_unsupported(self.message())
+        self.is_built_in(400) && wording::is_dry_run_unsupported(self.message())
     }
 
     /// Server-side apply reports a schema error as a 500.
     pub fn is_off_schema(&self) -> bool {
-        wording::is_untypable_patch(self.message())
+        self.is_built_in(500) && wording::is_untypable_patch(self.message())
     }
 
     /// The fault of failing to do `what`. `reason` is used unless a more specific one applies.
@@ -194,17 +162,16 @@ impl Error {
     }
 
     fn classify(&self, reason: Reason, message: String) -> Fault {
-        if matches!(self, Self::Unreachable(_)) || self.code() == Some(401) {
+        if matches!(self, Self::Unreachable(_)) || self.is_built_in(401) {
             return Reason::TargetUnreachable.transient(message);
         }
         if self.is_unauthorized_by_rbac() {
             return Reason::Forbidden.persistent(format!("{message}; grant that right"));
         }
-        if self.is_off_schema() {
+        if self.refusal_stage().is_some() {
             return reason.persistent(message);
         }
         let is_transient = self.is_namespace_terminating()
-            || wording::is_service_account_missing(self.message())
             || matches!(self, Self::NotServed(_) | Self::Garbled(_))
             || matches!(self.code(), Some(409 | 410 | 429 | 500..));
         if is_transient { reason.transient(message) } else { reason.persistent(message) }

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use stanchion_api::{Reason, Retry};
+use stanchion_api::{Reason, RefusalStage, Retry};
 use stanchion_model::{GroupKind, ObjectId};
 
 use super::Error;
@@ -32,10 +32,49 @@ fn validation_is_told_from_admission() {
     assert!(schema.fails_validation(&id) && !schema.is_denied());
     for admission in [
         invalid("Widget", r#"admission webhook "w" denied the request: no"#),
-        invalid("widgets", "ValidatingAdmissionPolicy 'p' denied request: no"),
+        response(422, json!({"reason": "Invalid", "details": {"causes": [{"message": "no"}]}})),
     ] {
         assert!(!admission.fails_validation(&id) && admission.is_denied(), "{admission}");
     }
+}
+
+#[test]
+fn a_denial_stays_one_whatever_code_and_words_its_author_chose() {
+    let words = r#"User "a" is forbidden: exceeded quota: failed calling webhook, does not support dry run"#;
+    for code in [400, 401, 403, 404, 409, 422] {
+        let message = format!(r#"admission webhook "w" denied the request: {words}"#);
+        let webhook = json!({"reason": "AlreadyExists", "message": message});
+        let policy = json!({"message": words, "details": {"causes": [{"message": words}]}});
+        for error in [response(code, webhook), response(code, policy)] {
+            assert_eq!(error.refusal_stage(), Some(RefusalStage::Policy), "{code}");
+            let fault = error.fault(Reason::ApplyFailed, "x");
+            assert_eq!((fault.reason, fault.retry), (Reason::ApplyFailed, Retry::Later));
+            assert!(!error.is_from_webhook() && !error.is_from_quota() && !error.is_absence());
+            assert!(!error.is_already_exists());
+        }
+    }
+}
+
+#[test]
+fn what_may_pass_and_a_missing_right_are_no_refusal_of_the_object() {
+    for (code, message) in [
+        (500, r#"admission webhook "w" denied the request: its database is down"#),
+        (500, "failed calling webhook: the field is immutable"),
+        (429, ""),
+        (409, ""),
+        (403, r#"pods "a" is forbidden: User "a" cannot patch resource "pods""#),
+    ] {
+        assert_eq!(Error::refused(code, message).refusal_stage(), None, "{message}");
+    }
+}
+
+#[test]
+fn the_cause_of_a_failed_webhook_call_is_no_policys() {
+    let message = r#"failed calling webhook "w": EOF"#;
+    let details = json!({"causes": [{"message": message}]});
+    let error =
+        response(500, json!({"reason": "InternalError", "message": message, "details": details}));
+    assert!(error.is_from_webhook() && !error.is_denied());
 }
 
 #[test]

@@ -3,37 +3,27 @@
 //! For each of these answers the Status has no reason, detail or cause that sets it apart from
 //! others with the same code. Prefer a field of the Status wherever there is one.
 
-/// Validation reports these as `FieldValueInvalid` or `FieldValueForbidden`, like any bad value.
-pub(super) fn is_immutable(message: &str) -> bool {
-    const PHRASES: [&str; 6] = [
-        "immutable",
-        "may not change",
-        "may not be changed",
-        "cannot change roleRef",
-        "updates to statefulset spec for fields other than",
-        "are forbidden",
-    ];
-    PHRASES.iter().any(|phrase| message.contains(phrase))
+/// The API server passes a webhook's Status on, and only prefixes its message. Gives the webhook's
+/// name and the rest of the message.
+pub(super) fn webhook_denial(message: &str) -> Option<(&str, &str)> {
+    message.strip_prefix("admission webhook \"")?.split_once("\" denied the request")
 }
 
 /// Authorization and admission both answer `Forbidden`, with the same details.
-pub(super) fn is_from_rbac(message: &str) -> bool {
-    message.contains("User \"") || message.contains("attempting to grant RBAC")
-}
-
-/// As in `User "x" cannot create resource "pods"`.
 pub(super) fn is_verb_forbidden(message: &str) -> bool {
-    message.contains(" cannot ")
+    message.contains("User \"")
 }
 
-/// A webhook or a ValidatingAdmissionPolicy chooses its own code and reason.
-pub(super) fn is_denial(message: &str) -> bool {
-    message.contains("denied")
+/// A plain `Forbidden` too.
+pub(super) fn is_escalation(message: &str) -> bool {
+    message.contains("attempting to grant RBAC")
 }
 
-/// The API server passes a webhook's Status on, and changes only its message.
-pub(super) fn is_webhook_denial(message: &str) -> bool {
-    message.starts_with("admission webhook ")
+/// A plain `Forbidden` too.
+pub(super) fn is_from_quota(message: &str) -> bool {
+    message.split_once(" is forbidden: ").is_some_and(|(_, why)| {
+        why.split_once(": ").is_some_and(|(what, _)| what.ends_with(" quota"))
+    })
 }
 
 /// A plain internal error.
@@ -49,11 +39,6 @@ pub(super) fn is_dry_run_unsupported(message: &str) -> bool {
 /// A 500 with no reason.
 pub(super) fn is_untypable_patch(message: &str) -> bool {
     message.contains("failed to create typed patch object")
-}
-
-/// A plain `Forbidden`, whose details name the Pod.
-pub(super) fn is_service_account_missing(message: &str) -> bool {
-    message.contains("error looking up service account")
 }
 
 /// For a webhook or policy that lists field errors in its message, but sends no causes.

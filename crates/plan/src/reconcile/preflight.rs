@@ -6,7 +6,7 @@ use stanchion_model::Manifest;
 use super::planner::ComponentPlanner;
 use crate::{
     rules::{
-        migrations,
+        hooks, migrations,
         preflight::{self, PreflightCheck, PreflightResult},
     },
     state::PreparationState,
@@ -72,12 +72,18 @@ pub(super) fn request_dry_run(
         let changed = snapshot.content.changed_from(baseline.map(|old| &*old.content));
         let applied = objects.iter().filter(|manifest| planner.observed.has_applied(manifest));
         let inventory = planner.component.record().into_iter().flat_map(|it| &it.inventory);
+        let dropped =
+            inventory.clone().filter(|id| !snapshot.content.has(id) && !id.kind.holds_data());
+        let is_in_hop = planner.component.active_hop().is_some();
         let mut old_and_new = inventory.chain(objects.iter().map(Manifest::id));
         Preparation::Preflight(Box::new(PreflightRequest {
             diff_target: planner.diff_target(snapshot),
+            baseline: baseline.cloned(),
             namespace: namespace.to_owned(),
             changed: changed.cloned().collect(),
             applied: applied.map(Manifest::id).cloned().collect(),
+            dropped: dropped.cloned().collect(),
+            hook_events: (!is_in_hop).then(|| hooks::events(planner.component)),
             has_webhooks: old_and_new.any(|id| id.kind.is_webhook_configuration()),
             backups,
         }))

@@ -54,11 +54,13 @@ impl FakeCluster {
         }
     }
 
-    /// Corrects a finding for the removals, CRDs and Namespaces before it. Says whether it still holds.
+    /// Corrects a finding for what earlier steps removed or applied. Says whether it still holds.
     pub fn correct_for_removals_and_prerequisites(
         &self,
         Finding { id, kind }: &mut Finding,
     ) -> bool {
+        let is_changed =
+            |it: &ObjectId| self.applied.contains_key(it) || self.removed.contains_key(it);
         match (self.removed.get(id), &mut *kind) {
             (Some((_, RemovalAction::Delete | RemovalAction::Purge)), _) => return false,
             (Some((owner, RemovalAction::Release)), FindingKind::Exists { owner_labels, .. }) => {
@@ -71,6 +73,9 @@ impl FakeCluster {
                 if let Some(what) = self.prerequisite_of(id, fault) {
                     *kind =
                         FindingKind::Unchecked(format!("its {what} comes with an earlier step"));
+                } else if let Some(cause) = fault.refusal().and_then(|it| it.lifted_by(is_changed))
+                {
+                    *kind = FindingKind::Unchecked(format!("an earlier step changes {cause}"));
                 }
             }
             _ => {}

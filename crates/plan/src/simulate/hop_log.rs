@@ -20,6 +20,8 @@ pub(super) struct HopLog {
     pub render_request: Option<RenderRequest>,
     /// Likewise.
     pub findings: Vec<Finding>,
+    /// The component has consent to `Recreate`.
+    pub may_recreate: bool,
 }
 
 struct LoggedHop {
@@ -50,6 +52,9 @@ impl HopLog {
         for Finding { id, kind } in self.findings.drain(..) {
             match kind {
                 FindingKind::Unchecked(why) => simulated.unchecked.push((id, why)),
+                FindingKind::Immutable(_) if self.may_recreate => {
+                    simulated.replaced.insert(id);
+                }
                 FindingKind::Rejected(_)
                 | FindingKind::Immutable(_)
                 | FindingKind::UnsafeCrdChange(_)
@@ -57,9 +62,6 @@ impl HopLog {
                 {
                     let why = "checked once the migrations and hooks have run";
                     simulated.unchecked.push((id, why.to_owned()));
-                }
-                FindingKind::Immutable(_) => {
-                    simulated.replaced.insert(id);
                 }
                 _ => {}
             }

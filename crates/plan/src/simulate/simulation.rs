@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use stanchion_api::{PlanStatus, PlanStep, Reason, meta::Owner, state::Purpose};
+use stanchion_api::{PlanStatus, PlanStep, Reason, Risk, meta::Owner, state::Purpose};
 use stanchion_model::Manifest;
 
 use super::{fake_executor::FakeExecutor, result::SimulatedPlan};
@@ -84,6 +84,7 @@ impl Simulation {
             WorkResult::Preparation(_, result) => {
                 if let Ok(PreparationResult::Preflighted(findings)) = &mut **result {
                     self.executor.correct_real_preflight(owner, findings);
+                    self.executor.log(owner).may_recreate = self.allows(owner, Risk::Recreate);
                 }
             }
         }
@@ -122,6 +123,12 @@ impl Simulation {
             obstacles: obstacles.map(|(owner, it)| (owner.component.clone(), it.clone())).collect(),
             warnings,
         }
+    }
+
+    fn allows(&self, owner: &Owner, risk: Risk) -> bool {
+        let state = self.world.get(&InstallationKey::from(owner));
+        let listed = state.and_then(|it| it.resolved.as_ref()?.components.get(&owner.component));
+        listed.is_some_and(|listed| listed.allows(risk))
     }
 
     /// Gives the new work that must be real, and queues the rest.

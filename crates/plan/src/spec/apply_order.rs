@@ -6,6 +6,8 @@ use stanchion_model::ObjectId;
 pub(crate) enum ApplyOrder {
     /// Namespaces and CRDs.
     Prerequisite,
+    /// What built-in admission judges other objects by, and takes their defaults from.
+    AdmissionSetting,
     /// What pods and bindings refer to. Autoscalers too, so that workloads find theirs in place.
     Configuration,
     Binding,
@@ -21,6 +23,10 @@ impl ApplyOrder {
             _ if id.kind.is_crd() || id.kind.is_namespace() => Self::Prerequisite,
             _ if id.kind.is_custom() => Self::Custom,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interception,
+            ("", "ResourceQuota" | "LimitRange")
+            | (_, "PriorityClass" | "RuntimeClass" | "StorageClass" | "IngressClass") => {
+                Self::AdmissionSetting
+            }
             ("apps" | "batch", _) | ("", "Pod" | "ReplicationController") => Self::Workload,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Binding,
             _ => Self::Configuration,

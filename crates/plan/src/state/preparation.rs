@@ -53,7 +53,7 @@ pub(crate) struct PreparationState {
     pub findings: Option<Vec<Finding>>,
     /// When to run preflight again, if `findings` refuse the hop.
     pub next_preflight: Timestamp,
-    preflights: u32,
+    pub preflights: u32,
     pub retry: Option<RetryState>,
     /// How long the preparation has been failing.
     pub elapsed: SignedDuration,

@@ -61,4 +61,12 @@ impl RetryState {
         // Seeded by the time, the objects of one step are retried together, and other steps apart.
         Self { fault, due: now + backoff.delay(count, now), count }
     }
+
+    /// For a write that is refused in a hop, which tries it a few times, and soon. Faults of
+    /// another kind before it do not use up those tries.
+    pub fn after_refusal(previous: Option<&Self>, fault: Fault, now: Timestamp) -> Self {
+        let previous = previous.filter(|previous| previous.fault.refusal().is_some());
+        let count = previous.map_or(0, |previous| previous.count + 1);
+        Self { fault, due: now + SOON.delay(count, now), count }
+    }
 }

@@ -210,7 +210,13 @@ impl ObservedState {
     }
 
     fn back_off(&mut self, key: RetryKey, fault: Fault, now: Timestamp) {
-        let retry = RetryState::after(self.retries.get(&key), fault, now);
+        let previous = self.retries.get(&key);
+        let is_in_hop = self.record().and_then(Record::active_hop).is_some();
+        let retry = if is_in_hop && fault.refusal().is_some() {
+            RetryState::after_refusal(previous, fault, now)
+        } else {
+            RetryState::after(previous, fault, now)
+        };
         self.retries.insert(key, retry);
     }
 

@@ -1,170 +1,164 @@
 //! Which dry runs preflight skips, and which refusals it excuses.
 
-use stanchion_api::{Fault, Reason, Retry, observation::FindingKind};
-use stanchion_cluster::{Error, ResourceManager};
-use stanchion_model::{Manifest, Object, ObjectId, Redactor, abridge, crd::group_of};
+use std::collections::BTreeSet;
+
+use stanchion_api::{Fault, Reason, Retry, observation::FindingKind, snapshot::Snapshot};
+use stanchion_cluster::{DryRun, Error, Rejection};
+use stanchion_model::{Manifest, ObjectId, Redactor, abridge, crd::group_of, enumerate};
 use stanchion_plan::PreflightRequest;
 
-/// Why a dry run of an object would prove nothing, given what has been `found` of it so far.
-pub(crate) fn reason_to_skip_dry_run(
-    request: &PreflightRequest,
-    id: &ObjectId,
-    found: &[FindingKind],
-) -> Option<&'static str> {
-    if found.iter().any(|kind| matches!(kind, FindingKind::DropsVersions(drop) if drop.stored)) {
-        Some("its stored objects are migrated first")
-    } else if has_changing_crd(request, id) {
-        Some("its CRD comes or changes with this hop")
-    } else {
-        None
-    }
+/// What a hop will do to the cluster, and so to the answer of a dry run.
+pub(crate) struct HopChanges<'a> {
+    pub request: &'a PreflightRequest,
+    /// The objects that the hop applies although their render is the same: they have drifted or
+    /// are gone.
+    pub drifted: BTreeSet<ObjectId>,
 }
 
-/// Compares only API groups, which spares unpacking the CRDs and errs toward checking less.
-pub(crate) fn has_changing_crd(request: &PreflightRequest, id: &ObjectId) -> bool {
-    let is_of_group = |name: &str| group_of(name) == Some(&id.kind.group);
-    id.kind.is_custom()
-        && request.changed.iter().any(|changed| changed.kind.is_crd() && is_of_group(&changed.name))
-}
-
-/// What a failed read or dry run of `manifest` means. `Err` if preflight should be tried again soon.
-pub(crate) fn classify_refusal(
-    request: &PreflightRequest,
-    manifest: &Manifest,
-    live: Option<&Object>,
-    error: &Error,
-) -> Result<FindingKind, Fault> {
-    let object = manifest.unpack();
-    if let Some(why) = reason_to_excuse(request, &object, error) {
-        return Ok(FindingKind::Unchecked(why.to_owned()));
+impl HopChanges<'_> {
+    fn render(&self) -> &Snapshot {
+        &self.request.diff_target.snapshot.content
     }
 
-    let mut secrets = Redactor::default();
-    secrets.add_object(&object);
-    secrets.extend(&request.diff_target.snapshot.content.inputs.secrets);
-    if error.is_immutable() && live.is_some_and(ResourceManager::may_replace) {
-        return Ok(FindingKind::Immutable(abridge(&secrets.redact(&error.to_string()), 600)));
+    /// The hooks that run before the apply, in their order.
+    fn pre_hooks(&self) -> impl Iterator<Item = &ObjectId> {
+        let event = self.request.hook_events.map(|(pre, _)| pre);
+        let hooks = self.render().render.hooks.iter();
+        let due = hooks.filter(move |hook| event.is_some_and(|it| hook.events.contains(&it)));
+        due.map(|hook| hook.manifest.id())
     }
-    let mut fault = error.fault(Reason::PreflightFailed, manifest.id());
-    fault.message = secrets.redact(&fault.message);
-    if matches!(error, Error::NotServed(_)) {
-        return Ok(FindingKind::Rejected(Fault { retry: Retry::Later, ..fault }));
+
+    fn written(&self) -> impl Iterator<Item = &ObjectId> {
+        self.request.changed.iter().chain(&self.drifted).chain(self.pre_hooks())
     }
-    match fault.retry {
-        // What is only waited for does not stall the Installation.
-        Retry::Soon if fault.reason == Reason::PreflightFailed => {
-            Err(Fault { reason: Reason::Progressing, ..fault })
+
+    /// Whether the hop creates, changes or deletes an object in a way that admission would notice.
+    fn changes(&self, id: &ObjectId) -> bool {
+        let baseline = self.request.baseline.as_ref();
+        if baseline.is_some_and(|old| self.render().only_relabels(id, &old.content)) {
+            return false;
         }
-        Retry::Soon => Err(fault),
-        Retry::Later | Retry::Never => Ok(FindingKind::Rejected(fault)),
+        self.request.dropped.contains(id) || self.written().any(|written| written == id)
     }
-}
 
-/// Why the real apply may succeed although the dry run was refused.
-fn reason_to_excuse(
-    request: &PreflightRequest,
-    object: &Object,
-    error: &Error,
-) -> Option<&'static str> {
-    let snapshot = &request.diff_target.snapshot.content;
-    let creates_namespace =
-        |name: &str| name == request.namespace || snapshot.has(&ObjectId::of_namespace(name));
-    if error.lacks_namespace() && object.namespace().is_some_and(creates_namespace) {
-        return Some("its namespace comes with this hop");
+    /// Compares only API groups, which spares unpacking the CRDs and errs toward checking less.
+    pub fn has_changing_crd(&self, id: &ObjectId) -> bool {
+        let is_of_group = |name: &str| group_of(name) == Some(&id.kind.group);
+        id.kind.is_custom() && self.written().any(|it| it.kind.is_crd() && is_of_group(&it.name))
     }
-    // The component's own webhook may be the very thing that this hop fixes.
-    let has_webhooks = || {
-        let converts = |each: &Manifest| each.as_json().contains(r#""strategy":"Webhook""#);
-        request.has_webhooks || snapshot.objects().iter().any(converts)
-    };
-    if error.refuses_dry_run() || (error.is_from_webhook() && has_webhooks()) {
-        return Some("a webhook did not take part in the dry run");
-    }
-    if error.may_lack_referent() && refers_to_changed_object(request, object) {
-        return Some("what it refers to comes with this hop");
-    }
-    None
-}
 
-/// Whether a binding's role, or a Pod's ServiceAccount, is among what the hop changes.
-fn refers_to_changed_object(request: &PreflightRequest, object: &Object) -> bool {
-    let id = object.id();
-    let is_pod = id.kind.pair() == ("", "Pod");
-    let pointer = if is_pod { "/spec/serviceAccountName" } else { "/roleRef/name" };
-    let Some(name) = object.text(pointer) else { return false };
-    request.changed.iter().any(|other| other.name == name && *other != id)
+    /// Why a dry run of an object would prove nothing, given what has been `found` of it so far.
+    pub fn reason_to_skip_dry_run(
+        &self,
+        id: &ObjectId,
+        found: &[FindingKind],
+    ) -> Option<&'static str> {
+        if found.iter().any(|it| matches!(it, FindingKind::DropsVersions(drop) if drop.stored)) {
+            Some("its stored objects are migrated first")
+        } else if self.has_changing_crd(id) {
+            Some("its CRD comes or changes with this hop")
+        } else {
+            None
+        }
+    }
+
+    /// Whether something may register the kind of a hook before that is due: the workloads, or a Job.
+    pub fn may_serve_hook(&self, id: &ObjectId) -> bool {
+        let mut earlier = self.pre_hooks().take_while(|other| *other != id);
+        self.pre_hooks().all(|other| other != id)
+            || earlier.any(|other| other.kind.is_job_or_pod())
+            || self.has_changing_crd(id)
+    }
+
+    /// What a dry run of `manifest` means. `Err` if preflight should be tried again soon.
+    pub fn judge(&self, manifest: &Manifest, dry_run: DryRun) -> Result<Vec<FindingKind>, Fault> {
+        let unchecked = |why: String| Ok(vec![FindingKind::Unchecked(why)]);
+        let (mut update, replacement) = match dry_run {
+            DryRun::Admitted => return Ok(Vec::new()),
+            DryRun::NeedsPatch => {
+                return unchecked("it needs a patch before it can be applied".to_owned());
+            }
+            DryRun::Rejected(it) => return Ok(vec![self.classify_refusal(manifest, it)?]),
+            DryRun::UpdateRejected { update, replacement } => (update, replacement),
+        };
+        if let Some(why) = self.reason_to_excuse(manifest.id(), &update) {
+            return unchecked(why);
+        }
+        let mut kinds = Vec::new();
+        if let Some(replacement) = replacement {
+            match self.reason_to_excuse(manifest.id(), &replacement) {
+                Some(why) => kinds.push(FindingKind::Unchecked(format!("its replacement: {why}"))),
+                None => return Ok(vec![self.refuse(manifest, update.nor(replacement))?]),
+            }
+        }
+        update.mark_immutable();
+        let cause = abridge(&self.redact(manifest, &update.error.to_string()), 600);
+        let fault = update.fault(Reason::PreflightFailed, manifest.id());
+        kinds.push(FindingKind::Immutable(Fault { message: cause, ..fault }));
+        Ok(kinds)
+    }
+
+    /// What a failed read or dry run of `manifest` means. `Err` as for [`Self::judge`].
+    pub fn classify_refusal(
+        &self,
+        manifest: &Manifest,
+        rejection: Rejection,
+    ) -> Result<FindingKind, Fault> {
+        match self.reason_to_excuse(manifest.id(), &rejection) {
+            Some(why) => Ok(FindingKind::Unchecked(why)),
+            None => self.refuse(manifest, rejection),
+        }
+    }
+
+    fn refuse(&self, manifest: &Manifest, rejection: Rejection) -> Result<FindingKind, Fault> {
+        let is_unserved = matches!(rejection.error, Error::NotServed(_));
+        let mut fault = rejection.fault(Reason::PreflightFailed, manifest.id());
+        // The API server names only the first thing that is missing, and the hop may bring that.
+        if let Some(missing @ [_, _, ..]) = fault.refusal().map(|refusal| &refusal.missing[..]) {
+            let absent = enumerate(missing.iter().filter(|id| !self.changes(id)));
+            fault.message += &format!("; this hop does not bring {absent}");
+        }
+        fault.message = self.redact(manifest, &fault.message);
+        match fault.retry {
+            _ if is_unserved => Ok(FindingKind::Rejected(Fault { retry: Retry::Later, ..fault })),
+            // What is only waited for does not stall the Installation.
+            Retry::Soon if fault.reason == Reason::PreflightFailed => {
+                Err(Fault { reason: Reason::Progressing, ..fault })
+            }
+            Retry::Soon => Err(fault),
+            Retry::Later | Retry::Never => Ok(FindingKind::Rejected(fault)),
+        }
+    }
+
+    fn redact(&self, manifest: &Manifest, text: &str) -> String {
+        let mut secrets = Redactor::default();
+        secrets.add_object(&manifest.unpack());
+        secrets.extend(&self.render().inputs.secrets);
+        secrets.redact(text)
+    }
+
+    /// Why the real apply may succeed although the dry run was refused.
+    fn reason_to_excuse(&self, id: &ObjectId, rejection: &Rejection) -> Option<String> {
+        let Rejection { error, refusal, .. } = rejection;
+        let creates_namespace = |name: &str| {
+            name == self.request.namespace || self.render().has(&ObjectId::of_namespace(name))
+        };
+        if error.lacks_namespace() && id.namespace.as_deref().is_some_and(creates_namespace) {
+            return Some("its namespace comes with this hop".to_owned());
+        }
+        // The component's own webhook may be the very thing that this hop fixes.
+        let has_webhooks = || {
+            let converts = |each: &Manifest| each.as_json().contains(r#""strategy":"Webhook""#);
+            self.request.has_webhooks || self.render().objects().iter().any(converts)
+        };
+        if error.refuses_dry_run() || (error.is_from_webhook() && has_webhooks()) {
+            return Some("a webhook did not take part in the dry run".to_owned());
+        }
+        let first = refusal.as_ref()?.lifted_by(|other| other != id && self.changes(other))?;
+        let done = if self.request.dropped.contains(first) { "pruned" } else { "applied" };
+        Some(format!("tried once {first} is {done}"))
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-    use stanchion_api::{observation::VersionDrop, snapshot::Snapshot};
-    use stanchion_plan::DiffTarget;
-
-    use super::*;
-
-    const RBAC: &str = "rbac.authorization.k8s.io/v1";
-
-    fn changing(ids: &[ObjectId]) -> PreflightRequest {
-        let snapshot = Snapshot { inputs: <_>::default(), render: <_>::default() }.into();
-        PreflightRequest {
-            diff_target: DiffTarget {
-                snapshot,
-                ignore: Vec::new(),
-                former_names: Vec::new(),
-                health_rules: Default::default(),
-            },
-            namespace: "shop".to_owned(),
-            changed: ids.iter().cloned().collect(),
-            applied: <_>::default(),
-            has_webhooks: false,
-            backups: Vec::new(),
-        }
-    }
-
-    fn classify(
-        request: &PreflightRequest,
-        code: u16,
-        message: &str,
-    ) -> Result<FindingKind, Fault> {
-        let binding = Object::new(RBAC, "RoleBinding", json!({"name": "b", "namespace": "shop"}))
-            .with("roleRef", json!({"name": "reader"}));
-        classify_refusal(request, &Manifest::from(&binding), None, &Error::refused(code, message))
-    }
-
-    #[test]
-    fn a_missing_role_is_excused_only_if_the_hop_brings_it_and_a_missing_right_never() {
-        let with_role = changing(&[ObjectId::new(RBAC, "Role", Some("shop"), "reader")]);
-        assert!(matches!(classify(&with_role, 404, "not found"), Ok(FindingKind::Unchecked(_))));
-        assert!(matches!(classify(&changing(&[]), 404, "not found"), Ok(FindingKind::Rejected(_))));
-        let forbidden = classify(&with_role, 403, r#"User "a" cannot create resource"#);
-        assert!(
-            matches!(forbidden, Ok(FindingKind::Rejected(it)) if it.reason == Reason::Forbidden)
-        );
-    }
-
-    #[test]
-    fn a_webhook_that_is_down_is_waited_for_unless_it_may_be_the_components_own() {
-        let mut request = changing(&[]);
-        let waiting = classify(&request, 500, "failed calling webhook").unwrap_err();
-        assert_eq!((waiting.reason, waiting.retry), (Reason::Progressing, Retry::Soon));
-        request.has_webhooks = true;
-        let excused = classify(&request, 500, "failed calling webhook");
-        assert!(matches!(excused, Ok(FindingKind::Unchecked(_))));
-    }
-
-    #[test]
-    fn a_dry_run_is_skipped_under_a_changing_crd_or_before_a_storage_migration() {
-        let crd = ObjectId::of_crd("widgets.example.com");
-        let request = changing(std::slice::from_ref(&crd));
-        let custom = |api_version| ObjectId::new(api_version, "Widget", None, "a");
-        assert!(reason_to_skip_dry_run(&request, &custom("example.com/v1"), &[]).is_some());
-        assert!(reason_to_skip_dry_run(&request, &custom("example.org/v1"), &[]).is_none());
-        for stored in [false, true] {
-            let (versions, successor) = (vec!["v1".to_owned()], "v2".to_owned());
-            let drop = VersionDrop { crd: crd.name.clone(), stored, versions, successor };
-            let found = [FindingKind::DropsVersions(drop)];
-            assert_eq!(reason_to_skip_dry_run(&request, &crd, &found).is_some(), stored);
-        }
-    }
-}
+mod tests;

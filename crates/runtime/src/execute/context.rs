@@ -88,6 +88,7 @@ impl ExecutionContext {
             former_names: &[],
             ignore,
             health_rules: None,
+            render: None,
         }
     }
 
@@ -98,7 +99,13 @@ impl ExecutionContext {
     ) -> ResourceManager<'a> {
         let health_rules = Some(&diff_target.health_rules);
         let former_names = &diff_target.former_names;
-        ResourceManager { health_rules, former_names, ..self.resource_manager(&diff_target.ignore) }
+        let render = Some(&*diff_target.snapshot.content);
+        ResourceManager {
+            health_rules,
+            former_names,
+            render,
+            ..self.resource_manager(&diff_target.ignore)
+        }
     }
 
     pub(super) fn redactor(&self) -> Redactor {

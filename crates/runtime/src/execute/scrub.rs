@@ -121,7 +121,7 @@ pub(super) fn preparation_result(
             .iter_mut()
             .filter_map(|finding| match &mut finding.kind {
                 FindingKind::Rejected(Fault { message: text, .. })
-                | FindingKind::Immutable(text)
+                | FindingKind::Immutable(Fault { message: text, .. })
                 | FindingKind::Unchecked(text)
                 | FindingKind::UnsafeCrdChange(text)
                 | FindingKind::NewerCrd(text) => Some(text),

@@ -1,5 +1,6 @@
 //! Getting from one version to another: routes, migrations, preflight, failure and consent.
 
+mod admission;
 mod approval;
 mod backup;
 mod chunks;

@@ -7,7 +7,9 @@ use stanchion_api::{
 use stanchion_model::{Manifest, ObjectId};
 
 use super::{
-    operation, removal,
+    operation,
+    refusal::{self, retry_state},
+    removal,
     task::{HopCursor, TaskStatus},
     write,
 };
@@ -77,8 +79,14 @@ fn converge(
         return last_fault_or_applying(planner);
     }
 
+    let pending = next_in_order(planner, pending);
+    // Requested first, so that it goes before the apply.
+    let causes = refusal::causes(planner, &[&pending[..], &skipped[..]].concat());
+    if !causes.is_empty() {
+        removal::prune_ahead(planner, at, to, |id| causes.contains(&id));
+    }
+
     // CRDs must be established before anything after them is applied.
-    let pending = first_by(pending, |manifest| ApplyOrder::of(manifest.id()));
     if pending.first().is_none_or(|it| ApplyOrder::of(it.id()) > ApplyOrder::Prerequisite) {
         let is_wanted_crd = |id: &ObjectId| id.kind.is_crd() && wanted(id);
         let mut crds = to.content.objects().iter().map(Manifest::id).filter(|id| is_wanted_crd(id));
@@ -97,6 +105,18 @@ fn converge(
     TaskStatus::DONE
 }
 
+/// The objects that come first in [`ApplyOrder`], and out of turn those that their refusals rest on,
+/// such as a policy that the hop relaxes.
+fn next_in_order<'a>(planner: &ComponentPlanner, pending: Vec<&'a Manifest>) -> Vec<&'a Manifest> {
+    let mut next = first_by(pending.clone(), |manifest| ApplyOrder::of(manifest.id()));
+    loop {
+        let causes = refusal::causes(planner, &next);
+        let is_needed = |it: &&&Manifest| causes.contains(&it.id()) && !next.contains(it);
+        let Some(needed) = pending.iter().find(is_needed) else { return next };
+        next.push(needed);
+    }
+}
+
 /// All else is in place, so an object that is refused once more stays refused.
 fn retry_skipped(
     planner: &mut ComponentPlanner,
@@ -106,12 +126,17 @@ fn retry_skipped(
     skipped: Vec<&Manifest>,
 ) -> TaskStatus {
     // Requested first, so that it goes before the apply.
-    removal::prune_webhooks(planner, at, &diff_target.snapshot);
+    removal::prune_ahead(planner, at, &diff_target.snapshot, |id| {
+        id.kind.is_webhook_configuration()
+    });
 
     let (mut refused, mut retried) = (Vec::new(), Vec::new());
     for manifest in skipped {
-        match retry_state(planner, manifest) {
-            Some(RetryState { fault, count: 1.., .. }) if fault.retry != Retry::Soon => {
+        match retry_state(planner, manifest.id()) {
+            Some(RetryState { fault, count: 1.., .. })
+                if fault.retry != Retry::Soon
+                    && !refusal::is_retried(planner, at, manifest.id()) =>
+            {
                 refused.push((manifest.id().clone(), fault.message.clone()))
             }
             _ => retried.push(manifest),
@@ -123,16 +148,18 @@ fn retry_skipped(
     write::request(planner, at, diff_target, baseline, retried)
 }
 
-fn retry_state<'a>(planner: &ComponentPlanner<'a>, manifest: &Manifest) -> Option<&'a RetryState> {
-    planner.observed.retries.get(&RetryKey::Apply(manifest.id().clone()))
-}
-
 /// Whether later objects go ahead of one that cannot be applied. A rollback puts back all that it
 /// can. An upgrade may bring the fix for the component's own webhook, which refuses the object.
 fn may_be_skipped(planner: &ComponentPlanner, at: HopCursor, manifest: &Manifest) -> bool {
-    let Some(RetryState { fault, count, .. }) = retry_state(planner, manifest) else {
+    let Some(RetryState { fault, count, .. }) = retry_state(planner, manifest.id()) else {
         return false;
     };
+    let is_awaited = fault.refusal().is_some_and(|refusal| {
+        refusal.is_immutable || refusal::follows_a_change(planner, at, refusal)
+    });
+    if is_awaited && refusal::is_retried(planner, at, manifest.id()) {
+        return false;
+    }
     let persists = *count >= RETRIES_IN_ORDER && fault.reason != Reason::TargetUnreachable;
     if at.is_rollback() {
         return persists || fault.retry != Retry::Soon;

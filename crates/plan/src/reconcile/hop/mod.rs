@@ -6,6 +6,7 @@ mod failure;
 mod operation;
 mod progress;
 mod recheck;
+mod refusal;
 mod removal;
 mod rollback;
 mod rollback_message;

@@ -10,6 +10,7 @@ use stanchion_api::{
 use stanchion_model::{Digest, ObjectId};
 
 use super::{
+    refusal,
     task::{HopCursor, TaskStatus, describe},
     write,
 };
@@ -67,7 +68,8 @@ pub(super) fn run_hook(planner: &mut ComponentPlanner, at: HopCursor) -> TaskSta
         Purpose::Rollback => format!("{}.rollback.{}", at.record.last_revision, at.hop.cursor),
         _ => format!("{}.{}", at.hop.to.number, at.hop.cursor),
     };
-    let write = Write { run: Some(run), ..write::of(planner, at, None, &hook.manifest) };
+    let recreate = planner.evidence().decide(hook.manifest.id(), RemovalCause::Recreate).is_ok();
+    let write = Write { run: Some(run), recreate, ..write::of(planner, at, None, &hook.manifest) };
     let replace = hook.delete_before
         && planner.evidence().decide(hook.manifest.id(), RemovalCause::HookPolicy).is_ok();
     poll(planner, at, Operation::Hook { write, replace, launched: at.hop.launched })
@@ -96,7 +98,7 @@ pub(super) fn poll(
     }
     let status =
         match (planner.observed.fault(&RetryKey::Operation), &planner.observed.task.operation) {
-            (Some(fault), _) if never_fails_the_hop(at, fault) => {
+            (Some(fault), _) if never_fails_the_hop(at, fault) || refusal_may_pass(planner, at) => {
                 TaskStatus::Waiting(fault.message.clone())
             }
             (Some(fault), _) => TaskStatus::of(fault),
@@ -113,6 +115,15 @@ pub(super) fn poll(
         planner.request(Step::Run { operation: Box::new(operation), namespace });
     }
     status
+}
+
+/// Whether the API server refused to create the task's hook or Job, and may only be lagging behind.
+fn refusal_may_pass(planner: &ComponentPlanner, at: HopCursor) -> bool {
+    let (Task::Hook { id, .. } | Task::Migrate { job: Some(id), .. }) = at.task else {
+        return false;
+    };
+    let retry = planner.observed.retries.get(&RetryKey::Operation);
+    retry.is_some_and(|retry| refusal::may_pass(planner, at, id, retry))
 }
 
 fn never_fails_the_hop(at: HopCursor, fault: &Fault) -> bool {

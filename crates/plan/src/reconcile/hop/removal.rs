@@ -215,11 +215,18 @@ pub(crate) fn can_prune_now(
     false
 }
 
-/// Deletes the webhook configurations that the hop would prune, ahead of the objects that they refuse.
-pub(super) fn prune_webhooks(planner: &mut ComponentPlanner, at: HopCursor, to: &StoredSnapshot) {
+/// Deletes what the hop would prune anyway, ahead of the objects that it `is_in_the_way` of.
+pub(super) fn prune_ahead(
+    planner: &mut ComponentPlanner,
+    at: HopCursor,
+    to: &StoredSnapshot,
+    is_in_the_way: impl Fn(&ObjectId) -> bool,
+) {
     let mut ids = dropped(at.record, Some(at.hop), to);
     ids.retain(|id| {
-        id.kind.is_webhook_configuration() && !planner.observed.task.removals.contains_key(id)
+        is_in_the_way(id)
+            && !id.kind.holds_data()
+            && !planner.observed.task.removals.contains_key(id)
     });
     if ids.is_empty() {
         return;

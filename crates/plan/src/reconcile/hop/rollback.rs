@@ -3,7 +3,7 @@
 //! Whether to roll back is decided in `rules::rollback`.
 
 use stanchion_api::{
-    Reason,
+    Fault, Reason,
     observation::{Finding, FindingKind},
     snapshot::{HookEvent, Snapshot},
     state::{FailedHop, Hop, Purpose, Record, Revision, Task},
@@ -120,7 +120,7 @@ pub(super) fn check(planner: &mut ComponentPlanner, at: HopCursor) -> TaskStatus
             FindingKind::DropsVersions(drop) if drop.stored => {
                 format!("it stores objects as {}", drop.versions.join(", "))
             }
-            FindingKind::Immutable(why)
+            FindingKind::Immutable(Fault { message: why, .. })
                 if !runs_a_hook && evidence.decide(id, RemovalCause::Recreate).is_err() =>
             {
                 why.clone()

@@ -39,7 +39,7 @@ impl<'a> HopCursor<'a> {
     pub fn job_or_pod(self) -> Option<&'a ObjectId> {
         match self.task {
             Task::Migrate { job, .. } => job.as_ref(),
-            Task::Hook { id, .. } if id.kind.is_job() || id.kind.pair() == ("", "Pod") => Some(id),
+            Task::Hook { id, .. } if id.kind.is_job_or_pod() => Some(id),
             _ => None,
         }
     }

@@ -3,10 +3,12 @@
 use stanchion_api::intent::{Overwrite, Write};
 use stanchion_model::Manifest;
 
-use super::task::{HopCursor, TaskStatus};
+use super::{
+    refusal,
+    task::{HopCursor, TaskStatus},
+};
 use crate::{
     reconcile::planner::ComponentPlanner,
-    rules::deletion::RemovalCause,
     state::RetryKey,
     step::{DiffTarget, Step, StoredSnapshot},
 };
@@ -24,14 +26,22 @@ pub(super) fn request(
     mut manifests: Vec<&Manifest>,
 ) -> TaskStatus {
     let key = |manifest: &Manifest| RetryKey::Apply(manifest.id().clone());
-    let faults = manifests.iter().filter_map(|manifest| planner.observed.fault(&key(manifest)));
-    let statuses = faults.map(|fault| {
+    let statuses = manifests.iter().filter_map(|manifest| {
+        let fault = planner.observed.fault(&key(manifest))?;
         // A rollback does not fail on one object: `apply` skips it and goes on.
-        if at.is_rollback() {
+        Some(if at.is_rollback() || refusal::is_retried(planner, at, manifest.id()) {
             TaskStatus::Waiting(fault.message.clone())
+        } else if fault.refusal().is_some_and(|refusal| refusal.is_immutable) {
+            let (cause, version) = (
+                &fault.message,
+                planner.component.requested().map_or(&at.hop.to.version, |it| &it.version),
+            );
+            TaskStatus::Failed(format!(
+                "{cause}; to replace it, add allow: [{{action: Recreate, version: {version}}}]"
+            ))
         } else {
             TaskStatus::of(fault)
-        }
+        })
     });
     let status = statuses.max_by_key(TaskStatus::is_failed).unwrap_or_else(applying);
     if status.is_failed() {
@@ -68,7 +78,7 @@ pub(super) fn of(
         manifest: manifest.clone(),
         previous: baseline.and_then(|old| old.content.get(id)).cloned(),
         overwrite,
-        recreate: planner.evidence().decide(id, RemovalCause::Recreate).is_ok(),
+        recreate: refusal::is_to_be_replaced(planner, at, id),
         run: id.kind.is_job().then(|| at.hop.to.number.to_string()),
     }
 }

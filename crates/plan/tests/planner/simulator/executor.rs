@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use stanchion_api::{
-    Fault, Reason,
+    Blocker, Fault, Reason, Refusal, RefusalStage,
     intent::{Overwrite, RemovalAction, Write},
     meta::{Owner, OwnerLabels},
     observation::{
@@ -109,7 +109,7 @@ impl Cluster {
                 applied_before: true,
             }];
             if request.changed.contains(id) && changes_fixed_field(live, manifest) {
-                kinds.push(FindingKind::Immutable("fixed is immutable".into()));
+                kinds.push(FindingKind::Immutable(immutable(Reason::PreflightFailed, id)));
             }
             findings.extend(kinds.into_iter().map(|kind| Finding { id: id.clone(), kind }));
         }
@@ -210,7 +210,7 @@ impl Cluster {
         let id = write.manifest.id();
         if self.objects.get(id).is_some_and(|live| changes_fixed_field(live, &write.manifest)) {
             if !write.recreate {
-                return Err(Reason::ApplyFailed.persistent(format!("{id}: fixed is immutable")));
+                return Err(immutable(Reason::ApplyFailed, id));
             }
             self.delete(id);
         }
@@ -355,4 +355,11 @@ impl Cluster {
             None => Err(Reason::MigrationFailed.terminal(format!("{id} was deleted"))),
         }
     }
+}
+
+fn immutable(reason: Reason, id: &ObjectId) -> Fault {
+    let refusal = Refusal { is_immutable: true, ..Refusal::at(RefusalStage::Validation) };
+    reason
+        .persistent(format!("{id}: fixed is immutable"))
+        .blocked_by(Blocker::Refused(refusal.into()))
 }

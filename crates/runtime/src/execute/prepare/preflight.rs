@@ -1,19 +1,22 @@
 //! Finds out, without changing anything, what applying a render would meet.
 
+use std::collections::BTreeSet;
+
 use stanchion_api::{
     Fault, Retry,
     intent::{Overwrite, Write},
     meta::OwnerLabels,
-    observation::{Finding, FindingKind},
+    observation::{Finding, FindingKind, Ownership},
+    snapshot::Hook,
 };
-use stanchion_cluster::{ResourceManager, newer_crd};
-use stanchion_model::{Manifest, Object};
+use stanchion_cluster::{DryRun, Error, Rejection, ResourceManager, newer_crd};
+use stanchion_model::{Manifest, Object, ObjectId};
 use stanchion_plan::PreflightRequest;
 
 use super::crd;
 use crate::{
     concurrency::fan_out,
-    decide::preflight::{classify_refusal, has_changing_crd, reason_to_skip_dry_run},
+    decide::preflight::HopChanges,
     execute::{context::ExecutionContext, operation::pack_backup},
 };
 
@@ -33,52 +36,115 @@ pub(super) async fn run(
             });
         }
     }
-    let all = request.diff_target.snapshot.content.everything();
-    let results =
-        fan_out(all.map(|manifest| async move {
-            (manifest, check_object(context, request, manifest).await)
-        }))
-        .await;
+    let render = &request.diff_target.snapshot.content;
+
+    // The objects whose render is the same come first: those that have drifted are applied too.
+    let (mut to_apply, unchanged): (Vec<_>, Vec<_>) =
+        render.objects().iter().partition(|manifest| is_to_apply(request, manifest.id()));
+    let mut hop = HopChanges { request, drifted: BTreeSet::new() };
+    let mut found = Vec::new();
+    let reads = unchanged.into_iter().map(|manifest| async move {
+        (manifest, read_unchanged(context, request, manifest).await)
+    });
+    for (manifest, read) in fan_out(reads).await {
+        match read {
+            Ok(Some(exists)) => found.push((manifest, Ok(vec![exists]))),
+            Ok(None) => {
+                hop.drifted.insert(manifest.id().clone());
+                to_apply.push(manifest);
+            }
+            Err(error) => {
+                found.push((manifest, hop.judge(manifest, DryRun::Rejected(error.into()))));
+            }
+        }
+    }
+
+    let hop = &hop;
+    let objects = to_apply
+        .into_iter()
+        .map(|manifest| async move { (manifest, check_object(context, hop, manifest).await) });
+    found.extend(fan_out(objects).await);
+    found.sort_by_key(|(manifest, _)| manifest.id());
+    let hooks = (render.render.hooks.iter())
+        .map(|hook| async move { (&hook.manifest, check_hook(context, hop, hook).await) });
+    found.extend(fan_out(hooks).await);
+
     let mut findings = Vec::new();
-    for (manifest, kinds) in results {
+    for (manifest, kinds) in found {
         findings.extend(kinds?.into_iter().map(|kind| Finding { id: manifest.id().clone(), kind }));
     }
     Ok(findings)
 }
 
-async fn check_object(
+/// A Job runs again in every hop.
+fn is_to_apply(request: &PreflightRequest, id: &ObjectId) -> bool {
+    (request.changed.contains(id) || id.kind.is_job()) && !request.applied.contains(id)
+}
+
+/// That an object exists, if the hop will leave it as it is.
+async fn read_unchanged(
     context: &ExecutionContext,
     request: &PreflightRequest,
     manifest: &Manifest,
-) -> Result<Vec<FindingKind>, Fault> {
-    let id = manifest.id();
-    let is_changed = request.changed.contains(id) && !request.applied.contains(id);
-    let found = if is_changed {
-        context.cluster().get(manifest.api_version(), id).await
-    } else {
-        context.cluster().get_metadata(manifest.api_version(), id).await
-    };
-    let live = match found {
-        // The object may exist at another version, which is all that its CRD serves so far.
-        Ok(None) if id.kind.is_custom() && has_changing_crd(request, id) => {
-            context.cluster().find(id).await
-        }
-        found => found,
-    };
-    let live = match live {
-        Ok(live) => live.filter(|live| !stanchion_cluster::is_aggregation_leftover(live)),
-        Err(error) => return Ok(vec![classify_refusal(request, manifest, None, &error)?]),
-    };
-    let exists = |live: &Object| FindingKind::Exists {
+) -> Result<Option<FindingKind>, Error> {
+    let (api_version, id) = (manifest.api_version(), manifest.id());
+    if request.applied.contains(id) {
+        return Ok(context.cluster().get_metadata(api_version, id).await?.as_ref().map(exists));
+    }
+    let Some(live) = context.cluster().get(api_version, id).await? else { return Ok(None) };
+    let resource_manager = context.resource_manager_for(&request.diff_target);
+    let status = resource_manager.observation(&manifest.unpack(), &live).await?;
+    let is_left = status.drift.is_none()
+        || status.newer_crd.is_some()
+        || matches!(status.ownership, Ownership::Other(_));
+    Ok(is_left.then(|| exists(&live)))
+}
+
+fn exists(live: &Object) -> FindingKind {
+    FindingKind::Exists {
         owner_labels: OwnerLabels::of(live),
         applied_before: ResourceManager::has_applied(live),
+    }
+}
+
+/// The live object that a read has `found`, or that is at another version of its changing CRD.
+async fn at_any_version(
+    context: &ExecutionContext,
+    hop: &HopChanges<'_>,
+    id: &ObjectId,
+    mut found: Result<Option<Object>, Error>,
+) -> Result<Option<Object>, Error> {
+    if matches!(found, Ok(None)) && hop.has_changing_crd(id) {
+        found = context.cluster().find(id).await;
+    }
+    Ok(found?.filter(|live| !stanchion_cluster::is_aggregation_leftover(live)))
+}
+
+fn write_of(request: &PreflightRequest, manifest: &Manifest) -> Write {
+    let previous =
+        request.baseline.as_ref().and_then(|old| old.content.get(manifest.id())).cloned();
+    Write {
+        manifest: manifest.clone(),
+        previous,
+        overwrite: Overwrite::Own,
+        recreate: false,
+        run: None,
+    }
+}
+
+async fn check_object(
+    context: &ExecutionContext,
+    hop: &HopChanges<'_>,
+    manifest: &Manifest,
+) -> Result<Vec<FindingKind>, Fault> {
+    let id = manifest.id();
+    let found = context.cluster().get(manifest.api_version(), id).await;
+    let live = match at_any_version(context, hop, id, found).await {
+        Ok(live) => live,
+        Err(error) => return Ok(vec![hop.classify_refusal(manifest, error.into())?]),
     };
     let mut kinds: Vec<FindingKind> = live.iter().map(exists).collect();
-    if live.is_some() && request.diff_target.snapshot.content.is_create_only(id) {
-        return Ok(kinds);
-    }
-    // A Job that exists is replaced, not changed.
-    if !is_changed || (id.kind.is_job() && live.is_some()) {
+    if live.is_some() && hop.request.diff_target.snapshot.content.is_create_only(id) {
         return Ok(kinds);
     }
     if let Some(live) = &live
@@ -88,27 +154,48 @@ async fn check_object(
         kinds.extend(newer_crd(&context.owner, &new, live).map(FindingKind::NewerCrd));
         match crd::compare(context.cluster(), live, &new).await {
             Ok(found) => kinds.extend(found),
-            Err(error) => kinds.push(classify_refusal(request, manifest, None, &error)?),
+            Err(error) => kinds.push(hop.classify_refusal(manifest, error.into())?),
         }
     }
 
-    if let Some(why) = reason_to_skip_dry_run(request, id, &kinds) {
+    if let Some(why) = hop.reason_to_skip_dry_run(id, &kinds) {
         kinds.push(FindingKind::Unchecked(why.to_owned()));
         return Ok(kinds);
     }
-    let write = Write {
-        manifest: manifest.clone(),
-        previous: None,
-        overwrite: Overwrite::Own,
-        recreate: false,
-        run: None,
+    let resource_manager = context.resource_manager_for(&hop.request.diff_target);
+    let dry_run = resource_manager.dry_run(&write_of(hop.request, manifest), live.as_ref()).await;
+    kinds.extend(hop.judge(manifest, dry_run)?);
+    Ok(kinds)
+}
+
+/// A hook that runs in this hop must be valid. The schema of a custom kind may change until then.
+async fn check_hook(
+    context: &ExecutionContext,
+    hop: &HopChanges<'_>,
+    Hook { manifest, events, .. }: &Hook,
+) -> Result<Vec<FindingKind>, Fault> {
+    let (api_version, id) = (manifest.api_version(), manifest.id());
+    let found = context.cluster().get_metadata(api_version, id).await;
+    let mut kinds = match at_any_version(context, hop, id, found).await {
+        Ok(live) => Vec::from_iter(live.iter().map(exists)),
+        Err(error) => return Ok(vec![hop.classify_refusal(manifest, error.into())?]),
     };
-    match context.resource_manager(&request.diff_target.ignore).dry_run(&write, live.as_ref()).await
-    {
-        Ok(true) => {}
-        Ok(false) => kinds
-            .push(FindingKind::Unchecked("it needs a patch before it can be applied".to_owned())),
-        Err(error) => kinds.push(classify_refusal(request, manifest, live.as_ref(), &error)?),
+    let due = hop.request.hook_events;
+    if !due.is_some_and(|(pre, post)| events.contains(&pre) || events.contains(&post)) {
+        return Ok(kinds);
+    }
+    let rejection = if id.kind.is_custom() {
+        context.cluster().resource(api_version, &id.kind.kind).await.err().map(Into::into)
+    } else {
+        context.resource_manager(&[]).validate_hook(&write_of(hop.request, manifest)).await
+    };
+    match rejection {
+        Some(Rejection { error: Error::NotServed(_), .. }) if hop.may_serve_hook(id) => {
+            let why = "its kind is not served yet, and is awaited when the hook is due";
+            kinds.push(FindingKind::Unchecked(why.to_owned()));
+        }
+        Some(rejection) => kinds.push(hop.classify_refusal(manifest, rejection)?),
+        None => {}
     }
     Ok(kinds)
 }

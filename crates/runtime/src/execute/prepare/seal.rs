@@ -24,7 +24,7 @@ const CLUSTER_WIDE: &str = "APIService CSIDriver CSINode CertificateSigningReque
 pub(super) type Scopes = BTreeMap<GroupKind, bool>;
 
 /// Fails if some kind is neither served nor about to be, by one of the render's own CRDs or one of
-/// `pending_crds`.
+/// `pending_crds`. The custom kind of a hook need not be served until the hook is due.
 pub(super) async fn scopes(
     cluster: Option<&Cluster>,
     render: &Render,
@@ -46,6 +46,8 @@ pub(super) async fn scopes(
         })
         .collect();
 
+    let is_of_hooks_only =
+        |kind: &GroupKind| render.objects.iter().all(|each| each.id().kind != *kind);
     let (mut scopes, mut missing) = (Scopes::new(), Vec::new());
     for (&(kind, api_version), example) in &used {
         let version = api_version.rsplit('/').next().unwrap_or_default();
@@ -71,6 +73,10 @@ pub(super) async fn scopes(
         };
         match namespaced {
             Some(namespaced) => scopes.extend([(kind.clone(), namespaced)]),
+            // If the kind turns out to be in no namespace, the API server ignores the hook's.
+            None if kind.is_custom() && !own.contains_key(kind) && is_of_hooks_only(kind) => {
+                scopes.entry(kind.clone()).or_insert(true);
+            }
             None => {
                 missing.push(format!("{} at {api_version} (for {})", kind.kind, example.id().name))
             }

@@ -1,0 +1,113 @@
+//! Finds out what the refusal of a write rests on, by reads and dry runs.
+
+mod built_in;
+mod lookup;
+pub(crate) mod node_ports;
+mod policy;
+
+use std::fmt::Display;
+
+use stanchion_api::{Blocker, Fault, Reason, Refusal, RefusalStage, Retry};
+use stanchion_model::{Object, ObjectId};
+
+use crate::{Error, ResourceManager};
+
+/// A write that failed.
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub error: Error,
+    /// `None` unless validation or admission refused the object.
+    pub refusal: Option<Refusal>,
+    /// If this is about a replacement, why the object could not be updated.
+    update: Option<Error>,
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self { refusal: error.refusal_stage().map(Refusal::at), error, update: None }
+    }
+}
+
+impl Rejection {
+    pub fn mark_immutable(&mut self) {
+        if let Some(refusal) = &mut self.refusal {
+            refusal.is_immutable = true;
+        }
+    }
+
+    /// The rejection of an object that can be neither updated nor replaced.
+    pub fn nor(self, mut replacement: Self) -> Self {
+        if self.error.to_string() == replacement.error.to_string() {
+            return self;
+        }
+        // What lifts the refusal of the update makes a replacement needless.
+        if let (Some(update), Some(refusal)) = (self.refusal, &mut replacement.refusal) {
+            refusal.obstacles.extend(update.obstacles);
+        }
+        Self { update: Some(self.error), ..replacement }
+    }
+
+    /// The fault of failing to do `what`, as [`Error::fault`] gives it, with the refusal.
+    pub fn fault(self, reason: Reason, what: impl Display) -> Fault {
+        let fault = match &self.update {
+            Some(update) => {
+                let what = format_args!("{what}: {update}; and a replacement is not admitted");
+                self.error.fault(reason, what)
+            }
+            None => self.error.fault(reason, what),
+        };
+        match self.refusal {
+            // A controller gives a new Namespace this account.
+            Some(refusal) if matches!(&*refusal.missing, [id] if is_default_account(id)) => {
+                Fault { retry: Retry::Soon, ..fault }
+            }
+            Some(refusal) => fault.blocked_by(Blocker::Refused(Box::new(refusal))),
+            None => fault,
+        }
+    }
+}
+
+impl ResourceManager<'_> {
+    pub(crate) async fn diagnose(&self, error: Error, object: &Object) -> Rejection {
+        let Some(stage) = error.refusal_stage() else { return error.into() };
+        let mut refusal = Refusal::at(stage);
+        match stage {
+            RefusalStage::Validation => refusal.obstacles = self.port_holders(&error, object).await,
+            RefusalStage::Policy => refusal.obstacles = self.policy_obstacles(&error, object).await,
+            RefusalStage::AdmissionPlugin => {
+                refusal.missing = self.missing_references(&error, object).await;
+                if refusal.missing.is_empty() {
+                    refusal.obstacles = self.admission_settings(&error, object).await;
+                }
+            }
+        }
+        if let Some(probe) = without_causes(object, &refusal)
+            && let Err(hidden) = self.cluster.try_create_anew(&probe).await
+            && hidden.refusal_stage() == Some(RefusalStage::Validation)
+        {
+            return hidden.into();
+        }
+        Rejection { error, refusal: Some(refusal), update: None }
+    }
+}
+
+/// A Pod's references and a Service's node ports are checked before validation, so their refusal
+/// can hide that the object is invalid. Gives the object without them.
+fn without_causes(object: &Object, refusal: &Refusal) -> Option<Object> {
+    let mut probe = object.clone();
+    if refusal.stage == RefusalStage::Validation && !refusal.obstacles.is_empty() {
+        node_ports::remove(&mut probe, &node_ports::of(object));
+        return Some(probe);
+    }
+    if refusal.missing.is_empty() || object.id().kind.pair() != ("", "Pod") {
+        return None;
+    }
+    for (pointer, ..) in built_in::POD_REFERENCES {
+        probe.remove(pointer);
+    }
+    Some(probe)
+}
+
+fn is_default_account(id: &ObjectId) -> bool {
+    id.kind.pair() == ("", "ServiceAccount") && id.name == "default"
+}
