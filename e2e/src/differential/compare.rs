@@ -10,7 +10,12 @@ use super::stage::Objects;
 const HELMS: [&str; 3] =
     ["app.kubernetes.io/managed-by", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
 /// Those that Stanchion adds.
-const OURS: [&str; 3] = ["stanchion.dev/managed", "stanchion.dev/owner", "stanchion.dev/run"];
+const OURS: [&str; 4] = [
+    "stanchion.dev/managed",
+    "stanchion.dev/owner",
+    "stanchion.dev/run",
+    "stanchion.dev/ttl-seconds-after-finished",
+];
 
 /// What a cluster chooses by itself, whoever installs: a kind or `*`, and a path. In a path, `*` is
 /// any one key.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::socket;
 use super::stage::Objects;
-use crate::api::text;
+use crate::api::{items, text};
 use crate::{Cluster, Request, eventually, lab};
 
 /// The path of each object that was written, by its key in [`Objects`].
@@ -72,11 +72,13 @@ impl ControlPlane {
         });
     }
 
-    /// Those of the objects that exist and are not being deleted.
+    /// Those of the objects that exist, are not being deleted, and were not made again by Kubernetes.
     pub fn objects(&self, paths: &Paths) -> Objects {
         let read = |(key, path): (&String, &String)| {
             let object = self.send("GET", path, &Value::Null)?;
-            object["metadata"]["deletionTimestamp"].is_null().then(|| (key.clone(), object))
+            let is_gone =
+                !object["metadata"]["deletionTimestamp"].is_null() || is_recreated(&object);
+            (!is_gone).then(|| (key.clone(), object))
         };
         paths.iter().filter_map(read).collect()
     }
@@ -84,6 +86,10 @@ impl ControlPlane {
     /// Deletes the objects, whatever their finalizers, which no controller is there to remove.
     pub fn clear(&self, paths: &Paths) {
         let mut left = Vec::from_iter(paths.values());
+        // A recreated ClusterRole would stand in the way of the next `helm install`.
+        for path in left.iter().filter(|path| path.contains("/clusterroles/")) {
+            self.send("PATCH", path, &json!({"aggregationRule": null}));
+        }
         // Webhooks and policies go first, as they may refuse the other deletions.
         left.sort_by_key(|path| !path.starts_with("/apis/admissionregistration.k8s.io/"));
         eventually("the chart's objects are gone", || {
@@ -116,6 +122,15 @@ impl ControlPlane {
         let events = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
         events.filter_map(|event| accepted_write(&event)).collect()
     }
+}
+
+/// The controller that fills an aggregated ClusterRole applies its rules, so it now and then
+/// recreates one that has just been deleted, under either installer.
+fn is_recreated(object: &Value) -> bool {
+    // With no rules to apply, it leaves no entry at all.
+    let mut entries = items(&object["metadata"]["managedFields"]).iter();
+    object["kind"] == "ClusterRole"
+        && entries.all(|entry| entry["manager"] == "clusterrole-aggregation-controller")
 }
 
 fn accepted_write(event: &Value) -> Option<AuditedWrite> {
