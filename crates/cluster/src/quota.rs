@@ -17,6 +17,10 @@ pub(crate) fn replacement_fits(
     quotas: Option<&[Object]>,
 ) -> bool {
     let (new, old) = (usage(desired, plural), usage(live, plural));
+    // A LimitRange may fill in what the render leaves out, with an amount that is not known here.
+    if desired.kind() == "Pod" && old.keys().any(|name| !new.contains_key(name)) {
+        return false;
+    }
     new.iter().filter(|(_, wanted)| **wanted > 0.0).all(|(name, wanted)| {
         let freed = old.get(name).copied().unwrap_or_default();
         let Some(quotas) = quotas else { return *wanted <= freed };
@@ -142,6 +146,8 @@ mod tests {
         let quotas = quota("requests.memory", "768Mi", "1Gi");
         let fits = |new, old: &Object| replacement_fits(&pod(new), old, "pods", Some(&quotas));
         assert!(fits("256Mi", &pod("128Mi")) && !fits("257Mi", &pod("128Mi")));
+        let unbounded = object("Pod", "spec", json!({"containers": [{}]}));
+        assert!(!replacement_fits(&unbounded, &pod("128Mi"), "pods", Some(&quotas)));
         assert!(!fits("256Mi", &pod("128Mi").with("status", json!({"phase": "Succeeded"}))));
     }
 }

@@ -29,7 +29,7 @@ impl ResourceManager<'_> {
         match self.cluster.try_create_anew(&probe).await {
             Ok(()) => {}
             // Quota is the last stage of admission, so all the others have admitted the object.
-            Err(error) if error.is_from_quota() && self.fits_quotas(desired, live).await? => {}
+            Err(error) if error.exceeds_quota() && self.fits_quotas(desired, live).await? => {}
             Err(error) => return Err(self.diagnose(error, &probe).await),
         }
         Ok(self.check_cluster_ips(desired, live).await?)
@@ -73,11 +73,45 @@ fn cluster_ips(object: &Object) -> Vec<&str> {
 fn without_what_is_held(desired: &Object, live: &Object) -> Object {
     let mut probe = desired.clone();
     match desired.id().kind.pair() {
-        ("", "Service") => node_ports::remove(&mut probe, &node_ports::of(live)),
+        ("", "Service") if may_have_its_ports(desired) => {
+            node_ports::remove(&mut probe, &node_ports::of(live));
+        }
         ("scheduling.k8s.io", "PriorityClass") if live["globalDefault"] == true => {
             probe.remove("/globalDefault");
         }
         _ => {}
     }
     probe
+}
+
+/// Whether a Service's type allows the node ports that it names. If not, the dry run must see them.
+fn may_have_its_ports(service: &Object) -> bool {
+    let spec = &service["spec"];
+    let is_balanced = spec["type"] == "LoadBalancer";
+    let has_health_check = spec["healthCheckNodePort"].as_u64().is_some_and(|port| port != 0);
+    if has_health_check {
+        return is_balanced && spec["externalTrafficPolicy"] == "Local";
+    }
+    is_balanced || spec["type"] == "NodePort"
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_node_port_is_left_out_of_the_dry_run_only_where_it_would_be_valid() {
+        let service = |kind: &str, health_check: u16| {
+            let ports = json!([{"port": 80, "nodePort": 30080}]);
+            let spec = json!({"type": kind, "ports": ports, "healthCheckNodePort": health_check});
+            Object::new("v1", "Service", json!({"name": "a"})).with("spec", spec)
+        };
+        let live = service("LoadBalancer", 30081);
+        let is_whole = |desired: Object| without_what_is_held(&desired, &live) == desired;
+        assert!(!is_whole(service("NodePort", 0)));
+        assert!(is_whole(service("ClusterIP", 0)));
+        assert!(is_whole(service("NodePort", 30081)));
+    }
 }

@@ -214,6 +214,8 @@ pub struct PreflightRequest {
     pub hook_events: Option<(HookEvent, HookEvent)>,
     /// The component has a webhook configuration, or is to have one.
     pub has_webhooks: bool,
+    /// The hop also sets back a CRD that someone else has upgraded.
+    pub may_downgrade_crds: bool,
     /// What the hop will back up, by migration. It must not be too much.
     pub backups: Vec<(String, stanchion_api::ObjectSelector)>,
 }

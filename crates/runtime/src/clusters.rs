@@ -121,7 +121,10 @@ impl ClusterAccessor {
             return render.await;
         }
         let ping = async || {
-            let answer = self.client.version().await;
+            // A 429 would otherwise be waited out for a minute.
+            let answer = tokio::time::timeout(PING_INTERVAL * 10, self.client.version()).await;
+            let answer = answer
+                .unwrap_or_else(|_| Err(Error::Unreachable("it lets no request in".to_owned())));
             answer.map_err(|error| error.fault(Reason::TargetUnreachable, "rendering"))
         };
         ping().await?;

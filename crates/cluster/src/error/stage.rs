@@ -23,6 +23,11 @@ impl Error {
         self.is_built_in(403) && wording::is_from_quota(self.message())
     }
 
+    /// A quota also refuses a Pod that does not say what it needs, however much is free.
+    pub(crate) fn exceeds_quota(&self) -> bool {
+        self.is_built_in(403) && wording::exceeds_quota(self.message())
+    }
+
     /// A webhook or a policy chooses its own code and words, and so can look like any other answer.
     pub(super) fn is_built_in(&self, code: u16) -> bool {
         self.code() == Some(code) && !self.is_policy_denial()

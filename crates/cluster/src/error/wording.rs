@@ -26,6 +26,11 @@ pub(super) fn is_from_quota(message: &str) -> bool {
     })
 }
 
+/// One of the refusals of [`is_from_quota`].
+pub(super) fn exceeds_quota(message: &str) -> bool {
+    message.contains(" is forbidden: exceeded quota: ")
+}
+
 /// A plain internal error.
 pub(super) fn is_failed_webhook_call(message: &str) -> bool {
     message.contains("failed calling webhook") || message.contains("conversion webhook for")

@@ -1,5 +1,6 @@
 //! What a refusal by the API server's own checks may rest on. It names none of that in its Status.
 
+use stanchion_api::meta::OwnerLabels;
 use stanchion_model::{Object, ObjectId};
 
 use super::node_ports;
@@ -71,9 +72,19 @@ impl ResourceManager<'_> {
         let holds = |other: &Object| node_ports::of(other).iter().any(|it| wanted.contains(it));
         let mut holders = self.others_like(service).await;
         holders.retain(holds);
-        let ids = Vec::from_iter(holders.iter().map(Object::id));
+        let ids = self.deciding_holders(holders);
         let keeps_it = ids.iter().filter_map(|id| self.rendered(id)).any(|new| holds(&new));
         if keeps_it { Vec::new() } else { ids }
+    }
+
+    /// While someone else's object holds a port or a host, it is of no use that the component's own
+    /// give theirs up.
+    pub(super) fn deciding_holders(&self, mut holders: Vec<Object>) -> Vec<ObjectId> {
+        let is_foreign = |it: &Object| OwnerLabels::of(it).owner() != Some(self.name_on(it));
+        if holders.iter().any(is_foreign) {
+            holders.retain(is_foreign);
+        }
+        holders.iter().map(Object::id).collect()
     }
 
     /// The live and the rendered objects of a core kind.

@@ -83,9 +83,17 @@ impl ResourceManager<'_> {
         }
         if let Some(probe) = without_causes(object, &refusal)
             && let Err(hidden) = self.cluster.try_create_anew(&probe).await
-            && hidden.refusal_stage() == Some(RefusalStage::Validation)
         {
-            return hidden.into();
+            match hidden.refusal_stage() {
+                Some(RefusalStage::Validation) => return hidden.into(),
+                // Otherwise the holder of a port would be pruned for a Service that stays refused.
+                Some(RefusalStage::Policy) if stage == RefusalStage::Validation => {
+                    let obstacles = self.policy_obstacles(&hidden, object).await;
+                    let refusal = Some(Refusal { obstacles, ..Refusal::at(RefusalStage::Policy) });
+                    return Rejection { error: hidden, refusal, update: None };
+                }
+                _ => {}
+            }
         }
         Rejection { error, refusal: Some(refusal), update: None }
     }

@@ -98,7 +98,7 @@ impl ResourceManager<'_> {
         if self.cluster.try_create_anew(&moved).await.is_err() {
             return Vec::new();
         }
-        holders.iter().map(Object::id).collect()
+        self.deciding_holders(holders)
     }
 }
 

@@ -85,6 +85,7 @@ pub(super) fn request_dry_run(
             dropped: dropped.cloned().collect(),
             hook_events: (!is_in_hop).then(|| hooks::events(planner.component)),
             has_webhooks: old_and_new.any(|id| id.kind.is_webhook_configuration()),
+            may_downgrade_crds: planner.component.may_downgrade_crds(),
             backups,
         }))
     })

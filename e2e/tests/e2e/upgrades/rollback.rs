@@ -58,6 +58,26 @@ fn what_cannot_be_put_back_is_named_and_never_recreated() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn consent_to_recreate_does_not_let_a_rollback_delete_a_custom_resource() {
+    let t = Test::new();
+    let forward = json!([{"rule": "self >= oldSelf", "message": "no way back"}]);
+    let major = json!({"major": {"type": "integer", "x-kubernetes-validations": forward}});
+    let crd = crd("Database", json!({"spec": {"type": "object", "properties": major}}));
+    let release = |major: u32| {
+        crd.clone() + &manifest("$GROUP/v1", "Database", "main", json!({"spec": {"major": major}}))
+    };
+    let platform = installed(&t, &[release(16), release(17) + &widget("cold", 1)]);
+    let main = t.object("Database.$GROUP", "main");
+    let uid = main.uid();
+
+    let consent = json!([{"action": "Recreate", "version": "2.0.0"}]);
+    platform.set([inline("app", "2.0.0").with(json!({"timeout": "12s", "allow": consent}))]);
+    assert_contains(&platform.await_reason("app", "RollbackFailed"), &["Database", "no way back"]);
+    assert_eq!((main.uid(), main.field("/spec/major")), (uid, json!(17)));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn rolled_back_waits_for_the_old_version_to_be_healthy() {
     let t = Test::new();
     t.define_widgets();

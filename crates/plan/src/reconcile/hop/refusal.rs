@@ -48,7 +48,12 @@ pub(super) fn may_pass(
 /// Whether the next write of `id` may replace it. That takes consent, and a refusal that has lasted.
 pub(super) fn is_to_be_replaced(planner: &ComponentPlanner, at: HopCursor, id: &ObjectId) -> bool {
     let Some(retry) = retry_state(planner, id) else { return false };
-    retry.fault.refusal().is_some_and(|refusal| refusal.is_immutable)
+    let Some(refusal) = retry.fault.refusal() else { return false };
+    // A rule or a webhook may forbid going back, as to a database's older version, although the
+    // upgrade only edited the object. No plan has listed its deletion then.
+    let may_be_one_way = id.kind.is_custom() || refusal.stage == RefusalStage::Policy;
+    refusal.is_immutable
+        && !(at.is_rollback() && may_be_one_way)
         && !may_pass(planner, at, id, retry)
         && planner.evidence().decide(id, RemovalCause::Recreate).is_ok()
 }

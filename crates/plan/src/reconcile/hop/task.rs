@@ -53,7 +53,17 @@ impl<'a> HopCursor<'a> {
             Some(digest) => Some(planner.load_snapshot(digest)?),
             None => None,
         };
+        if let Some(previous) = self.previous_snapshot() {
+            planner.load_snapshot(previous)?;
+        }
         Some((planner.load_snapshot(self.hop.to.snapshot)?, baseline))
+    }
+
+    /// The render that the hop's changes count from, even if it is only partly in place.
+    pub fn previous_snapshot(self) -> Option<Digest> {
+        let undone = self.hop.undoes.as_ref().map(|failed| failed.snapshot);
+        let healthy = self.record.healthy.as_ref().map(|healthy| healthy.snapshot);
+        [self.hop.baseline, undone, healthy].into_iter().flatten().next()
     }
 }
 

@@ -74,9 +74,10 @@ pub(super) fn of(
     } else {
         Overwrite::Own
     };
+    let before = at.previous_snapshot().and_then(|it| planner.observed.snapshots.get(&it));
     Write {
         manifest: manifest.clone(),
-        previous: baseline.and_then(|old| old.content.get(id)).cloned(),
+        previous: before.and_then(|old| old.content.get(id)).cloned(),
         overwrite,
         recreate: refusal::is_to_be_replaced(planner, at, id),
         run: id.kind.is_job().then(|| at.hop.to.number.to_string()),

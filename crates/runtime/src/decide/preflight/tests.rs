@@ -34,6 +34,7 @@ fn changing(ids: &[ObjectId]) -> PreflightRequest {
         dropped: <_>::default(),
         hook_events: Some((HookEvent::PreUpgrade, HookEvent::PostUpgrade)),
         has_webhooks: false,
+        may_downgrade_crds: false,
         backups: Vec::new(),
     }
 }

@@ -95,7 +95,7 @@ async fn read_unchanged(
     let resource_manager = context.resource_manager_for(&request.diff_target);
     let status = resource_manager.observation(&manifest.unpack(), &live).await?;
     let is_left = status.drift.is_none()
-        || status.newer_crd.is_some()
+        || (status.newer_crd.is_some() && !request.may_downgrade_crds)
         || matches!(status.ownership, Ownership::Other(_));
     Ok(is_left.then(|| exists(&live)))
 }
