@@ -25,6 +25,8 @@ pub struct Cluster {
     pub(crate) fence: Option<Arc<Fence>>,
     pub(crate) meter: TrafficMeter,
     pub(crate) has_priority: bool,
+    /// In place of its identity's.
+    own_throttle: Option<Arc<Throttle>>,
 }
 
 pub(crate) struct SharedConnection {
@@ -60,6 +62,7 @@ impl Cluster {
             fence: None,
             meter: TrafficMeter::of_hub(),
             has_priority: false,
+            own_throttle: None,
         })
     }
 
@@ -96,12 +99,21 @@ impl Cluster {
         Self { has_priority: true, ..self.clone() }
     }
 
+    /// The same connection, for requests that are repeated for ever. A 429 that lasts for them must
+    /// neither slow the others nor stop every timeout.
+    pub(crate) fn throttled_apart(self) -> Self {
+        Self { own_throttle: Some(Arc::default()), ..self }
+    }
+
     pub(crate) fn throttle(&self) -> &Throttle {
+        if let Some(own) = &self.own_throttle {
+            return own;
+        }
         self.account.as_ref().map_or(&self.connection.throttle, |account| &account.throttle)
     }
 
     /// Whether, at any time since `moment`, an overloaded API server has held up a request of this
-    /// identity, or of the connection's own, which does the watching.
+    /// identity, or of the connection's own. Watches do not count.
     pub fn was_throttled_since(&self, moment: Instant) -> bool {
         let throttles = [self.throttle(), &self.connection.throttle];
         throttles.iter().any(|throttle| throttle.has_backed_off_since(moment.into()))

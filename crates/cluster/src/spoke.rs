@@ -38,7 +38,8 @@ impl Cluster {
         validate(&mut tree)?;
         let config = Config::of_document(tree)
             .map_err(|_| "its current context does not lead to a well-formed cluster and user")?;
-        let config = Config { refuses: |host| refusal(host).is_some(), ..config };
+        let config =
+            Config { refuses: |host| refusal(host).is_some(), is_from_secret: true, ..config };
         Self::connect(config, hub.connection.proxies.clone()).await
     }
 }

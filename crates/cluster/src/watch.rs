@@ -108,6 +108,7 @@ impl Watch {
         cluster: Cluster,
         mut report: impl FnMut(WatchEvent<T>),
     ) {
+        let cluster = cluster.throttled_apart();
         let heartbeat = cluster.meter.watch(&self.kind);
         let mut report = |event| {
             heartbeat.beat();

@@ -27,6 +27,8 @@ pub struct Config {
     pub(crate) user: UserEntry,
     /// Whether a host is out of bounds, as an address that the server's name resolves to.
     pub(crate) refuses: fn(&str) -> bool,
+    /// A tenant may have written it, so it has no say in how the user's proxy is verified.
+    pub(crate) is_from_secret: bool,
 }
 
 impl Config {
@@ -100,7 +102,7 @@ impl Config {
             _ => return Err("the cluster's `server` is not an https:// or http:// URL".to_owned()),
         };
         let namespace = namespace.unwrap_or_else(|| "default".to_owned());
-        Ok(Self { server, namespace, cluster, user, refuses: |_| false })
+        Ok(Self { server, namespace, cluster, user, refuses: |_| false, is_from_secret: false })
     }
 
     /// The URL of an API path. The server may have a path of its own, as under Rancher.

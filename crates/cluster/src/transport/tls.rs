@@ -25,18 +25,22 @@ impl TlsFiles {
     /// Trusts the cluster's CA alone, or the system's roots if it has none.
     pub fn for_server(&self, config: &Config) -> Result<ClientConfig, String> {
         let roots = if self.authority.is_some() { Vec::new() } else { load_native_certs().certs };
-        self.trusting(roots, config)
+        self.trusting(roots, config.cluster.insecure_skip_tls_verify)
     }
 
     /// kubectl checks an `https://` proxy against the cluster's CA, and so that counts too.
     pub fn for_proxy(&self, config: &Config) -> Result<ClientConfig, String> {
-        self.trusting(load_native_certs().certs, config)
+        let roots = load_native_certs().certs;
+        if config.is_from_secret {
+            return Self { authority: None, certificate: None, key: None }.trusting(roots, false);
+        }
+        self.trusting(roots, config.cluster.insecure_skip_tls_verify)
     }
 
     fn trusting(
         &self,
         mut roots: Vec<CertificateDer<'static>>,
-        config: &Config,
+        skips_verification: bool,
     ) -> Result<ClientConfig, String> {
         if let Some(pem) = &self.authority {
             roots.extend(certificates(pem, "the cluster's CA")?);
@@ -44,7 +48,7 @@ impl TlsFiles {
         let builder = ClientConfig::builder_with_provider(crypto().into())
             .with_safe_default_protocol_versions()
             .map_err(|error| format!("TLS cannot start: {error}"))?;
-        let builder = if config.cluster.insecure_skip_tls_verify {
+        let builder = if skips_verification {
             builder.dangerous().with_custom_certificate_verifier(Arc::new(SkipVerification))
         } else if roots.is_empty() {
             // No certificate passes, but an `http://` server or proxy shows none.

@@ -205,7 +205,9 @@ fn walk(
                 )));
             }
         };
-        let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into();
+        // Every target is kept until the end, so an overlong one is dropped: its link then dangles.
+        let target = entry.link_name_bytes().filter(|name| name.len() <= limits::PATH_BYTES);
+        let target = String::from_utf8_lossy(&target.unwrap_or_default()).into();
         let mut contents = UnmeteredReader { stream: &mut entry, meter: &header_bytes };
         match kind {
             EntryType::Regular if !path.is_empty() => visit(path, TarEntry::File(&mut contents))?,

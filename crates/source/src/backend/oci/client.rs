@@ -55,8 +55,18 @@ impl<'a> RegistryClient<'a> {
             response = self.offer_password(request, response).await?;
         }
         let Some(challenge) = self.challenge(&response) else { return Ok(response) };
-        self.authorization = Some(token::request(&self.context.http, &self.base, challenge).await?);
-        self.send_once(request).await
+        match token::request(&self.context.http, &self.base, challenge).await {
+            Ok(token) => {
+                self.authorization = Some(token);
+                self.send_once(request).await
+            }
+            // A registry behind a proxy may name a token service that is out of reach, and still
+            // take the password itself.
+            Err(fault) => {
+                let response = self.offer_password(request, response).await?;
+                if response.status().is_success() { Ok(response) } else { Err(fault) }
+            }
+        }
     }
 
     fn challenge(&self, response: &HttpResponse) -> Option<BearerChallenge> {
