@@ -112,7 +112,9 @@ impl OwnerLabels {
 
 /// Whether the object's author or its user asked for it to outlive its component.
 pub fn is_kept(object: &Object) -> bool {
-    KEEP.iter().any(|key| object.annotation(key) == Some("keep"))
+    // `helm uninstall` takes any spelling.
+    let mut policies = KEEP.iter().filter_map(|key| object.annotation(key));
+    policies.any(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
 /// The keys of an instruction such as `retry`: for the whole Installation, and for one component.

@@ -4,10 +4,11 @@
 use stanchion_api::{
     intent::{Overwrite, RemovalAction},
     meta::{self, Owner, OwnerLabels},
+    observation::Health,
 };
 use stanchion_model::{Object, ObjectId};
 
-use crate::drift;
+use crate::{drift, health};
 
 const AGGREGATOR: &str = "clusterrole-aggregation-controller";
 
@@ -78,13 +79,23 @@ pub(crate) fn removal(owner: &Owner, live: &Object, action: RemovalAction) -> Re
         RemovalAction::Purge if !is_permanent(&id) => {
             RemovalDecision::Delete { with_volumes: true }
         }
-        RemovalAction::Delete if !meta::is_kept(live) => {
+        RemovalAction::Delete if !meta::is_kept(live) || is_spent_hook(live) => {
             RemovalDecision::Delete { with_volumes: false }
         }
         RemovalAction::Release | RemovalAction::Delete | RemovalAction::Purge => {
             RemovalDecision::Release
         }
     }
+}
+
+/// Whether a hook's delete policy is due. Helm's `keep` does not hold against that; Stanchion's does.
+fn is_spent_hook(live: &Object) -> bool {
+    let policies = live.annotation("helm.sh/hook-delete-policy").unwrap_or_default();
+    let has = |policy| policies.split(',').any(|named| named.trim().eq_ignore_ascii_case(policy));
+    let has_failed = matches!(health::of(live), Health::Failed(_));
+    live.annotation("helm.sh/hook").is_some()
+        && live.annotation("stanchion.dev/resource-policy").is_none()
+        && has(if has_failed { "hook-failed" } else { "hook-succeeded" })
 }
 
 /// The namespaces that a cluster cannot do without.
@@ -144,5 +155,21 @@ mod tests {
         let unlabelled = Object::new("v1", "ConfigMap", json!({"name": "a"}));
         assert_eq!(decide(&unlabelled, Overwrite::Own), WriteDecision::Refuse(None));
         assert_eq!(decide(&unlabelled, Overwrite::Unmarked), WriteDecision::Write);
+    }
+
+    #[test]
+    fn helms_keep_yields_to_a_hooks_delete_policy_that_is_due() {
+        let decide = |annotations: &[(&str, &str)]| {
+            let mut hook = managed("Secret", "token", "a");
+            hook.set_annotation("helm.sh/hook", "pre-install");
+            hook.set_annotation("helm.sh/resource-policy", " Keep");
+            annotations.iter().for_each(|(key, value)| hook.set_annotation(key, value));
+            removal(&owner("a"), &hook, RemovalAction::Delete)
+        };
+        let policy = |policy| ("helm.sh/hook-delete-policy", policy);
+        let (spent, ours) = (policy("hook-succeeded"), ("stanchion.dev/resource-policy", "keep"));
+        assert_eq!(decide(&[spent]), RemovalDecision::Delete { with_volumes: false });
+        assert_eq!(decide(&[policy("hook-failed")]), RemovalDecision::Release);
+        assert_eq!(decide(&[spent, ours]), RemovalDecision::Release);
     }
 }

@@ -47,7 +47,7 @@ pub use fence::Fence;
 pub use field_manager::MIGRATION_MANAGER;
 pub use listing::Listing;
 pub use newer_crd::newer_crd;
-pub use normalize::normalize;
+pub use normalize::{MergeLoss, NormalizeReport, normalize, normalize_with_schema};
 pub use objects::Propagation;
 pub use patch::Patch;
 pub use rejection::Rejection;

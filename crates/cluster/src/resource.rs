@@ -5,6 +5,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use stanchion_model::ObjectId;
+
 /// A kind at one API version.
 #[derive(Debug)]
 pub struct Resource {
@@ -37,6 +39,12 @@ pub(crate) fn segment(name: &str) -> String {
 }
 
 impl Resource {
+    /// The CRD that defines it, if one does.
+    pub fn crd(&self) -> ObjectId {
+        let group = self.api_version.split('/').next().unwrap_or_default();
+        ObjectId::of_crd(&format!("{}.{group}", self.plural))
+    }
+
     /// With no namespace, the collection across all of them.
     pub(crate) fn collection(&self, namespace: Option<&str>) -> String {
         let root = root(&self.api_version);

@@ -8,6 +8,8 @@ use stanchion_model::{Manifest, Object, ObjectId, yaml};
 
 use crate::{fault::render_failed, sandbox::RenderSandbox};
 
+/// The annotation that makes a chart's document a hook.
+pub const HOOK: &str = "helm.sh/hook";
 const MAX_WARNINGS: usize = 20;
 /// Free memory is measured once for each this many bytes of objects.
 const MEASURE_EVERY: usize = 1 << 20;
@@ -17,6 +19,8 @@ pub struct RenderOutput<'a> {
     /// A chart's hooks are among these until the end, so that every step reaches them.
     pub objects: Vec<Manifest>,
     pub from_chart_crds: BTreeSet<ObjectId>,
+    /// The items of a chart's `List` that have a hook's annotation while the list has none.
+    pub false_hooks: BTreeSet<ObjectId>,
     pub warnings: Vec<String>,
     bytes: usize,
 }
@@ -27,6 +31,7 @@ impl<'a> RenderOutput<'a> {
             sandbox,
             objects: Vec::new(),
             from_chart_crds: BTreeSet::new(),
+            false_hooks: BTreeSet::new(),
             warnings: Vec::new(),
             bytes: 0,
         }
@@ -34,11 +39,22 @@ impl<'a> RenderOutput<'a> {
 
     /// Adds the objects in a text, which messages call `name`.
     pub fn read(&mut self, name: &str, text: &str) -> Result<(), Fault> {
+        self.read_with(name, text, |_| false)
+    }
+
+    /// Like [`Self::read`]. `is_hook` sees each document first, and may change it.
+    pub fn read_with(
+        &mut self,
+        name: &str,
+        text: &str,
+        is_hook: fn(&mut Value) -> bool,
+    ) -> Result<(), Fault> {
         let sandbox = self.sandbox;
         sandbox.ensure_free(memory_to_parse(text))?;
         for document in yaml::documents(text).on_heavy(&|| sandbox.run_exclusively()) {
             sandbox.check_time()?;
-            let document = document.map_err(|error| render_failed(format!("{name}, {error}")))?;
+            let mut document =
+                document.map_err(|error| render_failed(format!("{name}, {error}")))?;
             let location = |line| format!("{name}, line {line}");
             for yaml::DuplicateKey { key, line } in &document.duplicates {
                 self.warn(format!(
@@ -46,9 +62,13 @@ impl<'a> RenderOutput<'a> {
                     location(*line)
                 ));
             }
-            let line = document.line;
+            let (line, is_hook) = (document.line, is_hook(&mut document.value));
             for item in document.into_items() {
+                let looks_like_hook = item["metadata"]["annotations"][HOOK].is_string();
                 self.add(item, || location(line))?;
+                if looks_like_hook && !is_hook {
+                    self.false_hooks.extend(self.objects.last().map(|it| it.id().clone()));
+                }
             }
         }
         Ok(())

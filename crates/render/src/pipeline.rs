@@ -87,7 +87,7 @@ fn run(
     } else {
         Render { objects: output.objects, warnings: output.warnings, ..Render::default() }
     };
-    if render.objects.is_empty() {
+    if render.objects.is_empty() && render.hooks.is_empty() {
         return Err(render_failed(
             "the package renders nothing, not one object; check its source and its values",
         ));
@@ -136,18 +136,25 @@ impl PackageReader<'_> {
                 }
                 self.output.mark_as_chart_crds();
                 for name in &rendered.templates {
-                    self.read_text(&format!("{name} as rendered"), &rendered.read(sandbox, name)?)?;
+                    let (bytes, name) =
+                        (rendered.read(sandbox, name)?, format!("{name} as rendered"));
+                    let text = self.decode(&name, &bytes)?;
+                    self.output.read_with(&name, &text, helm::mark_list_items)?;
                 }
+                helm::keep_last_copies(&mut self.output, &request.namespace);
                 Ok(())
             }
         }
     }
 
-    fn read_text(&mut self, name: &str, bytes: &[u8]) -> Result<(), Fault> {
+    fn decode<'b>(&self, name: &str, bytes: &'b [u8]) -> Result<Cow<'b, str>, Fault> {
         // Decoding and substitution may each copy the text.
         self.sandbox.ensure_free(2 * bytes.len())?;
-        let mut text =
-            yaml::decode(bytes).map_err(|error| render_failed(format!("{name}, {error}")))?;
+        yaml::decode(bytes).map_err(|error| render_failed(format!("{name}, {error}")))
+    }
+
+    fn read_text(&mut self, name: &str, bytes: &[u8]) -> Result<(), Fault> {
+        let mut text = self.decode(name, bytes)?;
         if let Some(substitution) = &mut self.substitution {
             text = Cow::Owned(substitution.apply(name, &text)?);
             if substitution.has_missing() {

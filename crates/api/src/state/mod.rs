@@ -80,6 +80,9 @@ pub struct Record {
     /// A hook with the policy `hook-failed`, to delete now that its failure is recorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed_hook: Option<ObjectId>,
+    /// The hooks with the policy `hook-succeeded` that ran before one that failed, to delete next.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub succeeded_hooks: Vec<ObjectId>,
     /// The component that this record was copied from, until the original is retired.
     #[serde(default, skip_serializing_if = "is_default")]
     pub predecessor: Option<Owner>,
@@ -100,6 +103,11 @@ impl Record {
     /// The hop in progress: one that is recorded and not halted.
     pub fn active_hop(&self) -> Option<&Hop> {
         self.hop.as_ref().filter(|hop| !hop.halted)
+    }
+
+    /// The next of the hooks that a hook's failure has left to delete.
+    pub fn hook_to_delete(&self) -> Option<&ObjectId> {
+        self.failed_hook.as_ref().or(self.succeeded_hooks.first())
     }
 
     pub fn pin(&self, location: &str, version: &Version) -> Option<&Pin> {

@@ -172,7 +172,10 @@ impl<'a> ComponentPlanner<'a> {
             ids.extend(diff_target.snapshot.content.objects().iter().map(Manifest::id).cloned());
         }
         ids.retain(|id| wanted(id) && self.is_due(&RetryKey::Observe(id.clone())));
-        if !ids.is_empty() {
+        // A chart of hooks alone has nothing to read, but only the step gives it a cache.
+        let lacks_empty_cache =
+            diff_target.snapshot.content.objects().is_empty() && self.cache(diff_target).is_none();
+        if !ids.is_empty() || lacks_empty_cache {
             self.request(Step::Observe { diff_target: diff_target.clone(), ids });
         }
     }

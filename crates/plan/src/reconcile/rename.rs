@@ -51,7 +51,7 @@ impl<'a> RenameRole<'a> {
         }
         match &rename.ambiguity {
             // A failed hook is deleted however long the user takes.
-            Some(_) if component.record().is_some_and(|it| it.failed_hook.is_some()) => None,
+            Some(_) if component.record().is_some_and(|it| it.hook_to_delete().is_some()) => None,
             Some(why) => Some(Self::Ambiguous(why)),
             None if rename.old == index => Some(Self::CopyFrom(&namespace.components[rename.new])),
             None => Some(Self::CopyTo(&namespace.components[rename.old])),

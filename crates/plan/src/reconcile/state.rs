@@ -65,7 +65,7 @@ impl<'a> ComponentState<'a> {
             if record.cluster != component.cluster() {
                 return Self::Relocated(record);
             }
-            if let Some(hook) = &record.failed_hook {
+            if let Some(hook) = record.hook_to_delete() {
                 return Self::DeletingFailedHook(record, hook);
             }
             if let Some(hop) = record.active_hop() {
@@ -112,7 +112,7 @@ impl<'a> ComponentState<'a> {
             Self::UnknownTask(_) => ("UnknownTask", "a later release recorded the hop"),
             Self::Relocated(_) => ("Relocated", "the record is of another cluster"),
             Self::DeletingFailedHook(..) => {
-                ("DeletingFailedHook", "a hook with the policy hook-failed has failed")
+                ("DeletingFailedHook", "a hook has failed, and a delete policy applies")
             }
             Self::InHop(..) => ("InHop", "the record has a hop in progress"),
             Self::Failed(..) => ("Failed", "a hop failed, and its inputs have not changed since"),

@@ -3,9 +3,7 @@
 use stanchion_api::snapshot::{Hook, HookEvent, Render};
 use stanchion_model::{Manifest, Object};
 
-use crate::output::RenderOutput;
-
-const HOOK: &str = "helm.sh/hook";
+use crate::output::{HOOK, RenderOutput};
 
 /// Helm installs these kinds in this order, and then all others by the name of their kind.
 const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange \
@@ -20,17 +18,14 @@ pub fn separate_hooks(mut output: RenderOutput) -> Render {
     let (mut render, mut hooks) = (Render::default(), Vec::new());
     for manifest in output.take() {
         let id = manifest.id();
-        // Helm ignores the hook annotation in `crds/`.
-        let is_from_crds = output.from_chart_crds.contains(id);
-        if is_from_crds && id.kind.is_crd() {
+        if output.from_chart_crds.contains(id) && id.kind.is_crd() {
             render.chart_crds.push(id.name.clone());
         }
-        let object =
-            (!is_from_crds && manifest.as_json().contains(HOOK)).then(|| manifest.unpack());
-        let Some(object) = object.filter(|object| object.annotation(HOOK).is_some()) else {
+        if !is_hook(&output, &manifest) {
             render.objects.push(manifest);
             continue;
-        };
+        }
+        let object = manifest.unpack();
         let events = events(&object);
         if !events.is_empty() || is_for_rollback(&object) {
             hooks.push((order(&object), hook(manifest, &object, events)));
@@ -41,8 +36,18 @@ pub fn separate_hooks(mut output: RenderOutput) -> Render {
     Render { hooks, warnings: output.warnings, ..render }
 }
 
+/// Helm ignores the annotation in `crds/`, and on the items of a `List`.
+pub(super) fn is_hook(output: &RenderOutput, manifest: &Manifest) -> bool {
+    manifest.as_json().contains(HOOK)
+        && !output.from_chart_crds.contains(manifest.id())
+        && !output.false_hooks.contains(manifest.id())
+        && manifest.unpack().annotation(HOOK).is_some()
+}
+
+/// To Helm, an annotation that is null is one empty word.
 fn words(object: &Object, annotation: &str) -> Vec<String> {
-    let list = object.annotation(annotation).into_iter().flat_map(|list| list.split(','));
+    let value = object["metadata"]["annotations"].get(annotation);
+    let list = value.into_iter().flat_map(|list| list.as_str().unwrap_or_default().split(','));
     list.map(|word| word.trim().to_lowercase()).collect()
 }
 

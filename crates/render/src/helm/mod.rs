@@ -8,6 +8,7 @@
 mod hooks;
 mod schema;
 mod stderr;
+mod templates;
 mod version;
 
 pub use hooks::separate_hooks;
@@ -15,6 +16,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use stanchion_api::{CrdPolicy, Fault, Reason};
 use stanchion_model::{package::Files, yaml};
+pub use templates::{keep_last_copies, mark_list_items};
 
 use crate::{
     fault::render_failed,
@@ -29,7 +31,7 @@ pub struct HelmOutput {
     scratch: ScratchDir,
     /// The files from `crds/`. A chart's own come before those of its subcharts.
     pub crds: Vec<String>,
-    /// The files from `templates/`, hooks included.
+    /// The files from `templates/`, hooks included, in the order in which Helm reads them.
     pub templates: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -105,8 +107,9 @@ pub fn template(
     if size > sandbox.limits.bytes as u64 {
         return Err(sandbox.limits.too_large());
     }
-    names.sort_by_cached_key(|name| (name.matches("/charts/").count(), name.clone()));
-    let (crds, templates) = names.into_iter().partition(|name| is_in_crds(name));
+    names.sort();
+    let (mut crds, templates): (Vec<_>, _) = names.into_iter().partition(|name| is_in_crds(name));
+    crds.sort_by_key(|name| name.matches("/charts/").count());
     Ok(HelmOutput { scratch, crds, templates, warnings })
 }
 

@@ -181,3 +181,35 @@ async fn a_file_cannot_be_written_outside_the_scratch_folder() {
         assert_says(&refusal(chart("", &[(name, "")])).await, "unusable path");
     }
 }
+
+#[tokio::test]
+async fn a_chart_may_have_only_hooks_but_not_only_tests() {
+    let render = render(chart(&hook("Secret", "a", "post-install", ""), &[])).await;
+    assert_eq!((render.objects.len(), render.hooks.len()), (0, 1));
+    assert_says(&refusal(chart(&hook("Pod", "a", "test", ""), &[])).await, "renders nothing");
+}
+
+#[tokio::test]
+async fn a_lists_annotations_say_whether_its_items_are_hooks() {
+    let list = |own: &str, name: &str, items: &str| {
+        format!(
+            "---\n{{apiVersion: v1, kind: List, metadata: {{annotations: {{ {own} }} }}, items: \
+             [{{apiVersion: v1, kind: Secret, metadata: {{name: {name}, annotations: {{ {items} }} }} }}]}}\n"
+        )
+    };
+    let farewell = "helm.sh/hook: pre-delete";
+    let render =
+        render(chart(&(list(farewell, "hook", "") + &list("", "plain", farewell)), &[])).await;
+    let ([plain], [hook]) = (&render.objects[..], &render.hooks[..]) else { panic!("{render:?}") };
+    assert_eq!((&*plain.id().name, &*hook.manifest.id().name), ("plain", "hook"));
+    assert_eq!(hook.events, [HookEvent::PreDelete]);
+}
+
+#[tokio::test]
+async fn of_two_copies_of_an_object_the_one_in_the_later_file_is_used() {
+    let last = config_map("a", "  namespace: shop\ndata: {copy: last}");
+    let first = config_map("a", "data: {copy: first}");
+    let render = render(chart(&first, &[("templates/later.yaml", &last)])).await;
+    assert_eq!((render.objects.len(), &named(&render, "a")["data"]["copy"]), (1, &json!("last")));
+    assert_says(&render.warnings.concat(), "is rendered twice; the last one is used");
+}

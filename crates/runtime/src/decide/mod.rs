@@ -4,5 +4,6 @@
 
 pub(crate) mod deletion;
 pub(crate) mod job;
+pub(crate) mod merge_loss;
 pub(crate) mod preflight;
 pub(crate) mod storage;

@@ -3,8 +3,10 @@
 use stanchion_api::{
     Reason,
     observation::VersionDrop,
+    snapshot::Snapshot,
     state::{Failure, Hop, Record, Revision, StepState, Task},
 };
+use stanchion_model::ObjectId;
 
 use super::{
     progress::ledger_entry,
@@ -32,6 +34,9 @@ pub(super) fn fail(planner: &mut ComponentPlanner, at: HopCursor, cause: &str, e
     let deletes_hook =
         to.and_then(|to| at.hook(&to.content)).is_some_and(|it| it.delete_on_failure);
     record.failed_hook = if deletes_hook { at.job_or_pod().cloned() } else { None };
+    if let Some(to) = to {
+        record.succeeded_hooks = succeeded_hooks(at, &to.content);
+    }
 
     let (reason, message) = explain(at, cause);
     let failure = |message| Failure {
@@ -57,6 +62,15 @@ pub(super) fn fail(planner: &mut ComponentPlanner, at: HopCursor, cause: &str, e
         }
     };
     planner.commit(record);
+}
+
+/// The hooks with the policy `hook-succeeded` that ran before the task's own, at the same event.
+/// They often hold the rights of the Job that failed.
+fn succeeded_hooks(at: HopCursor, snapshot: &Snapshot) -> Vec<ObjectId> {
+    let (Task::Hook { event, id }, Some(_)) = (at.task, at.job_or_pod()) else { return Vec::new() };
+    let earlier =
+        at.hop.hooks(snapshot, *event).into_iter().take_while(|it| it.manifest.id() != id);
+    earlier.filter(|hook| hook.delete_on_success).map(|hook| hook.manifest.id().clone()).collect()
 }
 
 /// Takes back what a hop that changed nothing has recorded. Objects that it never made would

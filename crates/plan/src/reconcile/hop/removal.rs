@@ -237,13 +237,18 @@ pub(super) fn prune_ahead(
     request(planner, ids.into_iter().filter_map(allowed).collect());
 }
 
-/// Deletes a hook with the policy `hook-failed`. One try is enough: the next run replaces the hook.
+/// Deletes a hook by its policy, after a hook failed. One try is enough: the next run replaces the hook.
 pub(crate) fn delete_failed_hook(planner: &mut ComponentPlanner, record: &Record, id: &ObjectId) {
     let observed = planner.observed;
     let was_tried = observed.task.removals.contains_key(id)
         || observed.fault(&RetryKey::Remove(id.clone())).is_some();
     match planner.evidence().decide(id, RemovalCause::HookPolicy) {
         Ok(action) if !was_tried => request(planner, vec![(id.clone(), action)]),
-        _ => planner.commit(Record { failed_hook: None, ..record.clone() }),
+        _ => {
+            let mut record = record.clone();
+            record.failed_hook.take_if(|hook| hook == id);
+            record.succeeded_hooks.retain(|hook| hook != id);
+            planner.commit(record);
+        }
     }
 }

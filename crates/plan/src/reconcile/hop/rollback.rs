@@ -5,7 +5,7 @@
 use stanchion_api::{
     Fault, Reason,
     observation::{Finding, FindingKind},
-    snapshot::{HookEvent, Snapshot},
+    snapshot::{Hook, HookEvent, Render, Snapshot},
     state::{FailedHop, Hop, Purpose, Record, Revision, Task},
 };
 use stanchion_model::{Manifest, ObjectId, enumerate};
@@ -77,6 +77,13 @@ fn snapshot_to_restore(
     let crds = crds.filter(|it| !new.is_create_only(it.id()));
     let mut restored = old.with_objects(crds);
     restored.render.keep_hooks_of(&new.render);
+    // `hook-succeeded` does not delete the hook that failed, whose log says why.
+    if let Some(Task::Hook { event, id }) = failed.task()
+        && let Some(hook) = new.hook(id, *event)
+    {
+        let hooks = vec![Hook { delete_on_success: hook.delete_on_failure, ..hook.clone() }];
+        restored.render.keep_hooks_of(&Render { hooks, ..Render::default() });
+    }
     Some(restored.into())
 }
 

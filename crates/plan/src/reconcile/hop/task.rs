@@ -32,7 +32,10 @@ impl<'a> HopCursor<'a> {
     /// The hook that the task runs.
     pub fn hook(self, snapshot: &Snapshot) -> Option<&Hook> {
         let Task::Hook { event, id } = self.task else { return None };
-        self.hop.hooks(snapshot, *event).into_iter().find(|hook| hook.manifest.id() == id)
+        // A chart may have several hooks of one name at one event.
+        let earlier = self.hop.tasks.iter().take(self.hop.cursor).filter(|task| *task == self.task);
+        let hooks = self.hop.hooks(snapshot, *event).into_iter();
+        hooks.filter(|hook| hook.manifest.id() == id).nth(earlier.count())
     }
 
     /// The Job or Pod that the task runs.

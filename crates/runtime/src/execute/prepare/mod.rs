@@ -5,6 +5,7 @@ mod crd_policy;
 mod helm_proxy;
 mod preflight;
 mod render;
+mod schemas;
 mod seal;
 
 use std::collections::BTreeMap;

@@ -13,7 +13,7 @@ use stanchion_plan::{RenderRequest, RenderResult, ResolvedInstallation};
 use stanchion_render::RenderInput;
 use tracing::debug;
 
-use super::{crd_policy, helm_proxy::HelmProxy, seal};
+use super::{crd_policy, helm_proxy::HelmProxy, schemas, seal};
 use crate::{
     concurrency::blocking,
     execute::{context::PackageTools, scrub},
@@ -100,10 +100,15 @@ async fn fetch_and_render(
     debug!(objects = render.objects.len(), hooks = render.hooks.len(), "rendered");
 
     crd_policy::apply(inputs.crds, &mut render, cluster, context.pending_crds).await?;
-    let scopes = seal::scopes(cluster, &render, context.pending_crds).await?;
-    let owner = context.owner.clone();
-    let snapshot =
-        blocking(move || seal::snapshot(render, inputs, &previous, &scopes, &namespace, &owner));
+    let listed = context.resolved.components.get(&context.owner.component);
+    let destination = seal::Destination {
+        scopes: seal::scopes(cluster, &render, context.pending_crds).await?,
+        schemas: schemas::for_nulls(cluster, &render, context.pending_crds).await?,
+        namespace,
+        owner: context.owner.clone(),
+        is_adoption: previous.is_empty() && listed.is_some_and(|listed| listed.spec.adopt),
+    };
+    let snapshot = blocking(move || seal::snapshot(render, inputs, &previous, &destination));
     Ok(RenderResult { snapshot: snapshot.await?, digest, metadata_digest })
 }
 

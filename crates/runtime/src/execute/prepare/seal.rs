@@ -7,9 +7,12 @@ use stanchion_api::{
     meta::Owner,
     snapshot::{Inputs, Render, Snapshot},
 };
-use stanchion_cluster::{Cluster, Error, normalize};
+use stanchion_cluster::{Cluster, Error, normalize_with_schema};
 use stanchion_model::{GroupKind, Manifest, crd, enumerate};
 use stanchion_plan::StoredSnapshot;
+
+use super::schemas::ResourceSchemas;
+use crate::decide::merge_loss;
 
 /// Kubernetes' own kinds that are in no namespace, for when no cluster can be asked.
 const CLUSTER_WIDE: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole \
@@ -91,15 +94,23 @@ pub(super) async fn scopes(
     )))
 }
 
+/// Where a render is to be applied, and for whom.
+pub(super) struct Destination {
+    pub scopes: Scopes,
+    pub schemas: ResourceSchemas,
+    pub namespace: String,
+    pub owner: Owner,
+    /// Whether the objects may be running under another installer.
+    pub is_adoption: bool,
+}
+
 pub(super) fn snapshot(
     render: Render,
     inputs: Inputs,
     previous: &[StoredSnapshot],
-    scopes: &Scopes,
-    namespace: &str,
-    owner: &Owner,
+    destination: &Destination,
 ) -> Result<StoredSnapshot, Fault> {
-    let mut render = seal(render, scopes, namespace, owner)?;
+    let mut render = seal(render, destination)?;
     for stored in previous.iter().rev() {
         render.keep_hooks_of(&stored.content.render);
     }
@@ -109,21 +120,24 @@ pub(super) fn snapshot(
     Ok(Snapshot { inputs, render }.into())
 }
 
-fn seal(
-    mut render: Render,
-    scopes: &Scopes,
-    namespace: &str,
-    owner: &Owner,
-) -> Result<Render, Fault> {
+fn seal(mut render: Render, destination: &Destination) -> Result<Render, Fault> {
+    let Destination { scopes, schemas, namespace, owner, is_adoption } = destination;
+    let mut losses = Vec::new();
     for manifest in
         render.objects.iter_mut().chain(render.hooks.iter_mut().map(|hook| &mut hook.manifest))
     {
         let mut object = manifest.unpack();
         let own = object.namespace().unwrap_or(namespace).to_owned();
         object.set_namespace((scopes.get(&manifest.id().kind) == Some(&true)).then_some(&own));
-        render.warnings.extend(normalize(&mut object));
+        let schema = schemas.get(&(manifest.id().kind.clone(), manifest.api_version().to_owned()));
+        let report = normalize_with_schema(&mut object, schema);
+        render.warnings.extend(report.warnings);
+        losses.extend(report.losses);
         owner.stamp(&mut object);
         *manifest = Manifest::from(&object);
+    }
+    for loss in &losses {
+        merge_loss::check(loss, &render, *is_adoption)?;
     }
     render.objects.sort_by(|a, b| a.id().cmp(b.id()));
     render.objects.dedup();

@@ -1,10 +1,13 @@
 //! Rewrites what manifests commonly hold and server-side apply handles badly.
 
-use std::collections::HashMap;
+mod nulls;
+mod repeats;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde_json::Value;
 use stanchion_model::Object;
+
+pub use self::repeats::{MergeLoss, NormalizeReport};
 
 /// What `kubectl get -o yaml` leaves in a manifest.
 const SERVER_FIELDS: [&str; 9] = [
@@ -19,36 +22,26 @@ const SERVER_FIELDS: [&str; 9] = [
     "annotations/kubectl.kubernetes.io~1last-applied-configuration",
 ];
 
-/// Gives a warning for each change that the author should know of.
-pub fn normalize(object: &mut Object) -> Vec<String> {
+pub fn normalize(object: &mut Object) -> NormalizeReport {
+    normalize_with_schema(object, None)
+}
+
+/// `schema` is that of a custom resource's version, and says which of its nulls mean something.
+pub fn normalize_with_schema(object: &mut Object, schema: Option<&Value>) -> NormalizeReport {
     let id = object.id();
     for field in SERVER_FIELDS {
         object.remove(&format!("/metadata/{field}"));
     }
-    // A CRD's schema may mean its nulls, as in `default: null` or an enum.
-    let schemas = if id.kind.is_crd() { object.remove("/spec/versions") } else { None };
-    drop_nulls(object.json_mut());
-    if let Some(versions) = schemas {
-        object.json_mut()["spec"]["versions"] = versions;
-    }
-    let mut warnings = Vec::new();
+    nulls::resolve(object, schema);
     if id.kind.is_custom() {
-        return warnings;
+        return NormalizeReport::default();
     }
     object.remove("/status");
     match id.kind.pair() {
         ("", "Secret") => fold_string_data(object),
-        ("", "Service") => {
-            dedupe(
-                object.json_mut().pointer_mut("/spec/ports"),
-                "port",
-                |port| port_key(port, "port"),
-                &mut warnings,
-            );
-            // An empty `clusterIP` asks for an address, which the next apply would then try to take back.
-            if object["spec"]["clusterIP"] == "" {
-                object.remove("/spec/clusterIP");
-            }
+        // An empty `clusterIP` asks for an address, which the next apply would then try to take back.
+        ("", "Service") if object["spec"]["clusterIP"] == "" => {
+            object.remove("/spec/clusterIP");
         }
         ("rbac.authorization.k8s.io", "ClusterRole") if object["aggregationRule"].is_object() => {
             object.remove("/rules");
@@ -62,26 +55,14 @@ pub fn normalize(object: &mut Object) -> Vec<String> {
                 drop_placeholder(object, &format!("/webhooks/{index}/clientConfig/caBundle"));
             }
         }
-        _ => dedupe_containers(object, &mut warnings),
-    }
-    warnings.into_iter().map(|warning| format!("{id}: {warning}")).collect()
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, value| !value.is_null());
-            for value in map.values_mut() {
-                drop_nulls(value);
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                drop_nulls(item);
-            }
-        }
         _ => {}
     }
+    let mut report = repeats::merge(object);
+    let losses = report.losses.iter_mut().map(|loss| &mut loss.message);
+    for message in report.warnings.iter_mut().chain(losses) {
+        *message = format!("{id}: {message}");
+    }
+    report
 }
 
 /// Keys written through `stringData` are neither tracked nor ever removed.
@@ -107,55 +88,6 @@ fn drop_placeholder(object: &mut Object, pointer: &str) {
     }
 }
 
-fn dedupe_containers(object: &mut Object, warnings: &mut Vec<String>) {
-    for pod in ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"] {
-        for list in ["containers", "initContainers"] {
-            let containers = object
-                .json_mut()
-                .pointer_mut(&format!("{pod}/{list}"))
-                .and_then(Value::as_array_mut);
-            for container in containers.into_iter().flatten() {
-                dedupe(
-                    container.get_mut("env"),
-                    "env",
-                    |variable| variable["name"].to_string(),
-                    warnings,
-                );
-                dedupe(
-                    container.get_mut("ports"),
-                    "port",
-                    |port| port_key(port, "containerPort"),
-                    warnings,
-                );
-            }
-        }
-    }
-}
-
-fn port_key(port: &Value, number: &str) -> String {
-    format!("{}/{}", port[number], port["protocol"].as_str().unwrap_or("TCP"))
-}
-
-fn dedupe(
-    list: Option<&mut Value>,
-    noun: &str,
-    key: impl Fn(&Value) -> String,
-    warnings: &mut Vec<String>,
-) {
-    let Some(items) = list.and_then(Value::as_array_mut) else { return };
-    let keys: Vec<String> = items.iter().map(key).collect();
-    let last: HashMap<&String, usize> =
-        keys.iter().enumerate().map(|(index, key)| (key, index)).collect();
-    for (index, item) in std::mem::take(items).into_iter().enumerate() {
-        let key = &keys[index];
-        if last[key] == index {
-            items.push(item);
-        } else {
-            warnings.push(format!("{noun} {key} is listed twice; the last one is used"));
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -168,7 +100,7 @@ mod tests {
             json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}}),
         );
         let mut object = Object::try_from(body).unwrap();
-        let warnings = normalize(&mut object);
+        let warnings = normalize(&mut object).warnings;
         (object, warnings)
     }
 
