@@ -43,16 +43,23 @@ impl<'a> HelmDriver<'a> {
         let mut helm = self.helm(verb);
         helm.arg(&version.archive).args(["--values=-", TIMEOUT]).args(flags);
         let result = lab::run(&mut helm, &version.values);
-        self.note_hooks();
+        self.add_hooks(&mut self.hooks());
         result.map(drop)
     }
 
-    fn note_hooks(&self) {
+    /// The hooks of the last revision.
+    pub fn current_hooks(&self) -> HookNames {
+        let mut hooks = HookNames::default();
+        self.add_hooks(&mut hooks);
+        hooks
+    }
+
+    fn add_hooks(&self, hooks: &mut HookNames) {
         // A chart that Helm cannot render leaves no release.
         let Ok(status) = lab::run(self.helm("status").arg("--output=json"), "") else { return };
         let release: Value = serde_json::from_str(&status).expect("JSON");
         for hook in items(&release["hooks"]) {
-            self.hooks().add(text(&hook["kind"]), text(&hook["name"]));
+            hooks.add(text(&hook["kind"]), text(&hook["name"]));
         }
     }
 

@@ -187,6 +187,14 @@ impl ChartRun<'_> {
         let hooks = self.helm.hooks();
         let mut helm_objects = helms.objects(&self.paths);
         let objects = ours.objects(&self.paths);
+        if stage == Stage::Adopt {
+            // A later version that renders what Helm left of an earlier one needs `adopt` for it.
+            let rendered = self.helm.current_hooks();
+            self.stanchion.keeps_adopting = objects.iter().any(|(key, object)| {
+                object["metadata"]["labels"]["stanchion.dev/managed"].is_null()
+                    && !rendered.has(key)
+            });
+        }
         let mut trace = HookTrace::of(stage, &our_writes, &hooks);
         let our_hooks = trace.lines();
         match (&helm_result, &our_result) {

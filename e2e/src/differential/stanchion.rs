@@ -22,11 +22,19 @@ pub(super) struct StanchionDriver<'a> {
     /// Of the Installation. A new one for each comparison has no state left from an earlier one.
     name: String,
     edits: Cell<usize>,
+    /// Whether upgrades have `adopt` too.
+    pub keeps_adopting: bool,
 }
 
 impl<'a> StanchionDriver<'a> {
     pub fn new(t: &'a Test, chart: &'a Chart, number: usize) -> Self {
-        Self { t, chart, name: format!("chart-{number}"), edits: Cell::new(0) }
+        Self {
+            t,
+            chart,
+            name: format!("chart-{number}"),
+            edits: Cell::new(0),
+            keeps_adopting: false,
+        }
     }
 
     fn installation(&self) -> Installation<'a> {
@@ -72,16 +80,24 @@ impl<'a> StanchionDriver<'a> {
             // A new source makes an upgrade where the version stays.
             "source": {"url": format!("$FILES/{edit}/{{version}}.tgz")},
             "digest": self.t.files.put(&format!("{edit}/{}.tgz", version.version), archive),
-            "adopt": adopt, "wait": false, "timeout": "60s",
+            "adopt": adopt || self.keeps_adopting, "wait": false, "timeout": "60s",
+            "allow": [{"action": "MassPrune", "version": version.version}],
         }));
-        let installation = json!({
-            "apiVersion": "stanchion.dev/v1alpha1", "kind": "Installation",
-            "metadata": {"name": self.name}, "spec": {"components": [component]},
-        });
-        let path = "/apis/stanchion.dev/v1alpha1/namespaces/$SYSTEM/installations";
-        let path = self.t.expand(&format!("{path}/{}?fieldManager=e2e&force=true", self.name));
-        let body = self.t.expand_json(&installation);
-        api::send("PATCH", &path, "application/apply-patch+yaml", Some(&body)).map(drop)
+        let spec = self.t.expand_json(&json!({"components": [component]}));
+        let path = self.t.expand("/apis/stanchion.dev/v1alpha1/namespaces/$SYSTEM/installations");
+        // Not an apply, which turns a map that has lost its last key into null.
+        let sent = if self.has_release() {
+            let patch = json!([{"op": "replace", "path": "/spec", "value": spec}]);
+            let path = format!("{path}/{}", self.name);
+            api::send("PATCH", &path, "application/json-patch+json", Some(&patch))
+        } else {
+            let installation = json!({
+                "apiVersion": "stanchion.dev/v1alpha1", "kind": "Installation",
+                "metadata": {"name": self.name}, "spec": spec,
+            });
+            api::send("POST", &path, api::JSON, Some(&installation))
+        };
+        sent.map(drop)
     }
 
     /// Gives the component's status once the Installation is Ready or Stalled.
