@@ -89,7 +89,7 @@ async fn the_crds_folder_is_told_from_templated_crds_and_counts_once() {
         (".helmignore", "crds/"),
     ];
     let render = render(chart(&CRD.replace("a.b", "templated.b"), &others)).await;
-    assert_eq!(names(&render), ["a.b", "templated.b", "sub.b"]);
+    assert_eq!(names(&render), ["a.b", "sub.b", "templated.b"]);
     assert_eq!(render.chart_crds, ["a.b"]);
 }
 
