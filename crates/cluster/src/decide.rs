@@ -29,6 +29,11 @@ pub(crate) fn write(owner: &Owner, live: &Object, overwrite: Overwrite) -> Write
         (OwnerLabels::Managed(_), _) if is_namespace => WriteDecision::UseAsItIs,
         (OwnerLabels::Released(other), _) if other.is_sibling_of(owner) => WriteDecision::Write,
         (_, Overwrite::Any) | (OwnerLabels::None, Overwrite::Unmarked) => WriteDecision::Write,
+        // A hook that Helm left belongs to no release. Preflight refuses it without `adopt`, but
+        // an uninstall has no preflight, and its hooks could otherwise never run.
+        (OwnerLabels::None, Overwrite::Own) if live.annotation("helm.sh/hook").is_some() => {
+            WriteDecision::Write
+        }
         _ if is_namespace || is_aggregation_leftover(live) => WriteDecision::Write,
         (labels, _) => WriteDecision::Refuse(labels.owner().cloned()),
     }
@@ -171,5 +176,21 @@ mod tests {
         assert_eq!(decide(&[spent]), RemovalDecision::Delete { with_volumes: false });
         assert_eq!(decide(&[policy("hook-failed")]), RemovalDecision::Release);
         assert_eq!(decide(&[spent, ours]), RemovalDecision::Release);
+    }
+
+    #[test]
+    fn a_hook_that_helm_left_is_replaced_and_another_components_is_not() {
+        let decide = |mut live: Object| {
+            live.set_annotation("helm.sh/hook", "post-install,pre-delete");
+            write(&owner("a"), &live, Overwrite::Own)
+        };
+        assert_eq!(
+            decide(Object::new("v1", "Secret", json!({"name": "token"}))),
+            WriteDecision::Write
+        );
+        assert_eq!(
+            decide(managed("Secret", "token", "b")),
+            WriteDecision::Refuse(Some(owner("b")))
+        );
     }
 }

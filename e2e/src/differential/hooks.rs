@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::control_plane::AuditedWrite;
-use super::stage::{Objects, Stage};
+use super::stage::Stage;
 
 /// The resources and names of a release's hooks, as Helm reports them.
 #[derive(Default)]
@@ -17,7 +17,7 @@ impl HookNames {
         self.0.extend(plurals.map(|plural| (plural, name.to_owned())));
     }
 
-    /// Whether a key of [`Objects`] is that of a hook.
+    /// Whether an object's key is that of a hook.
     pub fn has(&self, key: &str) -> bool {
         let resource = key.split(['.', ' ']).next().unwrap_or_default();
         let name = key.rsplit('/').next().unwrap_or_default();
@@ -62,9 +62,9 @@ impl HookTrace {
         trace
     }
 
-    /// Leaves out the last deletion of each of the hooks that are among `objects`.
-    pub fn without_deletion_of(mut self, objects: &Objects) -> Self {
-        for key in objects.keys() {
+    /// Leaves out the last deletion of each of these hooks.
+    pub fn without_deletion_of<'a>(mut self, keys: impl Iterator<Item = &'a String>) -> Self {
+        for key in keys {
             let last = self.steps.iter().rposition(|(_, hook)| hook == key);
             let Some(index) = last.filter(|index| self.steps[*index].0 == "delete") else {
                 continue;

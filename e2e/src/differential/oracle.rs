@@ -202,9 +202,12 @@ impl ChartRun<'_> {
             (Ok(()), Err(why)) => differences.push(format!("fails only under Stanchion: {why}")),
             (Ok(()), Ok(())) => {
                 if stage == Stage::Uninstall {
-                    let mut left = helm_objects.clone();
-                    left.retain(|key, _| !objects.contains_key(key));
-                    trace = trace.without_deletion_of(&left);
+                    // Helm leaves hooks behind, or they go with their CRD.
+                    let is_left = |key: &&String| {
+                        let last = helm_writes.iter().rfind(|write| write.key == **key);
+                        last.is_none_or(|write| write.request.verb != "delete")
+                    };
+                    trace = trace.without_deletion_of(self.paths.keys().filter(is_left));
                 }
                 let mut helm_trace = HookTrace::of(stage, &helm_writes, &hooks);
                 if is_by_stanchion {
