@@ -102,7 +102,11 @@ impl ResourceManager<'_> {
             }
         }
 
-        let runs_again = write.run.is_some() && live.annotation(meta::RUN) != write.run.as_deref();
+        // A new record counts its runs from the start, so a hook that was let go may have this one's name.
+        let was_let_go = live.annotation("helm.sh/hook").is_some()
+            && !matches!(meta::OwnerLabels::of(&live), meta::OwnerLabels::Managed(_));
+        let runs_again = write.run.is_some()
+            && (live.annotation(meta::RUN) != write.run.as_deref() || was_let_go);
         if runs_again
             && id.kind.is_job()
             && live["status"]["ready"].as_i64().is_some_and(|ready| ready > 0)
