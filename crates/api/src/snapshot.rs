@@ -64,6 +64,9 @@ pub struct Endpoint {
 pub struct Render {
     /// Everything but the hooks. In a [`Snapshot`], sorted by identity.
     pub objects: Vec<Manifest>,
+    /// Whether Helm made it. The first release did not record this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_chart: bool,
     /// The names of those CRDs among `objects` that came from a chart's `crds/`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub chart_crds: Vec<String>,
@@ -155,6 +158,11 @@ impl Snapshot {
 
     pub fn is_chart_crd(&self, id: &ObjectId) -> bool {
         id.kind.is_crd() && self.render.chart_crds.contains(&id.name)
+    }
+
+    /// Whether Helm would mark an object as its release's, which it does to neither hooks nor `crds/`.
+    pub fn is_chart_template(&self, id: &ObjectId) -> bool {
+        self.render.is_chart && self.get(id).is_some() && !self.is_chart_crd(id)
     }
 
     /// Whether an object is written only if the cluster lacks it: a chart's CRD under `crds: Create`.

@@ -4,7 +4,10 @@
 //! stayed Stanchion's too, a later `helm upgrade` could neither change nor remove them.
 
 use serde_json::{Value, json};
-use stanchion_api::meta::{self, FIELD_MANAGER};
+use stanchion_api::{
+    meta::{self, FIELD_MANAGER},
+    state::Placement,
+};
 use stanchion_model::{Object, values};
 
 use crate::{
@@ -14,12 +17,18 @@ use crate::{
 
 /// One merge patch that removes the owner labels and gives Stanchion's fields to Helm's manager, so
 /// that no object is left with only one of the two.
-pub(crate) fn patch(live: &Object) -> Value {
+///
+/// A chart's object is marked as that of its `release`: some charts render an object only if `lookup`
+/// finds it absent or so marked.
+pub(crate) fn patch(live: &Object, release: Option<&Placement>) -> Value {
     let mut metadata = json!({
         "uid": live.uid(),
         "labels": {meta::MANAGED: null},
         "annotations": {meta::OWNER: null},
     });
+    if let Some(release) = release {
+        values::merge(&mut metadata, release_marks(release));
+    }
     if let Some(entries) = entries_for_helm(live) {
         metadata["managedFields"] = entries.into();
         metadata["resourceVersion"] = live.resource_version().into();
@@ -27,9 +36,21 @@ pub(crate) fn patch(live: &Object) -> Value {
     json!({"metadata": metadata})
 }
 
-/// Whether an object is as [`patch`] leaves it: Helm has its fields, but it is in no release.
+/// The `metadata` by which Helm knows the objects of a release.
+pub(crate) fn release_marks(release: &Placement) -> Value {
+    let annotations = json!({
+        HELM_RELEASE: release.release_name,
+        "meta.helm.sh/release-namespace": release.namespace,
+    });
+    json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations})
+}
+
+/// Whether an object is as [`patch`] leaves it: Helm has its fields, but has not applied it.
 pub(crate) fn awaits_helm(live: &Object) -> bool {
-    fields::entries(live).any(is_helms) && live.annotation(HELM_RELEASE).is_none()
+    let has_applied = |entry: FieldsEntry| {
+        entry.fields()["f:metadata"]["f:annotations"].get(format!("f:{HELM_RELEASE}")).is_some()
+    };
+    fields::entries(live).any(|entry| is_helms(entry) && !has_applied(entry))
 }
 
 fn is_helms(entry: FieldsEntry) -> bool {
@@ -81,7 +102,7 @@ mod tests {
             entry("stanchion-migration", "Update", &["migrated"]),
             injector.clone(),
         ]);
-        let metadata = &patch(&live)["metadata"];
+        let metadata = &patch(&live, None)["metadata"];
         let helm = entry("helm", "Apply", &["early", "image"]);
         assert_eq!(metadata["managedFields"], json!([injector, helm]));
         assert_eq!(metadata["resourceVersion"], "7");
@@ -90,14 +111,23 @@ mod tests {
     #[test]
     fn an_object_that_was_never_applied_keeps_its_managers() {
         let live = object(&[entry("stanchion", "Update", &["a"])]);
-        assert_eq!(patch(&live)["metadata"].get("managedFields"), None);
+        assert_eq!(patch(&live, None)["metadata"].get("managedFields"), None);
     }
 
     #[test]
-    fn an_object_awaits_helm_only_until_it_is_in_a_release() {
-        let mut live = object(&[entry("helm", "Apply", &["image"])]);
-        assert!(awaits_helm(&live));
-        live.set_annotation(HELM_RELEASE, "shop");
-        assert!(!awaits_helm(&live));
+    fn an_object_awaits_helm_only_until_helm_has_applied_it() {
+        let mut helms = entry("helm", "Apply", &["image"]);
+        assert!(awaits_helm(&object(std::slice::from_ref(&helms))));
+        helms["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{HELM_RELEASE}")] = json!({});
+        assert!(!awaits_helm(&object(&[helms])));
+    }
+
+    #[test]
+    fn a_charts_object_gets_the_marks_of_its_release_in_place_of_the_components() {
+        let release = Placement { namespace: "web".into(), release_name: "shop".into() };
+        let metadata = &patch(&object(&[]), Some(&release))["metadata"];
+        let labels = json!({meta::MANAGED: null, "app.kubernetes.io/managed-by": "Helm"});
+        assert_eq!(metadata["labels"], labels);
+        assert_eq!(metadata["annotations"][HELM_RELEASE], "shop");
     }
 }

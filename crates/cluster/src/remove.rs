@@ -3,13 +3,14 @@
 mod workload;
 
 use serde_json::{Value, json};
-use stanchion_api::{intent::RemovalAction, meta, observation::Removal};
+use stanchion_api::{intent::RemovalAction, meta, observation::Removal, state::Placement};
 use stanchion_model::{Object, ObjectId};
 
 use crate::{
     Error, Patch, Propagation, ResourceManager,
     apply::TRIES,
     decide::{self, RemovalDecision},
+    field_manager::HELM_MANAGER,
     objects::absent_as_none,
     orphan,
 };
@@ -17,24 +18,28 @@ use crate::{
 impl ResourceManager<'_> {
     /// An object whose kind is no longer served counts as gone. Until its pods have stopped, a
     /// workload is reported as blocked, with an empty list of finalizers.
+    ///
+    /// `release` is the Helm release that the object would be in, if it is a chart's.
     pub async fn remove(
         &self,
         id: &ObjectId,
         removal_action: RemovalAction,
+        release: Option<&Placement>,
     ) -> Result<Removal, Error> {
         for _ in 1..TRIES {
-            match self.try_remove(id, removal_action).await {
+            match self.try_remove(id, removal_action, release).await {
                 Err(error) if error.is_conflict() => {}
                 result => return result,
             }
         }
-        self.try_remove(id, removal_action).await
+        self.try_remove(id, removal_action, release).await
     }
 
     async fn try_remove(
         &self,
         id: &ObjectId,
         removal_action: RemovalAction,
+        release: Option<&Placement>,
     ) -> Result<Removal, Error> {
         let live = match self.cluster.find(id).await {
             // A Namespace that the component may not read was not created by it, and an object that
@@ -48,20 +53,21 @@ impl ResourceManager<'_> {
             found => found?,
         };
         let Some(live) = live else { return Ok(Removal::Gone) };
-        let patch = async |body: Value| {
-            absent_as_none(self.cluster.patch_object(&live, Patch::merge(body)).await)
-        };
+        let patch =
+            async |patch: Patch| absent_as_none(self.cluster.patch_object(&live, patch).await);
         match decide::removal(self.owner, &live, removal_action) {
             RemovalDecision::Ignore => Ok(Removal::Gone),
             RemovalDecision::AlreadyReleased => Ok(Removal::Kept),
             RemovalDecision::Release => {
                 let metadata = json!({"uid": live.uid(), "labels": {meta::MANAGED: "false"}, "annotations": {meta::OWNER: self.owner.to_string()}});
-                patch(json!({"metadata": metadata})).await.map(|_| Removal::Kept)
+                patch(Patch::merge(json!({"metadata": metadata}))).await.map(|_| Removal::Kept)
             }
-            RemovalDecision::Orphan => match patch(orphan::patch(&live)).await {
-                Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
-                _ => Ok(Removal::Gone),
-            },
+            RemovalDecision::Orphan => {
+                match patch(Patch::merge(orphan::patch(&live, release)).by(HELM_MANAGER)).await {
+                    Err(error) if !error.is_unauthorized_by_rbac() => Err(error),
+                    _ => Ok(Removal::Gone),
+                }
+            }
             RemovalDecision::Delete { with_volumes } => {
                 self.delete_and_check(&live, with_volumes).await
             }

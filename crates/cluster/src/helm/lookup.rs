@@ -13,9 +13,9 @@ use stanchion_api::{
     meta::{self, Owner, OwnerLabels},
     state::Placement,
 };
-use stanchion_model::{GroupKind, Object};
+use stanchion_model::{GroupKind, Object, values};
 
-use crate::{Cluster, Error, request::ApiRequest};
+use crate::{Cluster, Error, orphan::release_marks, request::ApiRequest};
 
 /// Helm asks for a list in one piece. Helm could not decode a larger one within its own memory limit.
 const MAX_LOOKUP_BYTES: usize = 32 << 20;
@@ -116,9 +116,7 @@ impl HelmOwnership {
         if !self.covers(&object) {
             return None;
         }
-        object.set_label("app.kubernetes.io/managed-by", "Helm");
-        object.set_annotation("meta.helm.sh/release-name", &self.placement.release_name);
-        object.set_annotation("meta.helm.sh/release-namespace", &self.placement.namespace);
+        values::merge(&mut object.json_mut()["metadata"], release_marks(&self.placement));
         json["metadata"] = object.into_json()["metadata"].take();
         Some(json.to_string())
     }

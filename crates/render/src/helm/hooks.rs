@@ -15,7 +15,7 @@ const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota Li
     ValidatingWebhookConfiguration";
 
 pub fn separate_hooks(mut output: RenderOutput) -> Render {
-    let (mut render, mut hooks) = (Render::default(), Vec::new());
+    let (mut render, mut hooks) = (Render { is_chart: true, ..Render::default() }, Vec::new());
     for manifest in output.take() {
         let id = manifest.id();
         if output.from_chart_crds.contains(id) && id.kind.is_crd() {

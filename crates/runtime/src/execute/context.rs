@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use stanchion_api::{Ignore, meta::Owner, snapshot::Snapshot};
+use stanchion_api::{Ignore, meta::Owner, snapshot::Snapshot, state::Placement};
 use stanchion_cluster::{Cluster, ResourceManager};
 use stanchion_model::{GroupKind, Manifest, Redactor};
 use stanchion_plan::driver::spans;
@@ -43,6 +43,8 @@ pub struct ExecutionContext {
     pub(super) tools: Arc<PackageTools>,
     pub(super) installation: Arc<ConnectedInstallation>,
     pub(super) owner: Owner,
+    /// As recorded.
+    pub(super) placement: Option<Placement>,
     /// The component's renders, stored or not.
     pub(super) snapshots: Vec<Arc<Snapshot>>,
     /// In a preview, the CRDs that earlier hops would have installed.
@@ -64,6 +66,7 @@ impl ExecutionContext {
             owner: installation.key.owner(component),
             span: spans::component(&installation.key, component, observed.record()),
             snapshots: snapshots.map(|stored| stored.content.clone()).collect(),
+            placement: observed.record().map(|record| record.placement.clone()),
             pending_crds: Vec::new(),
             accessed_kinds: Mutex::default(),
             store,

@@ -155,7 +155,9 @@ async fn remove(
     id: ObjectId,
     removal_action: RemovalAction,
 ) -> (ObjectId, Result<Removal, Fault>) {
-    let result = match context.resource_manager(&[]).remove(&id, removal_action).await {
+    let is_template = context.snapshots.iter().any(|snapshot| snapshot.is_chart_template(&id));
+    let release = context.placement.as_ref().filter(|_| is_template);
+    let result = match context.resource_manager(&[]).remove(&id, removal_action, release).await {
         Err(error) if gives_up_removal(&error, context.installation.is_namespace_terminating) => {
             Ok(Removal::Gone)
         }

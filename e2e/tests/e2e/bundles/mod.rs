@@ -6,6 +6,7 @@ mod charts;
 mod crd_policy;
 mod differential;
 mod hooks;
+mod leaving;
 mod limits;
 mod network;
 mod packages;

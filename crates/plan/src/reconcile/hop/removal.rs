@@ -65,7 +65,9 @@ fn candidates(
     let policy = planner.component.policy.deletion;
     if matches!(at.task, Task::Remove | Task::RemoveRemaining) {
         // A purge reads in the snapshot which kinds the CRDs define.
-        if policy == DeletionPolicy::Purge {
+        // `Orphan` reads which objects are a chart's, but is the way out if that is unreadable.
+        let is_readable = planner.observed.fault(&RetryKey::ReadSnapshot).is_none();
+        if policy == DeletionPolicy::Purge || (policy == DeletionPolicy::Orphan && is_readable) {
             planner.load_snapshot(at.hop.to.snapshot)?;
         }
         return Some((Vec::from_iter(to_uninstall(at, policy)), RemovalCause::Uninstall));
