@@ -31,6 +31,18 @@ pub struct CustomHealthRule {
 
 impl CustomHealthRule {
     pub fn compile(&self) -> Result<CompiledHealthRule, String> {
+        // A rule that matches no object would let each one pass.
+        let (api_version, kind) = (&self.api_version, &self.kind);
+        if api_version != "v1" && !api_version.contains('/') {
+            return Err(format!(
+                "healthRules: the apiVersion for {kind} needs a version, as in {api_version}/v1"
+            ));
+        }
+        if !kind.starts_with(char::is_uppercase) {
+            return Err(format!(
+                "healthRules: write the kind {kind} as in a manifest, with its capitals"
+            ));
+        }
         let parse = |field: &str, source: &str| {
             let refused =
                 |why: String| format!("healthRules: `{field}` for {} is refused: {why}", self.kind);
@@ -107,5 +119,8 @@ mod tests {
                 .contains("`healthy` for Shop is refused: the expression is not valid CEL")
         );
         assert!(refusal("status.ready").ends_with("`status` is not defined; the object is `self`"));
+        assert!(rule("a.com", "true").compile().unwrap_err().ends_with("as in a.com/v1"));
+        let plural = CustomHealthRule { kind: "shops".into(), ..rule("a.com/v1", "true") };
+        assert!(plural.compile().unwrap_err().contains("the kind shops"));
     }
 }

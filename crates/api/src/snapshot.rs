@@ -70,6 +70,9 @@ pub struct Render {
     /// The names of those CRDs among `objects` that came from a chart's `crds/`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub chart_crds: Vec<String>,
+    /// The names of the CRDs of `crds/` that `Skip` or `Create` has left out. The chart still uses them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared_crds: Vec<String>,
     /// In the order in which Helm would run them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hooks: Vec<Hook>,

@@ -76,6 +76,10 @@ pub(crate) fn removal(owner: &Owner, live: &Object, action: RemovalAction) -> Re
     };
     match action {
         RemovalAction::Orphan => RemovalDecision::Orphan,
+        // The owner labels of an object that was let go outlast a takeover by someone else.
+        RemovalAction::Purge if is_released && drift::has_another_installer(live) => {
+            RemovalDecision::AlreadyReleased
+        }
         // The object's deletion was requested earlier, and cannot be undone.
         RemovalAction::Release if live.is_terminating() => RemovalDecision::Ignore,
         RemovalAction::Release | RemovalAction::Delete if is_released => {
@@ -140,6 +144,21 @@ mod tests {
         own.set_annotation("helm.sh/resource-policy", "keep");
         assert_eq!(decide(&own, Delete), RemovalDecision::Release);
         assert_eq!(decide(&own, Purge), RemovalDecision::Delete { with_volumes: true });
+    }
+
+    #[test]
+    fn a_released_object_is_not_purged_once_another_installer_has_it() {
+        let mut released = managed("PersistentVolumeClaim", "a", "app");
+        released.set_label(meta::MANAGED, "false");
+        let mut purge = |manager: &str, operation: &str| {
+            let entry = |manager: &str, operation: &str| json!({"manager": manager, "operation": operation});
+            released.json_mut()["metadata"]["managedFields"] =
+                json!([entry("stanchion", "Apply"), entry(manager, operation)]);
+            removal(&owner("app"), &released, RemovalAction::Purge)
+        };
+        assert_eq!(purge("helm", "Apply"), RemovalDecision::AlreadyReleased);
+        let deleted = RemovalDecision::Delete { with_volumes: true };
+        assert_eq!(purge("kube-controller-manager", "Update"), deleted);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use stanchion_api::{Fault, images, snapshot::Render};
+use stanchion_api::{CrdPolicy, Fault, images, snapshot::Render};
 use stanchion_model::{
     Redactor, abridge,
     package::{Content, Files},
@@ -76,6 +76,12 @@ fn run(
         provider::transform(&mut output, provider, &request.namespace, &request.version)?;
     }
     kustomize::patch(sandbox, &mut output, &request.inputs.patches, secrets)?;
+    let mut shared_crds = Vec::new();
+    if request.inputs.crds == CrdPolicy::Skip {
+        let skipped = std::mem::take(&mut output.from_chart_crds);
+        output.objects.retain(|manifest| !skipped.contains(manifest.id()));
+        shared_crds.extend(skipped.into_iter().filter(|id| id.kind.is_crd()).map(|id| id.name));
+    }
     if let Some(wanted) = &request.inputs.only {
         definitions::keep(&mut output.objects, wanted)?;
     }
@@ -92,7 +98,7 @@ fn run(
             "the package renders nothing, not one object; check its source and its values",
         ));
     }
-    Ok(Render { contract, ..render })
+    Ok(Render { contract, shared_crds, ..render })
 }
 
 /// Reads the texts that a package yields.

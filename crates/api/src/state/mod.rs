@@ -71,6 +71,9 @@ pub struct Record {
     /// The objects that a render dropped and that were not deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: BTreeSet<ObjectId>,
+    /// The CRDs that its chart uses and leaves to others, which no other component may purge.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared_crds: BTreeSet<ObjectId>,
     /// The component's own `deletionPolicy`, for when its entry is gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: Option<DeletionPolicy>,

@@ -81,6 +81,15 @@ pub(super) fn roles(desired: &Object, live: &Object) -> Vec<ManagerRole> {
     fields::entries(live).zip(&counts).map(role).collect()
 }
 
+/// Whether Helm, kubectl or a tool like them has applied an object as its own.
+pub(crate) fn has_another_installer(live: &Object) -> bool {
+    fields::entries(live).zip(roles(live, live)).any(|(entry, role)| match role {
+        ManagerRole::DeclaredInstaller => true,
+        ManagerRole::LikelyInstaller => entry.is_apply(),
+        ManagerRole::PossibleInstaller | ManagerRole::Other => false,
+    })
+}
+
 fn is_declared(entry: FieldsEntry) -> bool {
     let annotations = &entry.fields()["f:metadata"]["f:annotations"];
     let has_record = |name: &&str| annotations.get(format!("f:{name}")).is_some();

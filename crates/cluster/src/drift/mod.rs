@@ -17,7 +17,9 @@ use serde_json::{Value, json};
 use stanchion_api::{meta::FIELD_MANAGER, observation::Drift};
 use stanchion_model::{Object, values};
 
-pub(crate) use self::{adoption::take_over, volume::expanded_size};
+pub(crate) use self::{
+    adoption::take_over, installer::has_another_installer, volume::expanded_size,
+};
 use self::{controllers::ControllerFields, fields::FieldsEntry, walk::OwnedField};
 
 pub(crate) struct DriftComparison {

@@ -67,6 +67,8 @@ pub(super) fn begin(
     let tasks = tasks::of_hop(component, next, &record, &snapshot.content, preflight);
     record.inventory.extend(snapshot.content.everything().map(Manifest::id).cloned());
     record.inventory.extend(tasks.iter().filter_map(Task::job).cloned());
+    let shared_crds = snapshot.content.render.shared_crds.iter();
+    record.shared_crds.extend(shared_crds.map(|name| ObjectId::of_crd(name)));
     record.kept.retain(|id| !record.inventory.contains(id));
 
     // A hop before the last one is rendered with the old values, so it keeps their digest.

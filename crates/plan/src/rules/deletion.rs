@@ -8,6 +8,7 @@ use std::{cell::OnceCell, fmt};
 use stanchion_api::{
     DeletionPolicy, Risk,
     intent::RemovalAction,
+    snapshot::Snapshot,
     state::{Hop, Purpose, Record, Task},
 };
 use stanchion_model::{GroupKind, Manifest, ObjectId, crd};
@@ -230,11 +231,15 @@ impl<'a> DeletionEvidence<'a> {
                 return false;
             }
             is_this_namespace(&other.placement.namespace)
+                || other.shared_crds.contains(id)
                 || other.inventory.iter().chain(&other.kept).any(goes_along)
         };
         let will_use = |(other, claims): &Claimant| {
             let rendered = claims.snapshot().into_iter().flat_map(|snapshot| snapshot.everything());
+            let shares =
+                |it: &Snapshot| id.kind.is_crd() && it.render.shared_crds.contains(&id.name);
             other.requested().is_some_and(|it| is_this_namespace(&other.placement(it).namespace))
+                || claims.snapshot().is_some_and(shares)
                 || rendered.map(Manifest::id).any(goes_along)
         };
         is_this_namespace(&component.owner.namespace)

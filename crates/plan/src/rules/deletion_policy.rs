@@ -61,7 +61,8 @@ fn unrecorded_to_spare(purging: &ComponentView, leaving: &ComponentView) -> Vec<
     let holds_their_objects = |id: &&ObjectId| {
         let mut objects = theirs.inventory.iter().chain(&theirs.kept).chain([&their_namespace]);
         (id.kind.is_namespace() || (id.kind.is_crd() && keeps_custom_resources))
-            && objects.any(|object| is_deleted_with(id, None, object))
+            && (theirs.shared_crds.contains(id)
+                || objects.any(|object| is_deleted_with(id, None, object)))
     };
     let own = record.inventory.iter().chain(&record.kept).chain([&own_namespace]);
     own.filter(|id| !record.spared.contains(id)).filter(holds_their_objects).cloned().collect()

@@ -14,7 +14,7 @@ mod version;
 pub use hooks::separate_hooks;
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use stanchion_api::{CrdPolicy, Fault, Reason};
+use stanchion_api::{Fault, Reason};
 use stanchion_model::{package::Files, yaml};
 pub use templates::{keep_last_copies, mark_list_items};
 
@@ -60,15 +60,12 @@ pub fn template(
     let scratch = ScratchDir::new()?;
     let mut helm = Invocation {
         program: "helm",
-        arguments: ["template", "--values=-"].map(String::from).into(),
+        arguments: ["template", "--include-crds", "--values=-"].map(String::from).into(),
         stdin: values.as_bytes(),
         ..Invocation::default()
     };
     scratch.create_output_folder(RENDERED)?;
     helm.arguments.push(format!("--output-dir={RENDERED}"));
-    if request.inputs.crds != CrdPolicy::Skip {
-        helm.arguments.push("--include-crds".into());
-    }
     if request.is_upgrade {
         helm.arguments.push("--is-upgrade".into());
     }

@@ -117,3 +117,18 @@ fn a_crd_that_was_upgraded_by_hand_is_neither_repaired_nor_upgraded_downwards() 
     assert!(gadgets.is_intact());
     assert_eq!(gadgets.field(BUNDLE_VERSION), "v1.6.0");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_purge_keeps_a_crd_that_another_chart_skips() {
+    let t = Test::new();
+    let app = publish(&t, "1.0.0", &["Gadget"], "v1.4.0");
+    let user = app.clone().with(json!({"name": "user", "crds": "Skip"}));
+    let platform = t.install([app.with(json!({"deletionPolicy": "Purge"})), user.clone()]);
+    platform.await_ready();
+
+    platform.set([user]);
+    platform.await_component("app", "no more", Value::is_null);
+    assert!(!t.object("ConfigMap", "app").exists());
+    assert!(live(&t, "gadgets").is_intact());
+}

@@ -1,4 +1,4 @@
-//! Carries out `crds: Create` on a render. Under `Skip`, Helm has left the folder out already.
+//! Carries out `crds: Create` on a render. Under `Skip`, the folder has been left out already.
 
 use std::collections::BTreeSet;
 
@@ -35,6 +35,7 @@ pub(super) async fn apply(
     existing.retain(|name| render.chart_crds.contains(name));
     render.chart_crds.retain(|name| !existing.contains(name));
     render.objects.retain(|it| !(it.id().kind.is_crd() && existing.contains(&it.id().name)));
+    render.shared_crds.extend(existing);
     Ok(())
 }
 
