@@ -98,6 +98,12 @@ impl Unpacker {
 
     /// Counts the files that following links is about to copy, unless they are too much.
     pub fn admit_copies(&self, count: usize, bytes: u64) -> Result<(), ArchiveError> {
+        self.count_copies(count, bytes)?;
+        self.hold(bytes)
+    }
+
+    /// Like [`Self::admit_copies`], but takes no memory yet.
+    pub fn count_copies(&self, count: usize, bytes: u64) -> Result<(), ArchiveError> {
         if self.files.get() + count > limits::FILES {
             return Err(ArchiveError::TooManyFiles);
         }
@@ -106,10 +112,10 @@ impl Unpacker {
         }
         self.files.set(self.files.get() + count);
         self.bytes.set(self.bytes.get() + bytes);
-        self.hold(bytes)
+        Ok(())
     }
 
-    fn hold(&self, bytes: u64) -> Result<(), ArchiveError> {
+    pub fn hold(&self, bytes: u64) -> Result<(), ArchiveError> {
         self.held.set(self.held.get() + bytes);
         if self.held.get() > self.allowance {
             return Err(ArchiveError::NeedsMemory(self.held.get()));

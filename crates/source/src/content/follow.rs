@@ -40,7 +40,7 @@ pub fn within(
         match inside(folder, link) {
             Some(rest) if !is_hidden(rest) => {
                 let aliases = links.aliases(files, link)?;
-                unpacker.admit_copies(aliases.len(), size(files, &aliases))?;
+                unpacker.count_copies(aliases.len(), size(files, &aliases))?;
                 all.extend(aliases);
             }
             Some(_) => optional.push(link),
@@ -48,6 +48,8 @@ pub fn within(
             None => {}
         }
     }
+    // Only now, so that a package over the limits is refused as that, however much memory is free.
+    unpacker.hold(size(files, &all))?;
     let mut room = limits::OPTIONAL_LINKS;
     for aliases in optional.into_iter().flat_map(|link| links.aliases(files, link)) {
         let bytes = size(files, &aliases);
