@@ -13,6 +13,7 @@ mod dry_run;
 mod error;
 mod fence;
 mod field_manager;
+mod forecast;
 pub mod health;
 pub mod helm;
 mod listing;

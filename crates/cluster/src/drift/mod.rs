@@ -8,6 +8,7 @@ mod added;
 mod adoption;
 mod changed;
 mod controllers;
+mod dropped;
 pub(crate) mod fields;
 mod installer;
 mod volume;
@@ -18,7 +19,7 @@ use stanchion_api::{meta::FIELD_MANAGER, observation::Drift};
 use stanchion_model::{Object, values};
 
 pub(crate) use self::{
-    adoption::take_over, installer::has_another_installer, volume::expanded_size,
+    adoption::take_over, dropped::dropped_fields, installer::has_another_installer, volume::expanded_size,
 };
 use self::{controllers::ControllerFields, fields::FieldsEntry, walk::OwnedField};
 

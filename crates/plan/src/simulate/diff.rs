@@ -1,21 +1,24 @@
 //! How a hop changes each object, with all that is secret left out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
 use stanchion_api::{intent::RemovalAction, meta, snapshot::Snapshot};
 use stanchion_model::{Manifest, Object, ObjectId, Redactor};
 
-use super::result::SimulatedHop;
-
-const HIDDEN: &str = "(hidden)";
+use super::{
+    field_change::{FieldChange, changes_at, fields},
+    result::SimulatedHop,
+};
 
 /// What the renders alone cannot tell.
 #[derive(Default)]
 pub struct DiffContext {
     /// [`SimulatedHop::objects_to_read`], as they are in the cluster.
     pub live: BTreeMap<ObjectId, Object>,
+    /// The fields that adoption takes out of a live object, by pointer, with what is there afterwards.
+    pub dropped: BTreeMap<ObjectId, Vec<(String, Option<Value>)>>,
     /// A second render of the same inputs. What differs from the first is random.
     pub second: Option<std::sync::Arc<Snapshot>>,
 }
@@ -41,19 +44,6 @@ pub enum Effect {
     Delete,
     /// It leaves the component, and stays in the cluster.
     Keep,
-}
-
-/// One value that is set, changed or removed.
-#[derive(Debug, Serialize)]
-pub struct FieldChange {
-    pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub before: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub after: Option<Value>,
-    /// Every render gives it another value.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub random: bool,
 }
 
 fn as_text<S: serde::Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Error> {
@@ -130,6 +120,15 @@ impl SimulatedHop {
                 // A live object is full of defaults, which an apply leaves alone.
                 let mut set = fields(live, &new.unpack());
                 set.retain(|field| field.after.is_some() && !field.path.contains("stanchion.dev/"));
+                for (pointer, after) in context.dropped.get(id).into_iter().flatten() {
+                    let mut lost = changes_at(live, pointer, after.as_ref());
+                    lost.retain(|it| {
+                        it.before.is_some() && set.iter().all(|other| other.path != it.path)
+                    });
+                    set.extend(lost);
+                }
+                // What is lost comes first, since a long list is cut short.
+                set.sort_by_key(|field| field.after.is_some());
                 (Effect::Adopt, set)
             }
             (None, None) if self.taken_over.contains(id) => (Effect::Adopt, Vec::new()),
@@ -146,69 +145,5 @@ impl SimulatedHop {
             && (replaced || fields.iter().any(|field| field.path.starts_with("spec.template.")));
         let effect = if replaced { Effect::Replace } else { effect };
         Some(Difference { object: id.clone(), effect, restarts, fields })
-    }
-}
-
-impl FieldChange {
-    fn hide(&mut self, of_secret: bool, secrets: &Redactor) {
-        // A checksum of a Secret, which charts use to restart pods, lets a guess be tested.
-        let whole = (of_secret && !self.path.starts_with("metadata.labels"))
-            || (self.path.contains("annotations") && self.path.to_lowercase().contains("checksum"));
-        for value in self.before.iter_mut().chain(&mut self.after) {
-            if whole {
-                *value = HIDDEN.into();
-            } else {
-                secrets.redact_value(value);
-            }
-        }
-    }
-}
-
-fn fields(old: &Object, new: &Object) -> Vec<FieldChange> {
-    let mut found = Vec::new();
-    walk("", Some(old.json()), Some(new.json()), &mut found);
-    found
-}
-
-fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<FieldChange>) {
-    if old == new {
-        return;
-    }
-    let parts = |value| Option::map_or(value, Some(BTreeMap::new()), children);
-    match (parts(old), parts(new)) {
-        (Some(old), Some(new)) if !(old.is_empty() && new.is_empty()) => {
-            for step in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-                let path = format!("{path}{step}");
-                let (old, new) = (old.get(step).copied(), new.get(step).copied());
-                walk(path.trim_start_matches('.'), old, new, found);
-            }
-        }
-        _ => found.push(FieldChange {
-            path: path.to_owned(),
-            before: old.cloned(),
-            after: new.cloned(),
-            random: false,
-        }),
-    }
-}
-
-/// The parts of a map, or of a list of maps, by how a path names them. Items go by their names
-/// where they have them, so that one more container or variable is one difference.
-fn children(value: &Value) -> Option<BTreeMap<String, &Value>> {
-    match value {
-        Value::Object(map) => {
-            let step = |key: &String| {
-                if key.contains(['.', '/', ' ']) { format!("[{key:?}]") } else { format!(".{key}") }
-            };
-            Some(map.iter().map(|(key, child)| (step(key), child)).collect())
-        }
-        Value::Array(items) if items.iter().all(Value::is_object) => {
-            let named = |item: &Value| Some(format!("[{}]", item["name"].as_str()?));
-            let by_name: BTreeMap<_, _> =
-                items.iter().filter_map(|item| Some((named(item)?, item))).collect();
-            let by_index = items.iter().enumerate().map(|(i, item)| (format!("[{i}]"), item));
-            Some(if by_name.len() == items.len() { by_name } else { by_index.collect() })
-        }
-        _ => None,
     }
 }

@@ -6,13 +6,15 @@
 mod diff;
 mod fake_cluster;
 mod fake_executor;
+mod field_change;
 mod hop_log;
 mod offline;
 mod result;
 mod routes;
 mod simulation;
 
-pub use diff::{DiffContext, Difference, Effect, FieldChange};
+pub use diff::{DiffContext, Difference, Effect};
+pub use field_change::FieldChange;
 pub use offline::{faults, for_any_kubernetes};
 pub use result::{SimulatedHop, SimulatedPlan};
 pub use routes::{AssumedInstallation, Routes, routes};

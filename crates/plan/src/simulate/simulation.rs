@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use stanchion_api::{PlanStatus, PlanStep, Reason, Risk, meta::Owner, state::Purpose};
+use stanchion_api::{Ignore, PlanStatus, PlanStep, Reason, Risk, meta::Owner, state::Purpose};
 use stanchion_model::Manifest;
 
 use super::{fake_executor::FakeExecutor, result::SimulatedPlan};
@@ -70,6 +70,13 @@ impl Simulation {
 
     pub fn observed(&self, owner: &Owner) -> Option<&ObservedState> {
         driver::observed(&self.world, owner)
+    }
+
+    /// A component's `drift.ignore`, and its Bundle's.
+    pub fn drift_ignore(&self, owner: &Owner) -> Vec<Ignore> {
+        let namespace = NamespaceView::new(&self.world, &self.namespace);
+        let component = namespace.components.iter().find(|it| it.owner == *owner);
+        component.map(|it| it.drift_ignore()).unwrap_or_default()
     }
 
     /// The CRDs that would have been applied by now.

@@ -1,5 +1,6 @@
 //! The operator's resolving, rendering and preflight, for the command line. Nothing is written.
 
+mod live;
 mod plan;
 mod resolved;
 mod setup;

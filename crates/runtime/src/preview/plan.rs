@@ -12,6 +12,7 @@ use stanchion_plan::{
 };
 
 use super::{
+    live,
     resolved::Resolved,
     setup::{Preview, PreviewHub},
 };
@@ -193,10 +194,8 @@ async fn diff_context(
         diff.second = second.ok().map(|rendered| rendered.snapshot.content);
     }
     if let Some(connected) = &read.connected {
-        let manifests = simulated_hop.objects_to_read().into_iter();
-        let live =
-            fan_out(manifests.map(|it| connected.target.get(it.api_version(), it.id()))).await;
-        diff.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));
+        let owner = read.key.owner(component);
+        live::read(&connected.target, &owner, simulated_hop, simulation, &mut diff).await;
     }
     diff
 }

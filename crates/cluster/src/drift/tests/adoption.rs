@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{check, object};
-use crate::drift::{fields, take_over};
+use crate::drift::{dropped_fields, fields, take_over};
 
 /// A manager, its operation, and the keys of `data` that it has.
 type Entry<'a> = (&'a str, &'a str, &'a str);
@@ -98,4 +98,19 @@ fn an_object_with_no_managers_gets_one_before_it_is_applied() {
     let managed_fields = check("A", json!({}), json!({}), &[], &[]).managed_fields.unwrap();
     assert_eq!(managed_fields[0]["manager"], "stanchion");
     assert!(!fields::is_empty(&managed_fields[0]["fieldsV1"]));
+}
+
+#[test]
+fn an_adoption_drops_what_only_the_installer_has_and_the_render_lacks() {
+    let entry = |manager: &str, operation: &str, set: Value| json!({"manager": manager, "operation": operation, "fieldsV1": {"f:data": set}});
+    let entries = [
+        entry("helm", "Apply", json!({"f:a": {}, "f:old": {}, "f:shared": {}})),
+        entry("controller", "Update", json!({"f:shared": {}})),
+    ];
+    let data = json!({"a": "1", "old": "2", "shared": "3"});
+    let live = object("Secret", json!({"metadata": {"managedFields": entries}, "data": data}));
+    let desired = object("Secret", json!({"data": {"a": "1"}}));
+    let dropped = dropped_fields(&desired, &take_over(&desired, &live, &[]).unwrap());
+    assert_eq!(Vec::from_iter(dropped.iter().map(|it| it.pointer.as_str())), ["/data/old"]);
+    assert_eq!(dropped[0].value_in(&live), Some(&json!("2")));
 }
