@@ -1,16 +1,24 @@
 //! What a write or a removal would do to a live object, for `stanchion plan`. Nothing is changed.
 
 use serde_json::{Value, json};
-use stanchion_api::intent::Overwrite;
+use stanchion_api::intent::{Overwrite, RemovalAction};
 use stanchion_model::Object;
 
 use crate::{
     Error, Patch, ResourceManager,
-    decide::{self, WriteDecision},
+    decide::{self, RemovalDecision, WriteDecision},
     drift,
 };
 
 impl ResourceManager<'_> {
+    /// Whether a removal deletes an object or lets it go; `None` if it is not the component's.
+    pub fn would_delete(&self, live: &Object, action: RemovalAction) -> Option<bool> {
+        match decide::removal(self.owner, live, action) {
+            RemovalDecision::Ignore => None,
+            decision => Some(matches!(decision, RemovalDecision::Delete { .. })),
+        }
+    }
+
     /// The fields that an adoption takes out of `live`, by pointer. Each has what is there
     /// afterwards: nothing, a default, or the render's atomic list or map.
     pub async fn dropped_by_adoption(

@@ -19,6 +19,8 @@ pub struct DiffContext {
     pub live: BTreeMap<ObjectId, Object>,
     /// The fields that adoption takes out of a live object, by pointer, with what is there afterwards.
     pub dropped: BTreeMap<ObjectId, Vec<(String, Option<Value>)>>,
+    /// Whether a live object that is to be deleted or purged would be; `None` if it is not the component's.
+    pub deleted: BTreeMap<ObjectId, Option<bool>>,
     /// A second render of the same inputs. What differs from the first is random.
     pub second: Option<std::sync::Arc<Snapshot>>,
 }
@@ -59,13 +61,9 @@ impl SimulatedHop {
         })
     }
 
-    /// The objects whose live state the differences depend on: those that are taken over, and those
-    /// that are deleted unless someone has annotated them to be kept.
+    /// The objects that are taken over, and so compared with their live state.
     pub fn objects_to_read(&self) -> Vec<&Manifest> {
-        let taken_over =
-            self.taken_over.iter().filter_map(|id| self.after.as_ref()?.content.get(id));
-        let deleted = self.removed.iter().filter(|(_, action)| *action == RemovalAction::Delete);
-        taken_over.chain(deleted.filter_map(|(id, _)| self.old(id))).collect()
+        self.taken_over.iter().filter_map(|id| self.after.as_ref()?.content.get(id)).collect()
     }
 
     pub fn differences(&self, context: &DiffContext) -> Vec<Difference> {
@@ -86,14 +84,14 @@ impl SimulatedHop {
             }
         }
         for (id, removal_action) in &self.removed {
-            let kept = || match context.live.get(id) {
-                Some(live) => meta::is_kept(live),
-                None => self.old(id).is_some_and(|old| meta::is_kept(&old.unpack())),
-            };
-            let effect = match removal_action {
-                RemovalAction::Delete if !kept() => Effect::Delete,
-                RemovalAction::Purge => Effect::Delete,
-                _ => Effect::Keep,
+            let kept = || self.old(id).is_some_and(|old| meta::is_kept(&old.unpack()));
+            let effect = match (removal_action, context.deleted.get(id)) {
+                (RemovalAction::Release | RemovalAction::Orphan, _) | (_, Some(Some(false))) => {
+                    Effect::Keep
+                }
+                (_, Some(None)) => continue,
+                (RemovalAction::Delete, None) if kept() => Effect::Keep,
+                _ => Effect::Delete,
             };
             all.push(Difference {
                 object: id.clone(),

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use stanchion_api::{
     Blocker, Fault,
     intent::RemovalAction,
-    meta::{Owner, OwnerLabels},
+    meta::{self, Owner, OwnerLabels},
     observation::{Finding, FindingKind},
 };
-use stanchion_model::{Manifest, ObjectId, crd};
+use stanchion_model::{Manifest, Object, ObjectId, crd};
 
 #[derive(Default)]
 pub(super) struct FakeCluster {
@@ -16,6 +16,8 @@ pub(super) struct FakeCluster {
     pub crds: BTreeMap<String, Manifest>,
     pub namespaces: BTreeSet<String>,
     pub removed: BTreeMap<ObjectId, (Owner, RemovalAction)>,
+    /// Each object with a component that has released it.
+    pub released: BTreeSet<(ObjectId, Owner)>,
     applied: BTreeMap<ObjectId, Owner>,
     /// The former names that an object's owner labels would no longer have, and the name that they would.
     relabeled: BTreeMap<ObjectId, (BTreeSet<Owner>, Owner)>,
@@ -37,6 +39,22 @@ impl FakeCluster {
             let mut names = self.relabeled.remove(id).map(|(names, _)| names).unwrap_or_default();
             names.extend(former.iter().cloned());
             self.relabeled.insert(id.clone(), (names, owner.clone()));
+        }
+    }
+
+    /// Gives a live object the owner labels that it would have when `remover` comes to it.
+    pub fn correct_for_remover(&self, remover: &Owner, live: &mut Object) {
+        let (id, labels) = (live.id(), OwnerLabels::of(live));
+        let is_renamed = self.relabeled.get(&id).is_some_and(|(former, new)| {
+            new == remover && labels.owner().is_some_and(|name| former.contains(name))
+        });
+        if is_renamed || self.applied.get(&id) == Some(remover) {
+            remover.stamp(live);
+        } else if let OwnerLabels::Managed(holder) = labels
+            && holder != *remover
+            && self.released.contains(&(id, holder))
+        {
+            live.set_label(meta::MANAGED, "false");
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stanchion_api::{
+    intent::RemovalAction,
     meta::{Owner, OwnerLabels},
     observation::{
         Finding, FindingKind, Health, LiveStatus, Observation, Ownership, Progress, Removal,
@@ -135,6 +136,9 @@ impl FakeExecutor {
                 {
                     for (id, action) in removals {
                         self.cluster.removed.insert(id.clone(), (owner.clone(), *action));
+                        if *action == RemovalAction::Release {
+                            self.cluster.released.insert((id.clone(), owner.clone()));
+                        }
                     }
                     self.log(owner).add_removals(removals);
                 }

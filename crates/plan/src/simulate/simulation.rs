@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use stanchion_api::{Ignore, PlanStatus, PlanStep, Reason, Risk, meta::Owner, state::Purpose};
-use stanchion_model::Manifest;
+use stanchion_model::{Manifest, Object};
 
 use super::{fake_executor::FakeExecutor, result::SimulatedPlan};
 use crate::{
@@ -77,6 +77,11 @@ impl Simulation {
         let namespace = NamespaceView::new(&self.world, &self.namespace);
         let component = namespace.components.iter().find(|it| it.owner == *owner);
         component.map(|it| it.drift_ignore()).unwrap_or_default()
+    }
+
+    /// Gives a live object the owner labels that it would have when `remover` comes to it.
+    pub fn correct_for_remover(&self, remover: &Owner, live: &mut Object) {
+        self.executor.cluster.correct_for_remover(remover, live);
     }
 
     /// The CRDs that would have been applied by now.

@@ -1,6 +1,6 @@
 //! Asks the executor's own rules what a simulated hop would do to the live objects.
 
-use stanchion_api::meta::Owner;
+use stanchion_api::{intent::RemovalAction, meta::Owner};
 use stanchion_cluster::{Cluster, ResourceManager};
 use stanchion_plan::simulate::{DiffContext, SimulatedHop, Simulation};
 
@@ -27,6 +27,7 @@ pub(super) async fn read(
     let live = fan_out(manifests.map(|it| cluster.get(it.api_version(), it.id()))).await;
     diff.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));
     read_adoptions(&manager, hop, diff).await;
+    read_removals(&manager, hop, simulation, diff).await;
 }
 
 async fn read_adoptions(manager: &ResourceManager<'_>, hop: &SimulatedHop, diff: &mut DiffContext) {
@@ -36,4 +37,32 @@ async fn read_adoptions(manager: &ResourceManager<'_>, hop: &SimulatedHop, diff:
         Some((id.clone(), manager.dropped_by_adoption(&desired, objects.get(id)?).await.ok()?))
     });
     diff.dropped = fan_out(dropped).await.into_iter().flatten().collect();
+}
+
+async fn read_removals(
+    manager: &ResourceManager<'_>,
+    hop: &SimulatedHop,
+    simulation: &Simulation,
+    diff: &mut DiffContext,
+) {
+    let mut removals = hop.removed.clone();
+    removals.retain(|(_, action)| matches!(action, RemovalAction::Delete | RemovalAction::Purge));
+    let found = removals.iter().map(async |it| (it, manager.cluster.find(&it.0).await));
+    for ((id, action), found) in fan_out(found).await {
+        match found {
+            Ok(Some(mut live)) => {
+                simulation.correct_for_remover(manager.owner, &mut live);
+                diff.deleted.insert(id.clone(), manager.would_delete(&live, *action));
+                // Its values are hidden wherever else they appear.
+                if id.kind.is_secret() {
+                    diff.live.insert(id.clone(), live);
+                }
+            }
+            // A Namespace that the component may not read was not created by it.
+            Err(error) if id.kind.is_namespace() && error.is_unauthorized_by_rbac() => {
+                diff.deleted.insert(id.clone(), None);
+            }
+            _ => {}
+        }
+    }
 }

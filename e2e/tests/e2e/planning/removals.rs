@@ -107,3 +107,19 @@ fn an_object_that_was_annotated_by_hand_to_be_kept_is_not_planned_as_a_deletion(
     assert_contains(&plan, &["let go, not deleted"]);
     assert!(!plan.contains("to delete"), "{plan}");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_purge_is_not_planned_to_delete_a_namespace_that_was_there_before() {
+    let t = Test::new();
+    t.kubectl("create namespace $ID-before");
+    t.source("app", "1.0.0", &config_map("app", ""));
+    let purging = |components: Value| json!({"deletionPolicy": "Purge", "components": components});
+    let app = inline("app", "1.0.0").with(json!({"namespace": "$ID-before"}));
+    t.install_in("$SYSTEM", "platform", purging(json!([app]))).await_ready();
+
+    t.write("empty.yaml", &installation(purging(json!([]))));
+    let plan = online(&t, "plan -n $SYSTEM -f empty.yaml").exits(2);
+    assert_contains(&plan, &["- ConfigMap", "1 to delete"]);
+    assert!(!plan.contains("- Namespace"), "{plan}");
+}
