@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stanchion_api::intent::{Overwrite, RemovalAction};
-use stanchion_model::Object;
+use stanchion_model::{Manifest, Object};
 
 use crate::{
     Error, Patch, ResourceManager,
@@ -17,6 +17,18 @@ impl ResourceManager<'_> {
             RemovalDecision::Ignore => None,
             decision => Some(matches!(decision, RemovalDecision::Delete { .. })),
         }
+    }
+
+    /// What would be applied for `desired`, and the pointers of the ignored fields that others have.
+    pub async fn planned_body(
+        &self,
+        desired: &Object,
+        previous: Option<&Manifest>,
+        live: &Object,
+        adopt: bool,
+    ) -> Result<(Object, Vec<String>), Error> {
+        let plan = self.plan_apply(desired, previous, live, adopt).await?;
+        Ok((plan.body, drift::ignored_fields_of_others(live, &self.ignored(desired, live))))
     }
 
     /// The fields that an adoption takes out of `live`, by pointer. Each has what is there

@@ -30,6 +30,14 @@ pub(crate) fn dropped_fields(body: &Object, live: &Object) -> Vec<DroppedField> 
     found
 }
 
+/// The ignored fields that only others have, by pointer. They outlast a render that drops them.
+pub(crate) fn ignored_fields_of_others(live: &Object, ignore: &[String]) -> Vec<String> {
+    let root = OwnedField::root(live, live);
+    let leaves = fields::entries(live).flat_map(|entry| root.leaves(entry.fields()));
+    let held = leaves.filter(|it| it.ours.is_none() && fields::is_ignored(&it.pointer, ignore));
+    held.map(|field| field.pointer).collect()
+}
+
 fn visit(parent: &OwnedField, theirs: &[&Value], keys: &[String], found: &mut Vec<DroppedField>) {
     for (key, ours) in parent.ours.and_then(Value::as_object).into_iter().flatten() {
         let Some(field) = parent.child(key) else { continue };

@@ -19,7 +19,10 @@ use stanchion_api::{meta::FIELD_MANAGER, observation::Drift};
 use stanchion_model::{Object, values};
 
 pub(crate) use self::{
-    adoption::take_over, dropped::dropped_fields, installer::has_another_installer, volume::expanded_size,
+    adoption::take_over,
+    dropped::{dropped_fields, ignored_fields_of_others},
+    installer::has_another_installer,
+    volume::expanded_size,
 };
 use self::{controllers::ControllerFields, fields::FieldsEntry, walk::OwnedField};
 

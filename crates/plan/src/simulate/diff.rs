@@ -8,7 +8,7 @@ use stanchion_api::{intent::RemovalAction, meta, snapshot::Snapshot};
 use stanchion_model::{Manifest, Object, ObjectId, Redactor};
 
 use super::{
-    field_change::{FieldChange, changes_at, fields},
+    field_change::{FieldChange, changes_at, fields, retain_applied},
     result::SimulatedHop,
 };
 
@@ -21,6 +21,9 @@ pub struct DiffContext {
     pub dropped: BTreeMap<ObjectId, Vec<(String, Option<Value>)>>,
     /// Whether a live object that is to be deleted or purged would be; `None` if it is not the component's.
     pub deleted: BTreeMap<ObjectId, Option<bool>>,
+    /// For a live object under `drift.ignore`: what would be applied, and the pointers of the
+    /// ignored fields that others have.
+    pub bodies: BTreeMap<ObjectId, (Object, Vec<String>)>,
     /// A second render of the same inputs. What differs from the first is random.
     pub second: Option<std::sync::Arc<Snapshot>>,
 }
@@ -105,6 +108,12 @@ impl SimulatedHop {
         all
     }
 
+    /// The objects that both renders have and that differ: the old one and the new.
+    pub fn changed_objects(&self) -> impl Iterator<Item = (&Manifest, &Manifest)> {
+        let after = self.after.iter().flat_map(|after| after.content.objects());
+        after.filter_map(|new| Some((self.old(new.id())?, new))).filter(|(old, new)| old != new)
+    }
+
     fn old(&self, id: &ObjectId) -> Option<&Manifest> {
         self.before.as_ref()?.content.get(id)
     }
@@ -132,13 +141,22 @@ impl SimulatedHop {
             (None, None) if self.taken_over.contains(id) => (Effect::Adopt, Vec::new()),
             (None, None) => (Effect::Create, Vec::new()),
         };
+        let replaced = self.replaced.contains(id);
+        if !replaced
+            && let (Some((body, held)), Some(live)) = (context.bodies.get(id), context.live.get(id))
+        {
+            let held = if effect == Effect::Change { held.as_slice() } else { &[] };
+            retain_applied(&mut fields, &new.unpack(), body, live, held);
+            if fields.is_empty() && effect == Effect::Change {
+                return None;
+            }
+        }
         if let Some(second) = context.second.as_ref().and_then(|second| second.get(id)) {
             let unstable = self::fields(&new.unpack(), &second.unpack());
             for field in &mut fields {
                 field.random = unstable.iter().any(|other| other.path == field.path);
             }
         }
-        let replaced = self.replaced.contains(id);
         let restarts = id.kind.group == "apps"
             && (replaced || fields.iter().any(|field| field.path.starts_with("spec.template.")));
         let effect = if replaced { Effect::Replace } else { effect };

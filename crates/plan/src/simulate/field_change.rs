@@ -45,6 +45,23 @@ pub(super) fn changes_at(live: &Object, pointer: &str, after: Option<&Value>) ->
     found
 }
 
+/// Takes out the changes that an apply does not make: where its `body` departs from the render,
+/// and the removal of what others hold, given as pointers into `live`.
+pub(super) fn retain_applied(
+    changes: &mut Vec<FieldChange>,
+    render: &Object,
+    body: &Object,
+    live: &Object,
+    held: &[String],
+) {
+    let left_out = fields(render, body);
+    let held = Vec::from_iter(held.iter().flat_map(|pointer| changes_at(live, pointer, None)));
+    changes.retain(|change| {
+        let is_among = |others: &[FieldChange]| others.iter().any(|it| it.path == change.path);
+        !(is_among(&left_out) || (change.after.is_none() && is_among(&held)))
+    });
+}
+
 /// The path and the value that a JSON pointer stands for.
 fn locate<'a>(object: &'a Object, pointer: &str) -> Option<(String, &'a Value)> {
     let (mut path, mut node) = (String::new(), object.json());
@@ -112,6 +129,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_ignored_field_that_another_manager_holds_is_no_change() {
+        let map = |data| Object::new("v1", "ConfigMap", json!({"name": "a"})).with("data", data);
+        let old = map(json!({"leader": "none", "lease": "none", "own": "1"}));
+        let new = map(json!({"leader": "new", "own": "2"}));
+        let live = map(json!({"leader": "me", "lease": "me", "own": "1"}));
+        let held = ["/data/leader".to_owned(), "/data/lease".to_owned()];
+        let mut changes = fields(&old, &new);
+        retain_applied(&mut changes, &new, &map(json!({"own": "2"})), &live, &held);
+        assert_eq!(Vec::from_iter(changes.iter().map(|it| it.path.as_str())), ["data.own"]);
+    }
 
     #[test]
     fn a_dropped_field_is_named_as_in_a_diff_unless_its_default_comes_back() {

@@ -1,6 +1,9 @@
 //! Asks the executor's own rules what a simulated hop would do to the live objects.
 
-use stanchion_api::{intent::RemovalAction, meta::Owner};
+use stanchion_api::{
+    intent::{RemovalAction, ignored_paths},
+    meta::Owner,
+};
 use stanchion_cluster::{Cluster, ResourceManager};
 use stanchion_plan::simulate::{DiffContext, SimulatedHop, Simulation};
 
@@ -27,6 +30,7 @@ pub(super) async fn read(
     let live = fan_out(manifests.map(|it| cluster.get(it.api_version(), it.id()))).await;
     diff.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));
     read_adoptions(&manager, hop, diff).await;
+    read_ignored(&manager, hop, diff).await;
     read_removals(&manager, hop, simulation, diff).await;
 }
 
@@ -64,5 +68,23 @@ async fn read_removals(
             }
             _ => {}
         }
+    }
+}
+
+async fn read_ignored(manager: &ResourceManager<'_>, hop: &SimulatedHop, diff: &mut DiffContext) {
+    let adopted = hop.objects_to_read().into_iter().map(|new| (None, new));
+    let written = adopted.chain(hop.changed_objects().map(|(old, new)| (Some(old), new)));
+    let planned = written.map(async |(old, new)| {
+        let (id, desired) = (new.id(), new.unpack());
+        if ignored_paths(manager.ignore, &desired).is_empty() {
+            return None;
+        }
+        let live = manager.cluster.get(new.api_version(), id).await.ok()??;
+        let body = manager.planned_body(&desired, old, &live, hop.taken_over.contains(id)).await;
+        Some((live, body.ok()?))
+    });
+    for (live, body) in fan_out(planned).await.into_iter().flatten() {
+        diff.bodies.insert(live.id(), body);
+        diff.live.insert(live.id(), live);
     }
 }
