@@ -1,6 +1,6 @@
 //! How a hop changes each object, with all that is secret left out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -24,6 +24,8 @@ pub struct DiffContext {
     /// For a live object under `drift.ignore`: what would be applied, and the pointers of the
     /// ignored fields that others have.
     pub bodies: BTreeMap<ObjectId, (Object, Vec<String>)>,
+    /// What a hop in progress has yet to delete and make again. Its preflight's findings are gone.
+    pub replaced: BTreeSet<ObjectId>,
     /// A second render of the same inputs. What differs from the first is random.
     pub second: Option<std::sync::Arc<Snapshot>>,
 }
@@ -141,7 +143,7 @@ impl SimulatedHop {
             (None, None) if self.taken_over.contains(id) => (Effect::Adopt, Vec::new()),
             (None, None) => (Effect::Create, Vec::new()),
         };
-        let replaced = self.replaced.contains(id);
+        let replaced = self.replaced.contains(id) || context.replaced.contains(id);
         if !replaced
             && let (Some((body, held)), Some(live)) = (context.bodies.get(id), context.live.get(id))
         {

@@ -137,7 +137,7 @@ impl Simulation {
         }
     }
 
-    fn allows(&self, owner: &Owner, risk: Risk) -> bool {
+    pub fn allows(&self, owner: &Owner, risk: Risk) -> bool {
         let state = self.world.get(&InstallationKey::from(owner));
         let listed = state.and_then(|it| it.resolved.as_ref()?.components.get(&owner.component));
         listed.is_some_and(|listed| listed.allows(risk))

@@ -1,10 +1,11 @@
 //! Asks the executor's own rules what a simulated hop would do to the live objects.
 
 use stanchion_api::{
-    intent::{RemovalAction, ignored_paths},
+    Risk,
+    intent::{Overwrite, RemovalAction, Write, ignored_paths},
     meta::Owner,
 };
-use stanchion_cluster::{Cluster, ResourceManager};
+use stanchion_cluster::{Cluster, DryRun, ResourceManager};
 use stanchion_plan::simulate::{DiffContext, SimulatedHop, Simulation};
 
 use crate::concurrency::fan_out;
@@ -31,6 +32,9 @@ pub(super) async fn read(
     diff.live.extend(live.into_iter().flatten().flatten().map(|live| (live.id(), live)));
     read_adoptions(&manager, hop, diff).await;
     read_ignored(&manager, hop, diff).await;
+    if hop.render_request.is_none() && simulation.allows(owner, Risk::Recreate) {
+        read_replacements(&manager, hop, diff).await;
+    }
     read_removals(&manager, hop, simulation, diff).await;
 }
 
@@ -87,4 +91,29 @@ async fn read_ignored(manager: &ResourceManager<'_>, hop: &SimulatedHop, diff: &
         diff.bodies.insert(live.id(), body);
         diff.live.insert(live.id(), live);
     }
+}
+
+/// Repeats the dry runs of a hop that the operator has begun.
+async fn read_replacements(
+    manager: &ResourceManager<'_>,
+    hop: &SimulatedHop,
+    diff: &mut DiffContext,
+) {
+    let replaced = hop.changed_objects().map(async |(old, new)| {
+        let live = manager.cluster.get(new.api_version(), new.id()).await.ok()??;
+        let write = Write {
+            manifest: new.clone(),
+            previous: Some(old.clone()),
+            overwrite: Overwrite::Unmarked,
+            recreate: false,
+            run: None,
+        };
+        let is_replaced = live.is_terminating()
+            || matches!(
+                manager.dry_run(&write, Some(&live)).await,
+                DryRun::UpdateRejected { replacement: None, .. }
+            );
+        is_replaced.then(|| live.id())
+    });
+    diff.replaced = fan_out(replaced).await.into_iter().flatten().collect();
 }
