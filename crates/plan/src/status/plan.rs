@@ -32,14 +32,24 @@ pub(crate) fn plan_status(
             steps.extend(hop_step(&namespace.components[*index], from, to));
         }
     }
+    let mut removed = Vec::new();
     // The route has neither the changes that keep a version nor the uninstalls.
     for component in components.iter().filter(|it| namespace.route_position(it).is_none()) {
         if let Some(to) = namespace.next_version(component) {
             steps.extend(hop_step(component, component.versions.route_start, to));
         }
         if component.is_removed() && component.record().is_some() {
-            steps.push(plan_step(&component.owner.component, component.versions.installed, None));
+            removed.push(component);
         }
+    }
+    // Dependents go first. A component has more of them, direct or not, than any of them has.
+    let dependents = |of: &ComponentView| {
+        removed.iter().filter(|it| it.index != of.index && namespace.depends_on(it, of)).count()
+    };
+    let mut uninstalls = removed.clone();
+    uninstalls.sort_by_cached_key(|component| dependents(component));
+    for component in uninstalls {
+        steps.push(plan_step(&component.owner.component, component.versions.installed, None));
     }
     if steps.is_empty() {
         return None;

@@ -123,3 +123,16 @@ fn a_purge_is_not_planned_to_delete_a_namespace_that_was_there_before() {
     assert_contains(&plan, &["- ConfigMap", "1 to delete"]);
     assert!(!plan.contains("- Namespace"), "{plan}");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn uninstalls_are_planned_with_dependents_first() {
+    let t = Test::new();
+    for name in ["base", "top"] {
+        t.source(name, "1.0.0", &config_map(name, ""));
+    }
+    t.install([inline("base", "1.0.0"), inline("top", "1.0.0").with(after("base"))]).await_ready();
+    t.write("empty.yaml", &installation(json!({"components": []})));
+    let plan = online(&t, "plan -n $SYSTEM -f empty.yaml").exits(2);
+    assert_contains(&plan, &["1. Uninstall top", "2. Uninstall base"]);
+}
