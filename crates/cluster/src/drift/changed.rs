@@ -59,6 +59,12 @@ impl<'a> FieldCursor<'a> {
         self.theirs.iter().any(|(manager, _)| holds(manager))
     }
 
+    /// The item of the previous render's list that has the same key.
+    fn previous_item(&self, item: &Value) -> Option<&'a Value> {
+        let key = fields::key_like(self.item_keys().next()?, item)?;
+        fields::item(self.previous, &key).map(|(_, item)| item)
+    }
+
     /// The keys of a list that some manager owns item by item.
     fn item_keys(&self) -> impl Iterator<Item = &'a String> {
         let nodes = self.ours.into_iter().chain(self.theirs.iter().map(|(_, node)| *node));
@@ -91,6 +97,11 @@ impl ChangedFieldFinder<'_> {
 
     /// Says whether `value` stays in the body.
     fn visit(&mut self, value: &mut Value, cursor: &FieldCursor) -> bool {
+        // Nobody can have changed what is new in this render.
+        let was_absent = cursor.previous.is_none_or(|previous| covers(None, previous));
+        if self.previous.is_some() && was_absent && cursor.live.is_none() {
+            return true;
+        }
         if cursor.is_theirs_as_a_whole() && cursor.live.is_some_and(|live| live != value) {
             if self.is_given_away(value, cursor) {
                 return false;
@@ -117,8 +128,13 @@ impl ChangedFieldFinder<'_> {
                         .filter_map(|key| Some((fields::fit(key, item)?, key)))
                         .max()
                         .map_or("", |(_, key)| key);
+                    let mut child = cursor.child(&index.to_string(), key);
                     index += 1;
-                    self.visit(item, &cursor.child(&(index - 1).to_string(), key))
+                    // No manager has the key of an item that someone removed, and it is not new.
+                    if key.is_empty() {
+                        child.previous = cursor.previous_item(item);
+                    }
+                    self.visit(item, &child)
                 });
                 true
             }
@@ -170,7 +186,12 @@ impl ChangedFieldFinder<'_> {
             .filter_map(|ignored| ignored.strip_prefix(&cursor.pointer))
             .filter(|rest| rest.starts_with('/'))
         {
-            match (cursor.live.and_then(|live| live.pointer(inside)), value.pointer_mut(inside)) {
+            let live = cursor.live.and_then(|live| live.pointer(inside));
+            let previous = cursor.previous.and_then(|previous| previous.pointer(inside));
+            if self.previous.is_some() && live == previous {
+                continue;
+            }
+            match (live, value.pointer_mut(inside)) {
                 (Some(live), Some(ours)) => *ours = live.clone(),
                 (None, Some(_)) => drop(values::remove(value, inside)),
                 (_, None) => {}

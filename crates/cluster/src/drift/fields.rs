@@ -96,6 +96,18 @@ pub(super) fn item<'a>(list: Option<&'a Value>, key: &str) -> Option<(usize, &'a
         .map(|(_, index, item)| (index, item))
 }
 
+/// The key of a list item, given that of any item of the same list.
+pub(super) fn key_like(sibling: &str, item: &Value) -> Option<String> {
+    let Some(parts) = sibling.strip_prefix("k:") else {
+        return sibling.starts_with("v:").then(|| format!("v:{item}"));
+    };
+    let mut parts: serde_json::Map<String, Value> = serde_json::from_str(parts).ok()?;
+    for (name, value) in &mut parts {
+        *value = item.get(name).cloned().or_else(|| (name == "protocol").then(|| json!("TCP")))?;
+    }
+    Some(format!("k:{}", Value::Object(parts)))
+}
+
 pub(super) fn is_ignored(pointer: &str, ignore: &[String]) -> bool {
     ignore.iter().any(|ignored| values::is_within(pointer, ignored))
 }

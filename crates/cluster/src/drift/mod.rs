@@ -10,6 +10,7 @@ mod changed;
 mod controllers;
 mod dropped;
 pub(crate) mod fields;
+mod indices;
 mod installer;
 mod volume;
 mod walk;
@@ -44,8 +45,9 @@ pub(crate) fn compare(
     let mut body = desired.clone();
     let mut drift = Drift::default();
     let controller_fields = ControllerFields::of(desired);
+    let (in_render, in_live) = ignored_in_render_and_live(desired, live, ignore, previous);
     changed::ChangedFieldFinder {
-        ignore,
+        ignore: &in_render,
         controller_fields: &controller_fields,
         previous,
         drift: &mut drift,
@@ -60,7 +62,7 @@ pub(crate) fn compare(
         // Our own patches only prepare an apply, and must not keep fields alive after it.
         if entry.is_main() && entry.manager() == FIELD_MANAGER {
             values::merge(&mut taken, std::mem::replace(&mut kept, json!({})));
-        } else if let Some(finder) = added::AddedFieldFinder::of(entry, desired, ignore) {
+        } else if let Some(finder) = added::AddedFieldFinder::of(entry, desired, &in_live) {
             let before = drift.paths.len();
             values::merge(&mut taken, finder.take(&mut kept, &root, &mut drift.paths).into());
             if drift.paths.len() > before {
@@ -89,6 +91,19 @@ pub(crate) fn compare(
     drift.managers.sort();
     drift.managers.dedup();
     DriftComparison { body, drift: (!drift.paths.is_empty()).then_some(drift), managed_fields }
+}
+
+/// The ignored paths with the indices of the render, and with those of the live object.
+fn ignored_in_render_and_live(
+    desired: &Object,
+    live: &Object,
+    ignore: &[String],
+    previous: Option<&Object>,
+) -> (Vec<String>, Vec<String>) {
+    let Some(previous) = previous else { return (ignore.to_vec(), ignore.to_vec()) };
+    let in_render = indices::follow(ignore, previous, desired, live);
+    let in_live = indices::follow(&in_render, desired, live, live);
+    (in_render, in_live)
 }
 
 #[cfg(test)]

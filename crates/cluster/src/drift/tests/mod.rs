@@ -1,5 +1,6 @@
 mod adoption;
 mod controllers;
+mod indices;
 
 use serde_json::{Value, json};
 use stanchion_model::{Object, values};
