@@ -1,12 +1,13 @@
 //! Server-side apply, of one object that the component may write.
 
+use serde_json::json;
 use stanchion_api::{
     Fault, Reason,
     intent::{Overwrite, Write},
     meta,
     observation::LiveStatus,
 };
-use stanchion_model::{Object, Redactor};
+use stanchion_model::{Object, ObjectId, Redactor};
 
 use crate::{
     Error, Patch, Rejection, ResourceManager,
@@ -77,20 +78,11 @@ impl ResourceManager<'_> {
 
     async fn try_write(&self, write: &Write, desired: &Object) -> Result<Object, ApplyError> {
         let id = write.manifest.id();
-        let create = || {
-            self.cluster.patch(
-                desired.api_version(),
-                id,
-                Patch::apply(desired.json().clone(), true),
-            )
-        };
         let Some(live) = self.cluster.get(desired.api_version(), id).await? else {
-            return Ok(create().await?);
+            return Ok(self.create_by_apply(desired).await?);
         };
-        let retry_soon =
-            |why: &str| ApplyError::Fault(Reason::ApplyFailed.transient(format!("{id} {why}")));
         if live.is_terminating() {
-            return Err(retry_soon("is being deleted, and is made again once it has gone"));
+            return Err(retry_soon(id, "is being deleted, and is made again once it has gone"));
         }
         match decide::write(self.name_on(&live), &live, write.overwrite) {
             WriteDecision::Write => {}
@@ -112,33 +104,49 @@ impl ResourceManager<'_> {
             && live["status"]["ready"].as_i64().is_some_and(|ready| ready > 0)
         {
             return Err(retry_soon(
+                id,
                 "is still running from before, and runs again once it has ended",
             ));
         }
         // Nothing is deleted until a dry run has admitted what takes its place.
         if runs_again && !id.kind.holds_data() {
             self.try_replacement(desired, &live).await.map_err(ApplyError::Rejected)?;
-        } else {
-            let adopt = write.overwrite == Overwrite::Any;
-            let plan = self.plan_apply(desired, write.previous.as_ref(), &live, adopt).await?;
-            let error = match self.run_apply_plan(plan, &live).await {
-                Err(error) if Self::may_replace(&live) && may_be_immutable(&error) => error,
-                result => return Ok(result?),
-            };
-            let mut update = self.diagnose(error, desired).await;
-            if let Err(replacement) = self.try_replacement(desired, &live).await {
-                return Err(ApplyError::Rejected(update.nor(replacement)));
-            }
-            if !write.recreate {
-                update.mark_immutable();
-                return Err(ApplyError::Rejected(update));
-            }
+            return self.replace_with(desired, &live).await;
         }
-        self.discard(&live).await?;
-        match self.cluster.get(desired.api_version(), id).await? {
-            Some(_) => Err(retry_soon("is being replaced")),
-            None => Ok(create().await?),
+        let (previous, adopt) = (write.previous.as_ref(), write.overwrite == Overwrite::Any);
+        let plan = self.plan_apply(desired, previous, &live, adopt).await?;
+        let error = match self.run_apply_plan(plan, &live).await {
+            Err(error) if Self::may_replace(&live) && may_be_immutable(&error) => error,
+            result => return Ok(result?),
+        };
+        let mut update = self.diagnose(error, desired).await;
+        let replacement = self.plan_replacement(desired, previous, &live, adopt).await?;
+        if let Err(rejection) = self.try_replacement(&replacement.object, &live).await {
+            return Err(ApplyError::Rejected(update.nor(rejection)));
         }
+        if !write.recreate {
+            update.mark_immutable();
+            return Err(ApplyError::Rejected(update));
+        }
+        let created = self.replace_with(&replacement.object, &live).await?;
+        let Some(entries) = replacement.managed_fields(&created) else { return Ok(created) };
+        // It names no `resourceVersion`: after a conflict, nothing would know the holders any more.
+        let patch = Patch::merge(json!({"metadata": {"managedFields": entries}}));
+        Ok(self.cluster.patch_object(&created, patch).await?)
+    }
+
+    async fn replace_with(&self, object: &Object, live: &Object) -> Result<Object, ApplyError> {
+        let id = object.id();
+        self.discard(live).await?;
+        match self.cluster.get(object.api_version(), &id).await? {
+            Some(_) => Err(retry_soon(&id, "is being replaced")),
+            None => Ok(self.create_by_apply(object).await?),
+        }
+    }
+
+    async fn create_by_apply(&self, object: &Object) -> Result<Object, Error> {
+        let patch = Patch::apply(object.json().clone(), true);
+        self.cluster.patch(object.api_version(), &object.id(), patch).await
     }
 
     /// Whether Stanchion has applied an object, and Helm has not taken it over since.
@@ -163,6 +171,10 @@ pub(crate) fn body(write: &Write) -> Object {
         object.set_annotation(HELD_TTL, &ttl.to_string());
     }
     object
+}
+
+fn retry_soon(id: &ObjectId, why: &str) -> ApplyError {
+    ApplyError::Fault(Reason::ApplyFailed.transient(format!("{id} {why}")))
 }
 
 fn fault(rejection: Rejection, desired: &Object) -> Fault {

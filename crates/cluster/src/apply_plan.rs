@@ -1,7 +1,7 @@
 //! Works out the requests that bring one existing object to its render.
 
 use serde_json::{Value, json};
-use stanchion_model::{Manifest, Object};
+use stanchion_model::{Manifest, Object, values};
 
 use crate::{
     Error, Patch, ResourceManager, drift, field_manager::REPLICAS_MANAGER,
@@ -68,6 +68,33 @@ impl ResourceManager<'_> {
             replicas_handover: (autoscaled && holds_replicas)
                 .then(|| live["spec"]["replicas"].clone()),
         })
+    }
+
+    /// What `Recreate` creates: the render, with what an update would have left to others.
+    pub(crate) async fn plan_replacement(
+        &self,
+        desired: &Object,
+        previous: Option<&Manifest>,
+        live: &Object,
+        adopt: bool,
+    ) -> Result<drift::ReplacementBody, Error> {
+        let mut desired = desired.clone();
+        let mut ignore = self.ignored(&desired, live);
+        let adopted = if adopt { drift::take_over(&desired, live, &ignore) } else { None };
+        let autoscaled = self.is_autoscaled(live).await?;
+        if autoscaled {
+            desired.remove(REPLICAS);
+            ignore.push(REPLICAS.to_owned());
+        }
+        let previous = previous.map(Manifest::unpack);
+        let live = adopted.as_ref().unwrap_or(live);
+        let mut replacement = drift::replacement(&desired, live, &ignore, previous.as_ref());
+        // An autoscaler that has not scaled yet does not own the field.
+        if autoscaled && let Some(replicas) = values::entry(replacement.object.json_mut(), REPLICAS)
+        {
+            *replicas = live["spec"]["replicas"].clone();
+        }
+        Ok(replacement)
     }
 
     pub(crate) async fn run_apply_plan(

@@ -39,7 +39,11 @@ impl ResourceManager<'_> {
         let replaceable = live.filter(|live| Self::may_replace(live) && may_be_immutable(&error));
         let update = self.diagnose(error, &desired).await;
         let Some(live) = replaceable else { return DryRun::Rejected(update) };
-        let replacement = self.try_replacement(&desired, live).await.err();
+        let (previous, adopts) = (write.previous.as_ref(), self.adopts(live));
+        let replacement = match self.plan_replacement(&desired, previous, live, adopts).await {
+            Ok(replacement) => self.try_replacement(&replacement.object, live).await.err(),
+            Err(error) => return DryRun::Rejected(error.into()),
+        };
         DryRun::UpdateRejected { update, replacement }
     }
 
@@ -53,6 +57,10 @@ impl ResourceManager<'_> {
         (is_invalid && !lacks_a_port).then_some(rejection)
     }
 
+    fn adopts(&self, live: &Object) -> bool {
+        OwnerLabels::of(live).owner() != Some(self.owner)
+    }
+
     async fn try_apply(&self, object: &Object) -> Result<(), Error> {
         let patch = Patch::apply(object.json().clone(), true);
         self.cluster.try_patch(object.api_version(), &object.id(), patch).await
@@ -64,7 +72,7 @@ impl ResourceManager<'_> {
         desired: &Object,
         live: &Object,
     ) -> Result<DryRun, Error> {
-        let adopts = OwnerLabels::of(live).owner() != Some(self.owner);
+        let adopts = self.adopts(live);
         let plan = self.plan_apply(desired, write.previous.as_ref(), live, adopts).await?;
         let error = match self.try_apply(&plan.body).await {
             Ok(()) => return Ok(DryRun::Admitted),

@@ -6,6 +6,7 @@
 
 mod added;
 mod adoption;
+mod carried;
 mod changed;
 mod controllers;
 mod dropped;
@@ -21,6 +22,7 @@ use stanchion_model::{Object, values};
 
 pub(crate) use self::{
     adoption::take_over,
+    carried::ReplacementBody,
     dropped::{dropped_fields, ignored_fields_of_others},
     installer::has_another_installer,
     volume::expanded_size,
@@ -91,6 +93,18 @@ pub(crate) fn compare(
     drift.managers.sort();
     drift.managers.dedup();
     DriftComparison { body, drift: (!drift.paths.is_empty()).then_some(drift), managed_fields }
+}
+
+/// What to create in place of `live`, so that what was given away stays as it is.
+pub(crate) fn replacement(
+    desired: &Object,
+    live: &Object,
+    ignore: &[String],
+    previous: Option<&Object>,
+) -> ReplacementBody {
+    let body = compare(desired, live, ignore, previous).body;
+    let (_, in_live) = ignored_in_render_and_live(desired, live, ignore, previous);
+    ReplacementBody::new(desired, &body, live, &in_live)
 }
 
 /// The ignored paths with the indices of the render, and with those of the live object.

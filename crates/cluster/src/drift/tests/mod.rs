@@ -1,4 +1,5 @@
 mod adoption;
+mod carried;
 mod controllers;
 mod indices;
 
