@@ -1,5 +1,7 @@
 //! Server-side apply, of one object that the component may write.
 
+use std::time::Duration;
+
 use serde_json::json;
 use stanchion_api::{
     Fault, Reason,
@@ -8,6 +10,7 @@ use stanchion_api::{
     observation::LiveStatus,
 };
 use stanchion_model::{Object, ObjectId, Redactor};
+use tokio::time::{Instant, sleep};
 
 use crate::{
     Error, Patch, Rejection, ResourceManager,
@@ -21,6 +24,10 @@ pub const HELD_TTL: &str = "stanchion.dev/ttl-seconds-after-finished";
 
 /// A write races with status updates when it must name a `resourceVersion`.
 pub(crate) const TRIES: usize = 4;
+
+/// A later step cannot read what a replacement carries over, so this one waits for a finalizer, such
+/// as the one that orphans a StatefulSet's claims.
+const FINALIZER_WAIT: Duration = Duration::from_secs(10);
 
 enum ApplyError {
     Api(Error),
@@ -111,7 +118,7 @@ impl ResourceManager<'_> {
         // Nothing is deleted until a dry run has admitted what takes its place.
         if runs_again && !id.kind.holds_data() {
             self.try_replacement(desired, &live).await.map_err(ApplyError::Rejected)?;
-            return self.replace_with(desired, &live).await;
+            return self.replace_with(desired, &live, Duration::ZERO).await;
         }
         let (previous, adopt) = (write.previous.as_ref(), write.overwrite == Overwrite::Any);
         let plan = self.plan_apply(desired, previous, &live, adopt).await?;
@@ -128,20 +135,31 @@ impl ResourceManager<'_> {
             update.mark_immutable();
             return Err(ApplyError::Rejected(update));
         }
-        let created = self.replace_with(&replacement.object, &live).await?;
+        let patience = if replacement.object == *desired { Duration::ZERO } else { FINALIZER_WAIT };
+        let created = self.replace_with(&replacement.object, &live, patience).await?;
         let Some(entries) = replacement.managed_fields(&created) else { return Ok(created) };
         // It names no `resourceVersion`: after a conflict, nothing would know the holders any more.
         let patch = Patch::merge(json!({"metadata": {"managedFields": entries}}));
         Ok(self.cluster.patch_object(&created, patch).await?)
     }
 
-    async fn replace_with(&self, object: &Object, live: &Object) -> Result<Object, ApplyError> {
+    /// `patience` is how long to wait for the old object to go.
+    async fn replace_with(
+        &self,
+        object: &Object,
+        live: &Object,
+        patience: Duration,
+    ) -> Result<Object, ApplyError> {
         let id = object.id();
         self.discard(live).await?;
-        match self.cluster.get(object.api_version(), &id).await? {
-            Some(_) => Err(retry_soon(&id, "is being replaced")),
-            None => Ok(self.create_by_apply(object).await?),
+        let deadline = Instant::now() + patience;
+        while self.cluster.get(object.api_version(), &id).await?.is_some() {
+            if Instant::now() >= deadline {
+                return Err(retry_soon(&id, "is being replaced"));
+            }
+            sleep(Duration::from_millis(200)).await;
         }
+        Ok(self.create_by_apply(object).await?)
     }
 
     async fn create_by_apply(&self, object: &Object) -> Result<Object, Error> {
