@@ -16,6 +16,7 @@ use crate::{
     Error, Patch, Rejection, ResourceManager,
     decide::{self, WriteDecision},
     drift, orphan,
+    rejection::Irreplaceable,
     replacement::may_be_immutable,
 };
 
@@ -123,9 +124,13 @@ impl ResourceManager<'_> {
         let (previous, adopt) = (write.previous.as_ref(), write.overwrite == Overwrite::Any);
         let plan = self.plan_apply(desired, previous, &live, adopt).await?;
         let error = match self.run_apply_plan(plan, &live).await {
-            Err(error) if Self::may_replace(&live) && may_be_immutable(&error) => error,
+            Err(error) if may_be_immutable(&error) => error,
             result => return Ok(result?),
         };
+        if !Self::may_replace(&live) {
+            let rejection = self.diagnose_irreplaceable(error, desired, &live).await;
+            return Err(ApplyError::Rejected(rejection));
+        }
         let mut update = self.diagnose(error, desired).await;
         let replacement = self.plan_replacement(desired, previous, &live, adopt).await?;
         if let Err(rejection) = self.try_replacement(&replacement.object, &live).await {
@@ -174,7 +179,7 @@ impl ResourceManager<'_> {
 
     /// Whether `Recreate` may delete an object.
     pub fn may_replace(live: &Object) -> bool {
-        !live.id().kind.holds_data() && !meta::is_kept(live)
+        Irreplaceable::of(live).is_none()
     }
 }
 

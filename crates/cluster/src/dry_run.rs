@@ -36,9 +36,13 @@ impl ResourceManager<'_> {
             Ok(outcome) => return outcome,
             Err(error) => error,
         };
-        let replaceable = live.filter(|live| Self::may_replace(live) && may_be_immutable(&error));
+        let Some(live) = live.filter(|_| may_be_immutable(&error)) else {
+            return DryRun::Rejected(self.diagnose(error, &desired).await);
+        };
+        if !Self::may_replace(live) {
+            return DryRun::Rejected(self.diagnose_irreplaceable(error, &desired, live).await);
+        }
         let update = self.diagnose(error, &desired).await;
-        let Some(live) = replaceable else { return DryRun::Rejected(update) };
         let (previous, adopts) = (write.previous.as_ref(), self.adopts(live));
         let replacement = match self.plan_replacement(&desired, previous, live, adopts).await {
             Ok(replacement) => self.try_replacement(&replacement.object, live).await.err(),

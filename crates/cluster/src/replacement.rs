@@ -7,7 +7,10 @@ use serde_json::Value;
 use stanchion_api::RefusalStage;
 use stanchion_model::Object;
 
-use crate::{Error, Rejection, ResourceManager, quota, rejection::node_ports};
+use crate::{
+    Error, Rejection, ResourceManager, quota,
+    rejection::{Irreplaceable, node_ports},
+};
 
 /// Whether the refusal of an update may be for what it changes, and not for what the object is.
 /// What cannot be read as its kind could not be applied anew either.
@@ -33,6 +36,21 @@ impl ResourceManager<'_> {
             Err(error) => return Err(self.diagnose(error, &probe).await),
         }
         Ok(self.check_cluster_ips(desired, live).await?)
+    }
+
+    /// Diagnoses the refused update of an object that may not be replaced, and says so if a
+    /// replacement would have been admitted.
+    pub(crate) async fn diagnose_irreplaceable(
+        &self,
+        error: Error,
+        desired: &Object,
+        live: &Object,
+    ) -> Rejection {
+        let mut rejection = self.diagnose(error, desired).await;
+        if self.try_replacement(desired, live).await.is_ok() {
+            rejection.irreplaceable = Irreplaceable::of(live);
+        }
+        rejection
     }
 
     async fn fits_quotas(&self, desired: &Object, live: &Object) -> Result<bool, Error> {

@@ -7,7 +7,7 @@ mod policy;
 
 use std::fmt::Display;
 
-use stanchion_api::{Blocker, Fault, Reason, Refusal, RefusalStage, Retry};
+use stanchion_api::{Blocker, Fault, Reason, Refusal, RefusalStage, Retry, meta};
 use stanchion_model::{Object, ObjectId};
 
 use crate::{Error, ResourceManager};
@@ -20,11 +20,41 @@ pub struct Rejection {
     pub refusal: Option<Refusal>,
     /// If this is about a replacement, why the object could not be updated.
     update: Option<Error>,
+    /// If only a replacement would be admitted, why there is none.
+    pub(crate) irreplaceable: Option<Irreplaceable>,
+}
+
+/// Why `Recreate` may not delete an object.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Irreplaceable {
+    HoldsData,
+    Kept,
+}
+
+impl Irreplaceable {
+    pub fn of(live: &Object) -> Option<Self> {
+        if live.id().kind.holds_data() {
+            return Some(Self::HoldsData);
+        }
+        meta::is_kept(live).then_some(Self::Kept)
+    }
+
+    fn explain(self) -> &'static str {
+        match self {
+            Self::HoldsData => "Recreate does not replace it, because it holds data",
+            Self::Kept => "Recreate does not replace it, because it is annotated to keep",
+        }
+    }
 }
 
 impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
-        Self { refusal: error.refusal_stage().map(Refusal::at), error, update: None }
+        Self {
+            refusal: error.refusal_stage().map(Refusal::at),
+            error,
+            update: None,
+            irreplaceable: None,
+        }
     }
 }
 
@@ -49,13 +79,16 @@ impl Rejection {
 
     /// The fault of failing to do `what`, as [`Error::fault`] gives it, with the refusal.
     pub fn fault(self, reason: Reason, what: impl Display) -> Fault {
-        let fault = match &self.update {
+        let mut fault = match &self.update {
             Some(update) => {
                 let what = format_args!("{what}: {update}; and a replacement is not admitted");
                 self.error.fault(reason, what)
             }
             None => self.error.fault(reason, what),
         };
+        if let Some(why) = self.irreplaceable {
+            fault.message = format!("{}; {}", fault.message, why.explain());
+        }
         match self.refusal {
             // A controller gives a new Namespace this account.
             Some(refusal) if matches!(&*refusal.missing, [id] if is_default_account(id)) => {
@@ -90,12 +123,12 @@ impl ResourceManager<'_> {
                 Some(RefusalStage::Policy) if stage == RefusalStage::Validation => {
                     let obstacles = self.policy_obstacles(&hidden, object).await;
                     let refusal = Some(Refusal { obstacles, ..Refusal::at(RefusalStage::Policy) });
-                    return Rejection { error: hidden, refusal, update: None };
+                    return Rejection { error: hidden, refusal, update: None, irreplaceable: None };
                 }
                 _ => {}
             }
         }
-        Rejection { error, refusal: Some(refusal), update: None }
+        Rejection { error, refusal: Some(refusal), update: None, irreplaceable: None }
     }
 }
 
@@ -118,4 +151,25 @@ fn without_causes(object: &Object, refusal: &Refusal) -> Option<Object> {
 
 fn is_default_account(id: &ObjectId) -> bool {
     id.kind.pair() == ("", "ServiceAccount") && id.name == "default"
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_says_why_the_object_is_not_replaced() {
+        let message = |kind: &str, annotations| {
+            let live = Object::new("v1", kind, json!({"name": "a", "annotations": annotations}));
+            let mut rejection = Rejection::from(Error::refused(422, "immutable".to_owned()));
+            rejection.irreplaceable = Irreplaceable::of(&live);
+            rejection.fault(Reason::ApplyFailed, "a").message
+        };
+        let keep = json!({"helm.sh/resource-policy": "keep"});
+        assert!(message("Secret", keep).ends_with("it is annotated to keep"));
+        assert!(message("PersistentVolumeClaim", json!({})).ends_with("it holds data"));
+        assert!(!message("Secret", json!({})).contains("Recreate"));
+    }
 }
