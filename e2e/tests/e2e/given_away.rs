@@ -128,3 +128,48 @@ fn a_renamed_component_is_repaired_while_it_waits_for_approval() {
     settings.edit(json!({"data": {"value": "red"}}));
     settings.await_field("/data/value", "blue");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_recreated_object_keeps_what_others_hold_in_it_through_the_next_upgrade() {
+    let t = Test::new();
+    let secret = |type_: &str, plain: &str| {
+        let data = json!({"ignored": "aW5pdA==", "plain": plain});
+        manifest("v1", "Secret", "login", json!({"type": type_, "data": data}))
+    };
+    t.source("app", "2.0.0", &secret("example.com/new", "Mg=="));
+    t.source("app", "3.0.0", &secret("example.com/new", "Mw=="));
+    let ignore = json!({"drift": {"ignore": [{"paths": ["/data/ignored"]}]}});
+    let platform = t.install_app(&secret("Opaque", "MQ=="), ignore.clone());
+    let login = t.object("Secret", "login");
+    login.patch_as("rotator", json!({"data": {"ignored": "bmV3", "added": "bmV3"}}));
+    let uid = login.uid();
+
+    let consent = json!({"allow": [{"action": "Recreate", "version": "2.0.0"}]});
+    for (version, plain) in [("2.0.0", "Mg=="), ("3.0.0", "Mw==")] {
+        platform.set([inline("app", version).with(ignore.clone()).with(consent.clone())]);
+        platform.await_version("app", version);
+        assert_eq!(
+            login.field("/data"),
+            json!({"ignored": "bmV3", "added": "bmV3", "plain": plain})
+        );
+    }
+    assert_ne!(login.uid(), uid);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_new_list_item_at_an_ignored_index_is_applied_whole() {
+    let t = Test::new();
+    let release = |env: &Value| deployment("web", json!({"env": env}), json!({"replicas": 0}));
+    let (old, new) = (json!({"name": "A", "value": "1"}), json!({"name": "Z", "value": "z"}));
+    let env = "/spec/template/spec/containers/0/env";
+    let ignore = json!({"drift": {"ignore": [{"paths": [format!("{env}/0/value")]}]}});
+    let platform = t.install_app(&release(&json!([old])), ignore.clone());
+
+    let both = json!([new, old]);
+    t.source("app", "2.0.0", &release(&both));
+    platform.set([inline("app", "2.0.0").with(ignore)]);
+    platform.await_version("app", "2.0.0");
+    assert_eq!(t.object("Deployment", "web").field(env), both);
+}

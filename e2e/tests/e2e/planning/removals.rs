@@ -136,3 +136,19 @@ fn uninstalls_are_planned_with_dependents_first() {
     let plan = online(&t, "plan -n $SYSTEM -f empty.yaml").exits(2);
     assert_contains(&plan, &["1. Uninstall top", "2. Uninstall base"]);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_keys_that_an_adoption_removes_are_planned_without_their_values() {
+    let t = Test::new();
+    t.kubectl(
+        "-n $APP create secret generic login --from-literal=a=1 --from-literal=extra=precious",
+    );
+    t.source("app", "1.0.0", &secret("login", "a", "1"));
+    let app = inline("app", "1.0.0").with(json!({"adopt": true}));
+    t.write("adopt.yaml", &installation(json!({"components": [app]})));
+
+    let plan = online(&t, "plan -n $SYSTEM -f adopt.yaml").exits(2);
+    assert_contains(&plan, &["(adopted)", "extra", "removed"]);
+    assert!(!plan.contains("precious") && !plan.contains("cHJlY2lvdXM"), "{plan}");
+}
