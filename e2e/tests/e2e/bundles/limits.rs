@@ -27,39 +27,45 @@ fn alias_bomb() -> String {
     templated("bomb", "x") + "l0: &l0 x\n" + &String::from_iter((1..10).map(level))
 }
 
-#[test]
-#[ignore = "needs a cluster"]
-fn each_limit_gets_a_clear_refusal_in_bounded_memory() {
-    let t = Test::new();
-    let platform = t.install_app(&config_map("settings", "blue"), json!({}));
-    let audit = t.audit();
+/// How soon a package is refused says nothing on cores that other tests share.
+mod alone {
+    use super::*;
 
-    let crowd = String::from_iter((0..20_001).map(|n| templated(&format!("c{n}"), "x")));
-    let deep = templated("deep", "x") + "extra: " + &"[".repeat(200) + &"]".repeat(200);
-    for (name, content, reason, cause) in [
-        ("large", vec![b'#'; 64 * MIB + 1], "SourceRefused", "64 MiB"),
-        ("inflating", gzip(vec![b'#'; MIB]).repeat(257), "SourceRefused", "256 MiB"),
-        ("escaping", escaping_archive(), "SourceRefused", "../escaped.yaml"),
-        ("crowded", crowd.into(), "RenderFailed", "20000 objects"),
-        ("aliased", alias_bomb().into(), "RenderFailed", "aliases"),
-        ("deep", deep.into(), "RenderFailed", "nested"),
-    ] {
-        let digest = t.files.put(&format!("{name}-1.0.0.yaml"), content);
-        let spec = json!({"components": [downloaded(name, "1.0.0", &digest)]});
-        let bad = t.install_in("$SYSTEM", name, spec);
-        eventually_within(30, &format!("{name} is refused"), || bad.is("Stalled"));
-        assert_contains(&bad.await_reason(name, reason), &[cause]);
+    #[test]
+    #[ignore = "needs a cluster"]
+    fn each_limit_gets_a_clear_refusal_in_bounded_memory() {
+        let t = Test::new();
+        let platform = t.install_app(&config_map("settings", "blue"), json!({}));
+        let audit = t.audit();
+
+        let crowd = String::from_iter((0..20_001).map(|n| templated(&format!("c{n}"), "x")));
+        let deep = templated("deep", "x") + "extra: " + &"[".repeat(200) + &"]".repeat(200);
+        for (name, content, reason, cause) in [
+            ("large", vec![b'#'; 64 * MIB + 1], "SourceRefused", "64 MiB"),
+            ("inflating", gzip(vec![b'#'; MIB]).repeat(257), "SourceRefused", "256 MiB"),
+            ("escaping", escaping_archive(), "SourceRefused", "../escaped.yaml"),
+            ("crowded", crowd.into(), "RenderFailed", "20000 objects"),
+            ("aliased", alias_bomb().into(), "RenderFailed", "aliases"),
+            ("deep", deep.into(), "RenderFailed", "nested"),
+        ] {
+            let digest = t.files.put(&format!("{name}-1.0.0.yaml"), content);
+            let spec = json!({"components": [downloaded(name, "1.0.0", &digest)]});
+            let bad = t.install_in("$SYSTEM", name, spec);
+            eventually_within(30, &format!("{name} is refused"), || bad.is("Stalled"));
+            assert_contains(&bad.await_reason(name, reason), &[cause]);
+        }
+        let hungry = r#"{{ $all := list }}{{ range until 100 }}{{ $all = append $all (repeat 9999999 "x") }}{{ end }}"#;
+        let spec = json!({"components": [chart(&t, "hungry", "1.0.0", hungry)]});
+        let message =
+            t.install_in("$SYSTEM", "hungry", spec).await_reason("hungry", "RenderFailed");
+        assert_contains(&message, &["memory"]);
+
+        let app = t.expand("$APP");
+        audit.writes().only(|write| write.namespace == app).assert_none();
+        let peak = t.operator.peak_memory();
+        assert!(peak < MEMORY_MIB, "the operator took {peak} MiB");
+        platform.upgrade("app", "1.1.0", &config_map("settings", "green"));
     }
-    let hungry = r#"{{ $all := list }}{{ range until 100 }}{{ $all = append $all (repeat 9999999 "x") }}{{ end }}"#;
-    let spec = json!({"components": [chart(&t, "hungry", "1.0.0", hungry)]});
-    let message = t.install_in("$SYSTEM", "hungry", spec).await_reason("hungry", "RenderFailed");
-    assert_contains(&message, &["memory"]);
-
-    let app = t.expand("$APP");
-    audit.writes().only(|write| write.namespace == app).assert_none();
-    let peak = t.operator.peak_memory();
-    assert!(peak < MEMORY_MIB, "the operator took {peak} MiB");
-    platform.upgrade("app", "1.1.0", &config_map("settings", "green"));
 }
 
 #[test]

@@ -76,6 +76,13 @@ fn snapshot_to_restore(
     let crds = baseline.objects().iter().chain(applied).filter(|it| it.id().kind.is_crd());
     let crds = crds.filter(|it| !new.is_create_only(it.id()));
     let mut restored = old.with_objects(crds);
+    // A CRD that a later `crds/` has brought must not pass for one of the old chart's templates.
+    let is_brought = |id: &&ObjectId| {
+        old.get(id).is_none() && (new.is_chart_crd(id) || baseline.is_chart_crd(id))
+    };
+    let brought = restored.objects().iter().map(Manifest::id).filter(is_brought);
+    let brought = Vec::from_iter(brought.map(|id| id.name.clone()));
+    restored.render.chart_crds.extend(brought);
     restored.render.keep_hooks_of(&new.render);
     // `hook-succeeded` does not delete the hook that failed, whose log says why.
     if let Some(Task::Hook { event, id }) = failed.task()

@@ -69,7 +69,6 @@ impl GeneratedChart {
             let mut draft = Draft {
                 index,
                 fails: *stage == FailedUpgrade,
-                is_handed_back: stages.contains(&HandBack),
                 has_yaml_values: dice.one_in(2),
                 fixed: Dice(0),
                 dice: Dice(dice.roll()),

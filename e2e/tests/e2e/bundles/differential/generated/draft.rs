@@ -39,8 +39,6 @@ pub struct Draft {
     pub index: usize,
     /// Whether the upgrade to this version is the one that fails.
     pub fails: bool,
-    /// Whether the chart is handed back to Helm at some stage.
-    pub is_handed_back: bool,
     /// Whether the user's values are YAML, rather than JSON.
     pub has_yaml_values: bool,
     /// Rolls the same in every version of the chart.

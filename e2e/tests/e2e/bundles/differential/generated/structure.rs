@@ -63,8 +63,7 @@ data: {born: {{ dig "data" "born" (b64enc .Chart.Version) $old | quote }} }"#;
   upgrade: "{{ .Release.IsUpgrade }} {{ .Release.IsInstall }}"
   version: "{{ .Capabilities.KubeVersion.Version }} {{ .Release.Service }}""#;
     d.template("lookups", &object("ConfigMap", "name: seen", body));
-    // To hand such an object back, docs/adoption.md has the user mark it by hand.
-    if d.dice.one_in(2) && !d.is_handed_back {
+    if d.dice.one_in(2) {
         let guard = r#"{{- $old := lookup "v1" "ConfigMap" .Release.Namespace "only-if-ours" }}
 {{- if or (not $old) (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $old) .Release.Name) }}"#;
         let guarded = object("ConfigMap", "name: only-if-ours", "{{- end }}");
